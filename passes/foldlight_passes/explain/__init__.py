@@ -1,0 +1,1 @@
+"""Why a node stays, what would change that, and where it came from."""

@@ -1,0 +1,85 @@
+"""What the ONNX standard says about an operator at a given opset."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import onnx
+from onnx.defs import OpSchema
+
+MICROSOFT = "com.microsoft"
+GROUP_DOMAIN = "foldlight.groups"
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+RANDOM = names(
+    "RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli"
+)
+# One tensor in, one of the same type and shape out, each element on its own.
+UNARY = names(
+    "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu "
+    "HardSigmoid HardSwish LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid "
+    "Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
+)
+ELEMENTWISE = UNARY | names("Cast Clip Identity IsInf IsNaN")
+COMPARISONS = names("Equal Greater GreaterOrEqual Less LessOrEqual")
+BROADCASTING = COMPARISONS | names(
+    "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul Or Pow Sub Sum "
+    "Where Xor"
+)
+REDUCTIONS = names(
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
+    "ReduceSum ReduceSumSquare"
+)
+RESHAPING = names("Reshape Squeeze Unsqueeze Flatten")
+
+
+@cache
+def schema(domain: str, op: str, opset: int) -> OpSchema | None:
+    """None for an unknown operator, and for an opset newer than we know: it may have changed."""
+    newest = onnx.defs.C.schema_version_map().get(domain)
+    if newest is None or not 0 < opset <= newest[1]:
+        return None
+    try:
+        return onnx.defs.get_schema(op, opset, domain)
+    except onnx.defs.SchemaError:
+        return None
+
+
+@cache
+def defaults(domain: str, op: str, opset: int) -> dict[str, Any]:
+    found = schema(domain, op, opset)
+    attributes = found.attributes.items() if found else ()
+    return {name: decode(a.default_value) for name, a in attributes if a.default_value.type}
+
+
+@cache
+def input_names(domain: str, op: str, opset: int) -> tuple[str, ...]:
+    found = schema(domain, op, opset)
+    return tuple(formal.name for formal in found.inputs) if found else ()
+
+
+def accepts(op: str, opset: int, dtype: int) -> bool:
+    """Whether this opset has the standard operator, with `dtype` for its first input."""
+    found = schema("", op, opset)
+    wanted = f"tensor({onnx.TensorProto.DataType.Name(dtype).lower()})"
+    return found is not None and not found.deprecated and wanted in found.inputs[0].types
+
+
+def decode(attribute: onnx.AttributeProto) -> Any:
+    """Numbers and text as Python values, lists as tuples, anything else as its proto."""
+    value = onnx.helper.get_attribute_value(attribute)
+    if isinstance(value, list):
+        return tuple(v.decode(errors="replace") if isinstance(v, bytes) else v for v in value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def first_opset(op: str) -> int | None:
+    """The opset in which a standard operator appeared."""
+    return next(
+        (n for n in range(1, onnx.defs.onnx_opset_version() + 1) if schema("", op, n)), None
+    )

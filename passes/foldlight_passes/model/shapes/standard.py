@@ -1,0 +1,86 @@
+"""onnx's own inference, for the operators that have none here."""
+
+from __future__ import annotations
+
+import onnx
+from onnx import TypeProto, helper
+
+from foldlight_passes.model.graph import Node
+from foldlight_passes.model.shapes.dims import Dim, atom
+from foldlight_passes.model.shapes.fact import UNKNOWN, Draft, Fact, Inputs, Result
+
+_PLACEHOLDERS = frozenset({"", "?", "None", "none"})
+
+
+def is_symbol(name: str) -> bool:
+    return name.strip() not in _PLACEHOLDERS and not name.lstrip("-").isdigit()
+
+
+def of_type(proto: TypeProto, names: dict[str, Dim] | None = None) -> Draft:
+    """With `names`, only those dimension names mean something; else each is a symbol."""
+    if not proto.HasField("tensor_type"):
+        return Draft(container=_without_shapes(proto)) if proto.WhichOneof("value") else Draft()
+    tensor = proto.tensor_type
+    shape: list[Dim | None] = []
+    for dim in tensor.shape.dim:
+        if dim.HasField("dim_value"):
+            shape.append(dim.dim_value if dim.dim_value >= 0 else None)
+        elif names is not None:
+            shape.append(names.get(dim.dim_param))
+        else:
+            shape.append(atom("symbol", dim.dim_param) if is_symbol(dim.dim_param) else None)
+    return Draft(tensor.elem_type, shape if tensor.HasField("shape") else None)
+
+
+def _without_shapes(proto: TypeProto) -> bytes:
+    """The items of a sequence need not share a shape, whatever its type says."""
+    bare = inner = TypeProto.FromString(proto.SerializeToString())
+    while (kind := inner.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        inner = getattr(inner, kind).elem_type
+    if kind == "tensor_type":
+        inner.tensor_type.ClearField("shape")
+    return bare.SerializeToString()
+
+
+def to_type(fact: Fact, names: dict[Dim, str] | None = None) -> TypeProto:
+    """Symbolic lengths are named through `names`, which is extended; without it, left blank."""
+    if fact.container is not None:
+        return TypeProto.FromString(fact.container)
+    shape = fact.shape and [
+        d
+        if isinstance(d, int)
+        else None
+        if names is None
+        else names.setdefault(d, f"d{len(names)}")
+        for d in fact.shape
+    ]
+    return helper.make_tensor_type_proto(fact.dtype, shape)
+
+
+def infer(node: Node, inputs: Inputs) -> list[Result]:
+    """Raises ValueError if onnx finds that the inputs do not suit the operator."""
+    schema, unknown = node.schema, [UNKNOWN] * len(node.outputs)
+    present = {f"i{i}": inputs[i] for i, value in enumerate(node.inputs) if value is not None}
+    if schema is None or node.bodies or not all(f.dtype or f.container for f in present.values()):
+        return list(unknown)
+    proto = onnx.NodeProto(
+        op_type=node.op,
+        domain=node.domain,
+        input=[f"i{i}" if value else "" for i, value in enumerate(node.inputs)],
+        output=[f"o{i}" if value else "" for i, value in enumerate(node.outputs)],
+        attribute=node.attributes.values(),
+    )
+    names: dict[Dim, str] = {}
+    types = {name: to_type(fact, names) for name, fact in present.items()}
+    data = {
+        name: helper.make_tensor(name, fact.dtype, fact.static_shape or (), known)
+        for name, fact in present.items()
+        if (known := fact.ints or fact.floats)
+    }
+    imports = [helper.make_opsetid(*entry) for entry in {"": 18, **node.graph.opsets}.items()]
+    try:
+        found = onnx.shape_inference.infer_node_outputs(schema, proto, types, data, None, imports)
+    except Exception as error:  # the C++ side raises several unrelated types
+        raise ValueError(str(error)) from error
+    meanings = {name: dim for dim, name in names.items()}
+    return [of_type(found.get(f"o{i}", TypeProto()), meanings) for i in range(len(node.outputs))]

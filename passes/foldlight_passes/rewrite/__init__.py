@@ -1,0 +1,1 @@
+"""Edits, rules, the driver that applies them, and the history."""

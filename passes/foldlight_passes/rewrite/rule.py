@@ -1,0 +1,150 @@
+"""A rule looks at a node and returns a Rewrite, a Refusal, or None. It changes nothing."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.rewrite.edits import Edit, Replace, can_stand_in
+from foldlight_passes.view import Role
+
+if TYPE_CHECKING:
+    from foldlight_passes.rewrite.facts import Facts
+
+ANY_NODE, CONSTANTS, FUNCTIONS = "*", "::constant", "::function"
+
+
+class Cause(StrEnum):
+    # Root causes of a node that does not fold.
+    RUNTIME_INPUT = "runtime-input"
+    SYMBOLIC_DIM = "symbolic-dim"
+    UNKNOWN_SHAPE = "unknown-shape"
+    OVERRIDABLE_INITIALIZER = "overridable-initializer"
+    NONDETERMINISTIC = "nondeterministic"
+    LOOP_CARRIED = "loop-carried"
+    FUNCTION_PARAMETER = "function-parameter"
+    CONTROL_FLOW = "control-flow"
+    TOO_LARGE = "too-large"
+    QUANTIZATION = "quantization"
+    NO_KERNEL = "no-kernel"
+    UNKNOWN_OP = "unknown-op"
+    EVALUATION_FAILED = "evaluation-failed"
+    EVALUATORS_DISAGREE = "evaluators-disagree"
+    NON_TENSOR = "non-tensor"
+    PROTECTED = "protected"
+    # Reasons of single rules.
+    NOT_CONSTANT = "not-constant"
+    SWITCHED_OFF = "switched-off"
+    USED_ELSEWHERE = "used-elsewhere"
+    MISMATCH = "mismatch"
+    CONDITION = "condition"
+    MAY_BE_EMPTY = "may-be-empty"
+    NO_GAIN = "no-gain"
+    OPSET = "opset"
+    TARGET = "target"
+    RECURSION = "recursion"
+    RULE_FAILED = "rule-failed"
+
+
+class Refusal(NamedTuple):
+    code: Cause
+    message: str  # continues "Not applied, because ..."
+    blockers: Sequence[Value | Node | None] = ()
+    matched: Sequence[Node] = ()  # how far a pattern got
+
+
+class Mark(NamedTuple):
+    """What a preview should point out, beyond the matched nodes."""
+
+    role: Role
+    items: Sequence[Node | Value]
+    label: str = ""
+
+
+class Rewrite(NamedTuple):
+    summary: str
+    matched: Sequence[Node]
+    edits: Sequence[Edit]
+    marks: Sequence[Mark] = ()
+
+
+Outcome = Rewrite | Refusal | None
+NO_MATCH = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    kinds: frozenset[str]
+    function: Callable[[Any, Facts], Outcome]
+    doc: str
+
+
+def rule(*kinds: str | Iterable[str]) -> Callable[[Callable[[Any, Facts], Outcome]], Rule]:
+    """Declare a rule for nodes of these operators. Its docstring is its entry in the manual."""
+    flat = frozenset(k for entry in kinds for k in ([entry] if isinstance(entry, str) else entry))
+
+    def declare(function: Callable[[Any, Facts], Outcome]) -> Rule:
+        name = function.__name__.strip("_").replace("_", "-")
+        return Rule(name, flat or frozenset({ANY_NODE}), function, inspect.getdoc(function) or "")
+
+    return declare
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    doc: str
+    rules: tuple[Rule, ...]
+    made: Role = Role.NEW  # how its results stay marked
+    in_functions: bool = False
+    spends_growth: bool = False
+    default: bool = True
+    _by_kind: dict[str, list[Rule]] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def of(cls, name: str, *modules: ModuleType, **traits: Any) -> Pass:
+        """The rules that these modules define, in order, described by the first one's docstring."""
+        rules = [r for module in modules for r in vars(module).values() if isinstance(r, Rule)]
+        return cls(name, inspect.getdoc(modules[0]) or "", tuple(dict.fromkeys(rules)), **traits)
+
+    def rules_for(self, kind: str) -> list[Rule]:
+        if kind not in self._by_kind:
+            wanted = {kind} if kind in (CONSTANTS, FUNCTIONS) else {kind, ANY_NODE}
+            self._by_kind[kind] = [rule for rule in self.rules if rule.kinds & wanted]
+        return self._by_kind[kind]
+
+
+def producer(value: Value | None, *kinds: str) -> Node | None:
+    """The node that makes this value, if it is of one of these operators."""
+    node = value.producer if value else None
+    return node if node and node.kind in kinds else None
+
+
+def only_for(value: Value, *users: Node) -> Refusal | None:
+    """A refusal if anything but these nodes needs the value."""
+    other = next((user for user in value.users() if user not in users), None)
+    if other is None:
+        return None
+    return Refusal(Cause.USED_ELSEWHERE, f"{value} is also needed by {other}", [other])
+
+
+def replace(
+    node: Node, new: Value | Sequence[Value | None], summary: str = "", also: Sequence[Node] = ()
+) -> Rewrite | Refusal:
+    """Replace the node's outputs by position. `also` are the other nodes that the rule matched."""
+    values = [new] if isinstance(new, Value) else new
+    edits = [Replace(old, v) for old, v in zip(node.outputs, values, strict=False) if old and v]
+    if node.kind == "Identity" and edits[0].new.id and not can_stand_in(edits[0].new, node.output):
+        return Refusal(
+            Cause.NO_GAIN, f"{node.output} is an output of its graph and needs a node of its own"
+        )
+    if not summary:
+        made = edits[0].new.producer
+        summary = f"Replaced {node} by {f'a {made.op}' if made and not made.id else edits[0].new}."
+    return Rewrite(summary, [*also, node], edits)

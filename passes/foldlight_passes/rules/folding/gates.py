@@ -1,0 +1,89 @@
+"""Why a node must not be evaluated ahead of time, even when its inputs are constant."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from foldlight_passes.model import schemas
+from foldlight_passes.model.graph import Node
+from foldlight_passes.rewrite.facts import Facts
+from foldlight_passes.rewrite.rule import Cause, Refusal
+
+# onnxruntime's own operators that are known to be pure functions of their inputs.
+_PURE = frozenset(
+    f"{schemas.MICROSOFT}::{op}"
+    for op in schemas.names(
+        "BiasGelu FastGelu FusedConv FusedGemm FusedMatMul Gelu QuickGelu SkipLayerNormalization "
+        "SkipSimplifiedLayerNormalization QuantizeLinear DequantizeLinear"
+    )
+) | {"LayerNormalization", "SimplifiedLayerNormalization"}
+
+
+def _dilated(node: Node, facts: Facts) -> bool:
+    return any(dilation != 1 for dilation in node.attr("dilations", ()))
+
+
+# Where onnxruntime and the standard's own expected values differ: either would be wrong for someone.
+_DISPUTED: dict[str, tuple[str, Callable[[Node, Facts], object]]] = {
+    "AveragePool": ("a dilated AveragePool", _dilated),
+    "Attention": ("causal Attention", lambda node, facts: node.attr("is_causal")),
+}
+
+
+def unpredictable(node: Node, facts: Facts) -> Refusal | None:
+    """Whether two runs of it on the same inputs may differ. Bodies and functions count."""
+    parts = [node]
+    if node.bodies or facts.model.callee(node):
+        bodies = [n for f in facts.model.functions_behind(node) for n in f.body.walk()]
+        parts += [*node.nested(), *bodies]
+    for part in parts:
+        if refusal := _unpredictable(part, facts):
+            if part is node:
+                return refusal
+            return Refusal(refusal.code, f"it holds {part}, and {refusal.message}", [part])
+    return None
+
+
+def _unpredictable(node: Node, facts: Facts) -> Refusal | None:
+    if node.kind in schemas.RANDOM:
+        return Refusal(Cause.NONDETERMINISTIC, f"{node.op} gives other numbers in each run")
+    if node.kind == "Dropout" and not dropout_is_off(node, facts):
+        return Refusal(Cause.NONDETERMINISTIC, "Dropout is random in training mode")
+    if node.schema is None and node.kind not in _PURE and not facts.model.callee(node):
+        where = f"the domain {node.domain}" if node.domain else f"opset {node.opset}"
+        return Refusal(Cause.UNKNOWN_OP, f"{node.op} of {where} is not an operator that we know")
+    return None
+
+
+def dropout_is_off(node: Node, facts: Facts) -> bool:
+    if node.opset < 7:
+        return bool(node.attr("is_test"))
+    return node.input(2) is None or facts[node.input(2)].ints == (0,)
+
+
+def barrier(node: Node, facts: Facts) -> Refusal | None:
+    """What stops a node whose inputs are all constant."""
+    inside = [n for f in facts.model.functions_behind(node) for n in f.body.walk()]
+    for part in (node, *node.nested(), *inside):
+        if (
+            part.op in ("DequantizeLinear", "DequantizePacked")
+            and not facts.model.options.fold_quantized
+        ):
+            return Refusal(
+                Cause.QUANTIZATION,
+                f"folding {part.op} would store the weights as floats, and the model would no "
+                "longer be quantized",
+            )
+        what, applies = _DISPUTED.get(part.kind, ("", None))
+        if applies and (part.forwards_attributes or applies(part, facts)):
+            return Refusal(
+                Cause.EVALUATORS_DISAGREE,
+                f"onnxruntime and the ONNX standard give different values for {what}",
+            )
+    if any(part.forwards_attributes for part in (node, *node.nested())):
+        return Refusal(
+            Cause.FUNCTION_PARAMETER, "each call of its function gives it other attributes"
+        )
+    if node.kind == "Constant":
+        return Refusal(Cause.NON_TENSOR, "it holds a sparse tensor, which stays as it is")
+    return None

@@ -1,0 +1,1 @@
+"""Running models with onnxruntime, which lives in a child process."""

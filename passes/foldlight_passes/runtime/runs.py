@@ -1,0 +1,6 @@
+class Runs:
+    def __init__(self, w):
+        pass
+
+    def close(self):
+        pass

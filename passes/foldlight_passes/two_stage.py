@@ -1,0 +1,137 @@
+"""Two-stage folding: a folder that turns parameters into constants, and a model that takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onnx import GraphProto, ModelProto, helper
+
+from foldlight_passes.errors import FoldlightError
+from foldlight_passes.model.graph import Node, Origin, Value
+from foldlight_passes.model.instance import Copier
+from foldlight_passes.model.load import load, without
+from foldlight_passes.model.model import Model
+from foldlight_passes.model.shapes.fact import Fact
+from foldlight_passes.model.shapes.standard import to_type
+from foldlight_passes.model.tensor import FLOATS
+from foldlight_passes.rewrite.apply import transaction
+from foldlight_passes.rewrite.build import op
+from foldlight_passes.rewrite.driver import Driver
+from foldlight_passes.rewrite.edits import Replace
+from foldlight_passes.rules.folding.gates import barrier, unpredictable
+from foldlight_passes.text import suggest
+
+_ORIGIN = Origin("split-folder", ())
+
+
+def _declare(model: Model, name: str, fact: Fact) -> Value:
+    value = Value(name)
+    value.id, value.graph = model.new_id(), model.graph
+    value.info = helper.make_value_info(name, to_type(fact))
+    return value
+
+
+def lift_parameters(model: Model, listed: Sequence[str]) -> list[Value]:
+    """Make the parameters inputs without data, so that no rule can look at their values."""
+    graph = model.graph
+    stored = [
+        v for g in graph.graphs() for v in g.values() if v.default or (v.tensor and not v.proto)
+    ]
+    for name in set(listed) - {value.name for value in stored}:
+        raise FoldlightError(
+            f"The model has no initializer '{name}'.{suggest(name, (v.name for v in stored))}"
+        )
+    parameters = []
+    with transaction(model, _ORIGIN) as work:
+        inputs = [value for value in graph.inputs if not value.default]
+        for old in stored:
+            tensor = old.tensor or old.default
+            assert tensor is not None
+            usual = tensor.dtype in FLOATS and bool(tensor.shape) and tensor.size > 0
+            if old.default or (old.name in listed if listed else usual):
+                unique = model.value_names.counts[old.name] <= 1
+                name = old.name if unique else work.journal.fresh_name(model.value_names, old.name)
+                new = _declare(model, name, Fact(tensor.dtype, tensor.shape))
+                parameters.append(new)
+                if old.is_output:
+                    work.apply([Replace(old, op.Identity(new))])
+                for user in old.users():
+                    work.journal.connect(user, (new if v is old else v for v in user.inputs))
+                if old.tensor and old.alive:
+                    work.journal.remove(old)
+        work.journal.assign(graph, "inputs", (*inputs, *parameters))
+        work.journal.assign(model, "rewritten", True)
+        work.journal.touch([graph.entry])
+    return parameters
+
+
+def split_off_folder(driver: Driver, parameters: list[Value]) -> Model:
+    """Move what depends on parameters and constants alone out of the model, into the result."""
+    model, graph, facts = driver.model, driver.model.graph, driver.facts()
+    ready, moved = set(parameters), []
+    for node in graph.ordered():
+        needs = node.needs()
+        if not any(v in ready for v in needs) or not all(v.tensor or v in ready for v in needs):
+            continue
+        typed = all(
+            facts[v].dtype and facts[v].shape is not None and not v.is_output for v in node.results
+        )
+        allowed = node.id not in model.options.protected and not model.functions_behind(node)
+        if typed and allowed and not (unpredictable(node, facts) or barrier(node, facts)):
+            moved.append(node)
+            ready.update(node.results)
+    inside = {
+        part for node in moved for part in (node, *node.nested(), *(b.exit for b in node.bodies))
+    }
+    made = [*parameters, *(value for node in moved for value in node.results)]
+    frontier = [value for value in made if not value.uses.keys() <= inside]
+    names = [
+        model.value_names.fresh(f"{v.name}.folded") if v.is_input else v.name for v in frontier
+    ]
+    types = [facts[value] for value in frontier]
+    folder = _folder(model, parameters, moved, frontier, names, types)
+    with transaction(model, _ORIGIN) as work:
+        taken = [_declare(model, name, fact) for name, fact in zip(names, types, strict=True)]
+        for old, new in zip(frontier, taken, strict=True):
+            for user in old.users():
+                work.journal.connect(user, (new if v is old else v for v in user.inputs))
+        for node in reversed(moved):
+            work.journal.remove(node)
+        for value in [value for value in graph.constants if not value.uses]:
+            work.journal.remove(value)
+        work.journal.assign(graph, "inputs", (*(v for v in graph.inputs if v not in ready), *taken))
+        work.journal.touch([graph.entry])
+    return folder
+
+
+def _folder(
+    model: Model,
+    parameters: list[Value],
+    nodes: list[Node],
+    frontier: list[Value],
+    names: list[str],
+    types: list[Fact],
+) -> Model:
+    header: ModelProto = without(model.proto, "training_info")
+    header.graph.CopyFrom(GraphProto(name=f"{model.graph.name}_folder"))
+    folder = load(header)
+    folder.rewritten, graph = True, folder.graph
+    graph.opsets.update(model.graph.opsets)
+    constants = dict.fromkeys(value for node in nodes for value in node.needs() if value.tensor)
+    copies = {value: Value(value.name, value.tensor) for value in (*parameters, *constants)}
+    for value in parameters:
+        copies[value].info = value.info
+    copier = Copier(dict(copies))
+    body = copier.nodes(nodes)
+    outputs = []
+    for value, name, fact in zip(frontier, names, types, strict=True):
+        output = op.Identity(copies[value]) if value in copies else copier[value]
+        assert output is not None and output.producer is not None
+        body += [output.producer] if value in copies else []
+        output.name, output.info = name, helper.make_value_info(name, to_type(fact))
+        outputs.append(output)
+    graph.inputs, graph.exit.inputs = tuple(copies[value] for value in parameters), tuple(outputs)
+    graph.fill(body, [copies[value] for value in constants])
+    folder.number_graph(graph, ())
+    folder.wire_graph(graph, alive=True)
+    return folder
