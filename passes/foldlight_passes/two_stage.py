@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnx import GraphProto, ModelProto, helper
+from onnx import helper
 
 from foldlight_passes.errors import FoldlightError
+from foldlight_passes.model.extract import boundary, extract
 from foldlight_passes.model.graph import Node, Origin, Value
-from foldlight_passes.model.instance import Copier
-from foldlight_passes.model.load import load, without
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.shapes.fact import Fact
 from foldlight_passes.model.shapes.standard import to_type
@@ -68,7 +67,8 @@ def lift_parameters(model: Model, listed: Sequence[str]) -> list[Value]:
 def split_off_folder(driver: Driver, parameters: list[Value]) -> Model:
     """Move what depends on parameters and constants alone out of the model, into the result."""
     model, graph, facts = driver.model, driver.model.graph, driver.facts()
-    ready, moved = set(parameters), []
+    ready = set(parameters)
+    moved: dict[Node, None] = {}
     for node in graph.ordered():
         needs = node.needs()
         if not any(v in ready for v in needs) or not all(v.tensor or v in ready for v in needs):
@@ -78,18 +78,18 @@ def split_off_folder(driver: Driver, parameters: list[Value]) -> Model:
         )
         allowed = node.id not in model.options.protected and not model.functions_behind(node)
         if typed and allowed and not (unpredictable(node, facts) or barrier(node, facts)):
-            moved.append(node)
+            moved[node] = None
             ready.update(node.results)
-    inside = {
-        part for node in moved for part in (node, *node.nested(), *(b.exit for b in node.bodies))
-    }
-    made = [*parameters, *(value for node in moved for value in node.results)]
-    frontier = [value for value in made if not value.uses.keys() <= inside]
+    staying = (user for user in (*graph.nodes, graph.exit) if user not in moved)
+    needed = {value for user in staying for value in user.needs()}
+    frontier = [value for value in parameters if value in needed] + boundary(list(moved))[1]
     names = [
         model.value_names.fresh(f"{v.name}.folded") if v.is_input else v.name for v in frontier
     ]
     types = [facts[value] for value in frontier]
-    folder = _folder(model, parameters, moved, frontier, names, types)
+    folder = extract(
+        driver.analysis, parameters, list(moved), dict(zip(names, frontier, strict=True))
+    )
     with transaction(model, _ORIGIN) as work:
         taken = [_declare(model, name, fact) for name, fact in zip(names, types, strict=True)]
         for old, new in zip(frontier, taken, strict=True):
@@ -101,37 +101,4 @@ def split_off_folder(driver: Driver, parameters: list[Value]) -> Model:
             work.journal.remove(value)
         work.journal.assign(graph, "inputs", (*(v for v in graph.inputs if v not in ready), *taken))
         work.journal.touch([graph.entry])
-    return folder
-
-
-def _folder(
-    model: Model,
-    parameters: list[Value],
-    nodes: list[Node],
-    frontier: list[Value],
-    names: list[str],
-    types: list[Fact],
-) -> Model:
-    header: ModelProto = without(model.proto, "training_info")
-    header.graph.CopyFrom(GraphProto(name=f"{model.graph.name}_folder"))
-    folder = load(header)
-    folder.rewritten, graph = True, folder.graph
-    graph.opsets.update(model.graph.opsets)
-    constants = dict.fromkeys(value for node in nodes for value in node.needs() if value.tensor)
-    copies = {value: Value(value.name, value.tensor) for value in (*parameters, *constants)}
-    for value in parameters:
-        copies[value].info = value.info
-    copier = Copier(dict(copies))
-    body = copier.nodes(nodes)
-    outputs = []
-    for value, name, fact in zip(frontier, names, types, strict=True):
-        output = op.Identity(copies[value]) if value in copies else copier[value]
-        assert output is not None and output.producer is not None
-        body += [output.producer] if value in copies else []
-        output.name, output.info = name, helper.make_value_info(name, to_type(fact))
-        outputs.append(output)
-    graph.inputs, graph.exit.inputs = tuple(copies[value] for value in parameters), tuple(outputs)
-    graph.fill(body, [copies[value] for value in constants])
-    folder.number_graph(graph, ())
-    folder.wire_graph(graph, alive=True)
     return folder

@@ -19,7 +19,14 @@ from foldlight_passes.model.tensor import Tensor, dtype_name
 from foldlight_passes.rewrite.history import Record
 from foldlight_passes.text import shorten
 from foldlight_passes.view import (
-    GraphView, Highlight, NodeView, Port, Region, Role, ValueView, ViewUpdate,
+    GraphView,
+    Highlight,
+    NodeView,
+    Port,
+    Region,
+    Role,
+    ValueView,
+    ViewUpdate,
 )  # fmt: skip
 
 T = TypeVar("T")

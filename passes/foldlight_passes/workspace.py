@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 import onnx
 
 from foldlight_passes import inspection, timeline, two_stage
+from foldlight_passes.child import Worker
 from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.explain import origins, pairs, remedies
 from foldlight_passes.explain.outlook import Outlook
@@ -22,8 +23,18 @@ from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.load import load
 from foldlight_passes.model.serialize import Serializer, Store, store_inline
 from foldlight_passes.reports import (
-    Blocker, Change, Departure, Details, Explanation, Link, PassInfo, Preview, Row, RuleInfo,
-    Setting, Status,
+    Blocker,
+    Change,
+    Departure,
+    Details,
+    Explanation,
+    Link,
+    PassInfo,
+    Preview,
+    Row,
+    RuleInfo,
+    Setting,
+    Status,
 )  # fmt: skip
 from foldlight_passes.rewrite.driver import Driver, Endless
 from foldlight_passes.rewrite.facts import Facts
@@ -31,7 +42,19 @@ from foldlight_passes.rewrite.history import History, Record, Step
 from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rewrite.settings import apply_setting
 from foldlight_passes.rules import PASSES, UNGROUP
-from foldlight_passes.runtime.evaluate import Evaluator, start_runtime
+from foldlight_passes.runtime import search, tensors
+from foldlight_passes.runtime.evaluate import Evaluator
+from foldlight_passes.runtime.inputs import input_form
+from foldlight_passes.runtime.packed import HOST
+from foldlight_passes.runtime.results import (
+    Comparison,
+    Culprit,
+    InputForm,
+    InputSpec,
+    RunOptions,
+    RunResult,
+    TensorReport,
+)
 from foldlight_passes.runtime.runs import Runs
 from foldlight_passes.text import shorten, suggest
 from foldlight_passes.view import Highlight, ViewUpdate
@@ -49,13 +72,13 @@ class Workspace:
         self.model = load(self._source)
         self.stop = threading.Event()  # set it from any thread to cancel the work in hand
         self.on_progress: Callable[[str], None] = lambda text: None
-        self.worker = start_runtime()
+        self.worker = Worker(*HOST)
         self.driver = Driver(self.model, Evaluator(self.worker, self.stop.is_set), self.poll)
         self.history = History()
         self.runs = Runs(self)
         self.known_passes = {pass_.name: pass_ for pass_ in PASSES}
         self.origin_size = self.model.node_count, self.model.constant_bytes
-        self._data_files = saving.data_files(self.model)
+        self.data_files = saving.data_files(self.model)
         self._views: ViewSource | None = None
         self._stepping: tuple[str, Record | None, Iterator[Record]] | None = None
         self._saved: Record | None = None
@@ -241,13 +264,17 @@ class Workspace:
     @contextmanager
     def visiting(self, position: int) -> Iterator[None]:
         """The model as it was or will be, for a while, unseen by the views."""
-        here = self.position
+        here, cache = self.position, (self._cache, self._cache_state)
+        if position == here:
+            yield
+            return
         with self.driver.trial():
             try:
                 self.jump(position)
                 yield
             finally:
                 self.history.jump(here)
+                self._cache, self._cache_state = cache
 
     # Explanations
 
@@ -311,6 +338,66 @@ class Workspace:
             self.node(node), self._ordered(self.passes), self.driver, self.facts
         )
 
+    # Runs
+
+    def run(
+        self,
+        inputs: InputSpec = InputSpec(),
+        options: RunOptions = RunOptions(),
+        position: int | None = None,
+    ) -> RunResult:
+        """Execute the model with onnxruntime. Inputs that are not given are generated."""
+        return self.runs.run(inputs, options, self.position if position is None else position)
+
+    def check(
+        self,
+        inputs: InputSpec = InputSpec(),
+        options: RunOptions = RunOptions(),
+        position: int | None = None,
+    ) -> Comparison:
+        """Compare the outputs with the original's."""
+        return self.runs.compare(
+            inputs, options, 0, self.position if position is None else position
+        )
+
+    def check_device(self, inputs: InputSpec, options: RunOptions) -> Comparison:
+        return self.runs.compare(inputs, options, self.position, self.position, reference="cpu")
+
+    def first_bad_step(
+        self, inputs: InputSpec = InputSpec(), options: RunOptions = RunOptions()
+    ) -> Culprit:
+        """Bisect the history to the one rewrite that changed the outputs."""
+        return search.first_bad_step(self, inputs, options)
+
+    def first_divergence(self, inputs: InputSpec, options: RunOptions) -> Culprit:
+        return search.first_divergence(self, inputs, options)
+
+    def input_form(self) -> InputForm:
+        return input_form(self.facts)
+
+    def tensor(
+        self, key: int, inputs: InputSpec, options: RunOptions, index: Sequence[int] = ()
+    ) -> TensorReport:
+        """A constant's data, or what a value holds in a run."""
+        value = self.item(key)
+        if not isinstance(value, Value):
+            raise FoldlightError("That value is no longer in the model.")
+        if stored := value.tensor or value.default:
+            return tensors.describe(value.name, stored.array(), "stored in the model", index)
+        array, source = self.cached(
+            ("tensor", key, repr(inputs), options.device),
+            lambda: search.value_in_run(self, value, inputs, options),
+        )
+        return tensors.describe(value.name, array, source, index)
+
+    def save_part(
+        self, nodes: Sequence[int], path: PathName, inputs: InputSpec | None = None
+    ) -> None:
+        """Save nodes as a model; with `inputs`, one node with its neighbours and what they get."""
+        chosen = [self.node(key) for key in nodes]
+        around = search.neighbourhood(chosen[0]) if inputs and len(chosen) == 1 else chosen
+        search.save_part(self, around, Path(path), inputs)
+
     # Views
 
     def view_update(self, with_types: bool = True) -> ViewUpdate:
@@ -352,6 +439,10 @@ class Workspace:
         stale = self.driver.analysis.contradicts_stored if self.model.rewritten else None
         return Serializer(self.model, store, stale, strip_origins).model()
 
+    @property
+    def saves_externally(self) -> bool:
+        return saving.needs_data_file(self.model, self.data_files)
+
     def to_proto(self) -> onnx.ModelProto:
         """The present model, with all its weights in it."""
         return self.serialize()
@@ -362,7 +453,7 @@ class Workspace:
         self._saved = self.history.state
 
     def write(self, path: Path, serialize: saving.Serialize, durable: bool = True) -> None:
-        saving.save(self.model, serialize, path, self._data_files, durable)
+        saving.save(self.model, serialize, path, self.data_files, durable)
 
     def split_folder(
         self,
@@ -393,6 +484,6 @@ class Workspace:
                 first,
                 lambda store: Serializer(first, store).model(),
                 Path(folder),
-                self._data_files,
+                self.data_files,
             )
             fresh.save(main)

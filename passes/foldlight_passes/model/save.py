@@ -62,6 +62,10 @@ def data_files(model: Model) -> set[Path]:
     return {t.payload.path for t in tensors if t and isinstance(t.payload, FileSpan)}
 
 
+def needs_data_file(model: Model, in_use: set[Path]) -> bool:
+    return bool(in_use) or model.constant_bytes > INLINE_LIMIT
+
+
 def save(
     model: Model, serialize: Serialize, path: Path, in_use: set[Path], durable: bool = True
 ) -> None:
@@ -73,7 +77,7 @@ def save(
             file.write(
                 onnx.serialization.registry.get(form).serialize_proto(serialize(store_inline))
             )
-    elif in_use or model.constant_bytes > INLINE_LIMIT:
+    elif needs_data_file(model, in_use):
         _save_external(serialize, path, in_use, durable)
     else:
         payloads: list[Tensor | None] = []

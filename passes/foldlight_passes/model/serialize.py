@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 
 import onnx
 from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
@@ -30,11 +31,13 @@ class Serializer:
         store: Store = store_inline,
         stale: Callable[[Value], bool] | None = None,
         strip_origins: bool = False,
+        node_name: Callable[[Node], str] = attrgetter("name"),
     ) -> None:
         self._model, self._store, self._strip = model, store, strip_origins
         self._stale = stale or (
             lambda value: False
         )  # whether its stored shape is known to be wrong
+        self._node_name = node_name
         self._renamed: dict[Value, str] = {}
         self._domains: set[str] = set()
         self._ir_version = model.proto.ir_version
@@ -152,8 +155,8 @@ class Serializer:
                 proto.domain = node.domain
             if node.overload:
                 proto.overload = node.overload
-        if node.name != proto.name:
-            proto.name = node.name
+        if (name := self._node_name(node)) != proto.name:
+            proto.name = name
         proto.input[:] = [self.name(value) for value in node.inputs]
         proto.output[:] = [self.name(value) for value in node.outputs]
         if node.proto is None or node.bodies or node.template:

@@ -10,6 +10,7 @@ from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.model.graph import Node, Origin, Rank, Value
 from foldlight_passes.model.model import Function, Model
 from foldlight_passes.model.shapes.analysis import Analysis
+from foldlight_passes.model.shapes.dims import TooComplex
 from foldlight_passes.rewrite.apply import Transaction, transaction
 from foldlight_passes.rewrite.edits import Remove, Replace
 from foldlight_passes.rewrite.facts import Facts
@@ -85,6 +86,8 @@ class Driver:
             outcome = rule.function(site, facts)
         except Cancelled:
             raise
+        except TooComplex:
+            return Refusal(Cause.UNKNOWN_SHAPE, "the symbolic sizes around it are too involved")
         except Exception as error:
             return self._fault(rule, site, error)
         if not isinstance(outcome, Rewrite):

@@ -129,9 +129,8 @@ def _pin(work: Transaction, text: str) -> str:
 def _make_constant(work: Transaction, data: dict[Value, Tensor]) -> None:
     graph = work.model.graph
     work.journal.assign(graph, "inputs", tuple(v for v in graph.inputs if v not in data))
-    work.journal.assign(
-        work.model, "bound", work.model.bound | {v.name: t for v, t in data.items()}
-    )
+    bound = {value.name: tensor for value, tensor in data.items() if tensor is not value.default}
+    work.journal.assign(work.model, "bound", work.model.bound | bound)
     defaults = sum(value.default.nbytes for value in data if value.default)
     work.journal.assign(work.model, "constant_bytes", work.model.constant_bytes - defaults)
     work.journal.assign(work.model, "rewritten", True)

@@ -2,8 +2,19 @@
 
 from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rules import (
-    dead, duplicates, folding, functions, groups, ifs, noops, patterns, reshapes, sequences, sizes,
-    slices, transposes,
+    dead,
+    duplicates,
+    folding,
+    functions,
+    groups,
+    ifs,
+    noops,
+    patterns,
+    reshapes,
+    sequences,
+    sizes,
+    slices,
+    transposes,
 )  # fmt: skip
 from foldlight_passes.rules.patterns import activations, linear, normalizations, weights
 from foldlight_passes.view import Role

@@ -10,7 +10,14 @@ from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
-    CONSTANTS, NO_MATCH, Cause, Outcome, Refusal, Rewrite, replace, rule,
+    CONSTANTS,
+    NO_MATCH,
+    Cause,
+    Outcome,
+    Refusal,
+    Rewrite,
+    replace,
+    rule,
 )  # fmt: skip
 from foldlight_passes.rules.folding.gates import unpredictable
 from foldlight_passes.text import format_bytes, listing, plural

@@ -16,7 +16,13 @@ from foldlight_passes.model.tensor import FLOAT, FLOATS, STRING, Array, Tensor, 
 from foldlight_passes.rewrite.build import constant, rebuilt
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
-    NO_MATCH, Cause, Outcome, Refusal, producer, replace, rule,
+    NO_MATCH,
+    Cause,
+    Outcome,
+    Refusal,
+    producer,
+    replace,
+    rule,
 )  # fmt: skip
 from foldlight_passes.rules.folding.gates import dropout_is_off
 

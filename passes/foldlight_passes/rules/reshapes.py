@@ -13,8 +13,16 @@ from foldlight_passes.rewrite import build
 from foldlight_passes.rewrite.build import ints, op, rebuilt
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
-    NO_MATCH, Cause, Outcome, Refusal, producer, replace, rule,
+    NO_MATCH,
+    Cause,
+    Outcome,
+    Refusal,
+    producer,
+    replace,
+    rule,
 )  # fmt: skip
+from foldlight_passes.rules.counting import gain
+from foldlight_passes.rules.regions import POINTWISE, data_inputs, moved_up, region_before
 
 
 def constant_target(source: Shape | None, result: Sequence[Dim]) -> list[int] | Refusal:
@@ -117,6 +125,106 @@ def merge_reshapes(node: Node, facts: Facts) -> Outcome:
         f"no single node is known to turn {facts[chain[0].operand()]} into {facts[node.output]}"
     )
     return Refusal(Cause.SYMBOLIC_DIM, reason, [chain[0]])
+
+
+def _axes_in_play(node: Node, facts: Facts) -> int | None:
+    """How many of the last axes a node treats specially; the others it may have in any grouping."""
+    shape = facts[node.output].shape
+    if not shape:
+        return None
+    if node.kind == "MatMul":
+        batches = [(facts[value].shape or ())[:-2] for value in node.operands]
+        return 2 if len(shape) > 2 and batches == [shape[:-2]] * 2 else None
+    if node.kind in ("Softmax", "LayerNormalization"):
+        vectors = all(facts[value].rank == 1 for value in node.operands[1:])
+        return 1 if vectors and node.attr("axis", -1) in (-1, len(shape) - 1) else None
+    if node.kind not in POINTWISE:
+        return None
+    smaller = [facts[value].shape for value in data_inputs(node) if facts[value].shape != shape]
+    return max((len(shape if other is None else other) for other in smaller), default=0)
+
+
+@rule(schemas.RESHAPING)
+def cancel_reshapes_through_operators(node: Node, facts: Facts) -> Outcome:
+    """Reshape(f(Reshape(x))) is f(x) when the two cancel and f does not mind the grouping of axes.
+
+    f may be a region of elementwise operators, and of Softmax, LayerNormalization and batched
+    MatMul while their last axes stay as they are. It applies only when fewer nodes are left.
+    """
+    old, result = facts[node.operand()].shape, facts[node.output].shape
+    if not old or not result:
+        return NO_MATCH
+    kept = 0  # axes at the end that this node leaves alone
+    while kept < min(len(old), len(result)) and old[-1 - kept] == result[-1 - kept]:
+        kept += 1
+    before, after = old[: len(old) - kept], result[: len(result) - kept]
+
+    def regrouped(shape: Shape | None) -> Shape | None:
+        fits = shape is not None and len(shape) == len(old) and shape[: len(before)] == before
+        return after + shape[len(before) :] if fits and shape is not None else None
+
+    def passable(part: Node) -> bool:
+        special = _axes_in_play(part, facts)
+        return (
+            special is not None
+            and special <= kept
+            and regrouped(facts[part.output].shape) is not None
+        )
+
+    region = region_before(node, passable, schemas.RESHAPING)
+    if not region:
+        return NO_MATCH
+    moved: dict[Value, Value | None] = {}
+    for part in region:
+        for value in data_inputs(part):
+            target, inner = regrouped(facts[value].shape), producer(value, *schemas.RESHAPING)
+            source = inner.operand() if inner else value
+            if value not in moved:
+                moved[value] = (
+                    value
+                    if target is None
+                    else reshaped(source, facts[source].shape, target, node.opset)
+                )
+        data = [moved[value] for value in data_inputs(part)]
+        if not all(data):
+            return Refusal(
+                Cause.SYMBOLIC_DIM, f"no constant target reshapes the inputs of {part}", [part]
+            )
+        axis = -1 if part.kind in ("Softmax", "LayerNormalization") else None
+        moved[part.output] = rebuilt(part, *data, *part.inputs[len(data) :], axis=axis)
+    new = moved[node.operand()]
+    return new and moved_up(node, region, new, reshaped(new, result, old, node.opset))
+
+
+@rule("Reshape")
+def repeat_by_gather(node: Node, facts: Facts) -> Outcome:
+    """Unsqueeze, Expand and Reshape that repeat each item of one axis are a Gather along it."""
+    spread = producer(node.operand(), "Expand")
+    opened = spread and producer(spread.operand(), *schemas.RESHAPING)
+    if spread is None or opened is None:
+        return NO_MATCH
+    values = (opened.operand(), opened.output, spread.output, node.output)
+    source, narrow, wide, result = (facts[value].shape or () for value in values)
+    for axis, count in enumerate(source if len(wide) == len(source) + 1 else ()):
+        head, tail, times = source[:axis], source[axis + 1 :], wide[axis + 1]
+        if (
+            not isinstance(count, int)
+            or not isinstance(times, int)
+            or not 0 < count * times <= 1024
+        ):
+            continue
+        expected = ((count, 1), (count, times), (count * times,))
+        if [narrow, wide, result] == [(*head, *middle, *tail) for middle in expected]:
+            new = op.Gather(
+                opened.operand(), ints([i // times for i in range(count * times)]), axis=axis
+            )
+            summary = f"{node} repeats each item of axis {axis} {times} times: that is one Gather."
+            return (
+                replace(node, new, summary, [opened, spread])
+                if gain([node], [new]) > 0
+                else NO_MATCH
+            )
+    return NO_MATCH
 
 
 @rule("Reshape")

@@ -13,7 +13,15 @@ from foldlight_passes.rewrite.build import rebuilt
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
-    NO_MATCH, Cause, Outcome, Refusal, Rewrite, only_for, producer, replace, rule,
+    NO_MATCH,
+    Cause,
+    Outcome,
+    Refusal,
+    Rewrite,
+    only_for,
+    producer,
+    replace,
+    rule,
 )  # fmt: skip
 from foldlight_passes.rules.counting import gain
 from foldlight_passes.rules.pieces import Piece, trace

@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from foldlight_passes.model import schemas
-from foldlight_passes.model.graph import Node, Value, by_rank
+from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.shapes import dims
-from foldlight_passes.model.shapes.fact import Shape, axis_in, int_list
+from foldlight_passes.model.shapes.fact import Shape, axis_in
 from foldlight_passes.model.shapes.movement import permutation
-from foldlight_passes.rewrite.build import constant, ints, op, rebuilt
+from foldlight_passes.rewrite.build import constant, op, rebuilt
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
-    NO_MATCH, Cause, Outcome, Refusal, only_for, producer, replace, rule,
+    NO_MATCH,
+    Cause,
+    Outcome,
+    Refusal,
+    producer,
+    replace,
+    rule,
 )  # fmt: skip
 from foldlight_passes.rules.counting import gain
+from foldlight_passes.rules.regions import POINTWISE, data_inputs, moved_up, region_before
 from foldlight_passes.rules.reshapes import reshaped, retargeted
-from foldlight_passes.text import plural
-
-_MAX_REGION = 32
 
 
 def perm_of(node: Node, facts: Facts) -> tuple[int, ...] | None:
@@ -45,42 +49,6 @@ def compose_transposes(node: Node, facts: Facts) -> Outcome:
     return replace(node, new, f"{inner} and {node} {outcome}.", [inner])
 
 
-def _lets_through(node: Node, facts: Facts) -> bool:
-    """Whether it gives a transposed result for transposed inputs, once its axes are renamed."""
-    if node.kind in schemas.REDUCTIONS:
-        # A normalization over the last axis is worth more as the one operator that it can become.
-        fusable = node.opset >= 17 or facts.model.options.target != "onnx"
-        axes = int_list(node, facts.inputs(node), "axes", 1)
-        return bool(node.attr("keepdims") and axes) and not (fusable and node.op == "ReduceMean")
-    if node.kind in ("Softmax", "LogSoftmax"):
-        return node.opset >= 13
-    return node.opset >= 7 and node.kind in schemas.ELEMENTWISE | schemas.BROADCASTING | {"Concat"}
-
-
-def _data_inputs(node: Node) -> list[Value]:
-    return node.operands if node.kind in schemas.BROADCASTING | {"Concat"} else node.operands[:1]
-
-
-def _region(last: Node, user: Node, facts: Facts) -> list[Node]:
-    """`last` and the nodes before it that a transpose passes through and nothing else reads."""
-    region, rank = {last}, facts[last.output].rank
-    waiting = [value.producer for value in _data_inputs(last) if value.producer]
-    while waiting and len(region) < _MAX_REGION:
-        waiting.sort(key=by_rank)
-        node = waiting.pop()
-        if node in region or not _lets_through(node, facts) or node.graph is not user.graph:
-            continue
-        if node.output.uses.keys() <= region and facts[node.output].rank == rank:
-            region.add(node)
-            waiting += [value.producer for value in _data_inputs(node) if value.producer]
-    # Only the nodes that lead back to a Transpose are worth moving through.
-    useful = {last}
-    for node in sorted(region, key=by_rank):
-        if any(producer(v, "Transpose") or v.producer in useful for v in _data_inputs(node)):
-            useful.add(node)
-    return sorted(useful, key=by_rank)
-
-
 def _moved_input(value: Value, perm: Sequence[int], facts: Facts) -> Value | None:
     shape = facts[value].shape
     if shape is None:
@@ -102,50 +70,30 @@ def _moved_input(value: Value, perm: Sequence[int], facts: Facts) -> Value | Non
 def cancel_through_operators(node: Node, facts: Facts) -> Outcome:
     """Transpose(f(Transpose(x))) is f(x) when the two cancel, for elementwise f.
 
-    f may be a whole region, with Concat, Softmax and reductions, whose axes are renamed. Constant
-    operands are transposed ahead of time. It applies only when fewer nodes are left.
+    f may be a whole region, with Concat and Softmax, whose axes are renamed. Constant operands
+    are transposed ahead of time. It applies only when fewer nodes are left.
     """
-    last, perm = node.operand().producer, perm_of(node, facts)
-    if (
-        last is None
-        or perm is None
-        or not _lets_through(last, facts)
-        or last.graph is not node.graph
-    ):
+    perm = perm_of(node, facts)
+    if perm is None:
         return NO_MATCH
-    region = _region(last, node, facts)
-    if not any(producer(v, "Transpose") for part in region for v in _data_inputs(part)):
+
+    def passable(part: Node) -> bool:
+        along_one_axis = part.kind == "Concat" or (part.kind == "Softmax" and part.opset >= 13)
+        return (along_one_axis or part.kind in POINTWISE) and facts[part.output].rank == len(perm)
+
+    region = region_before(node, passable, ["Transpose"])
+    if not region:
         return NO_MATCH
-    if refusal := only_for(last.output, node):
-        return refusal
     moved: dict[Value, Value] = {}
     for part in region:
-        for value in _data_inputs(part):
-            new = moved.get(value) or _moved_input(value, perm, facts)
-            if new is None:
-                return Refusal(Cause.UNKNOWN_SHAPE, f"{value} has a lower or unknown rank", [value])
-            moved[value] = new
-        moved[part.output] = _with_renamed_axes(
-            part, [moved[v] for v in _data_inputs(part)], perm, facts
-        )
-    if gain([node], [moved[last.output]]) <= 0:
-        return Refusal(Cause.NO_GAIN, "moving it would leave as many transposes", region)
-    summary = f"Moved {node} up through {plural(len(region), 'node')}, where it cancels."
-    return replace(node, moved[last.output], summary, region)
-
-
-def _with_renamed_axes(node: Node, data: list[Value], perm: Sequence[int], facts: Facts) -> Value:
-    def renamed(axis: int) -> int:
-        return perm.index(axis_in(axis, len(perm)))
-
-    if node.kind in schemas.REDUCTIONS:
-        axes = sorted(map(renamed, int_list(node, facts.inputs(node), "axes", 1) or ()))
-        return (
-            rebuilt(node, *data, ints(axes)) if node.input(1) else rebuilt(node, *data, axes=axes)
-        )
-    if node.kind in ("Concat", "Softmax", "LogSoftmax"):
-        return rebuilt(node, *data, axis=renamed(node.attr("axis")))
-    return rebuilt(node, *data, *node.inputs[len(data) :])
+        data = [moved.get(value) or _moved_input(value, perm, facts) for value in data_inputs(part)]
+        if not all(data):
+            reason = f"an input of {part} has a lower or unknown rank"
+            return Refusal(Cause.UNKNOWN_SHAPE, reason, [part])
+        axis = None if part.kind in POINTWISE else perm.index(axis_in(part.attr("axis"), len(perm)))
+        moved[part.output] = rebuilt(part, *data, *part.inputs[len(data) :], axis=axis)
+    new = moved[node.operand()]
+    return moved_up(node, region, new, transposed(new, [perm.index(a) for a in range(len(perm))]))
 
 
 def _moves_no_data(node: Node, facts: Facts) -> bool:
@@ -193,16 +141,49 @@ def transpose_without_reshapes(node: Node, facts: Facts) -> Outcome:
     first = middle and producer(middle.operand(), *schemas.RESHAPING)
     if middle is None or first is None:
         return NO_MATCH
-    fine, coarse = facts[first.operand()].shape, facts[first.output].shape
-    perm, result = perm_of(middle, facts), facts[node.output].shape
-    runs = _runs(coarse, fine) if fine and coarse else None
-    if not fine or runs is None or perm is None or result is None:
+    data, perm = first.operand(), perm_of(middle, facts)
+    source, between, result = (facts[value].shape for value in (data, first.output, node.output))
+    if not source or not between or perm is None or result is None:
         return NO_MATCH
-    wide = [axis for position in perm for axis in runs[position]]
-    turned = transposed(first.operand(), wide)
-    shape = tuple(fine[axis] for axis in wide)
-    new = reshaped(turned, shape, result, node.opset) or retargeted(node, turned, facts)
+    if runs := _runs(between, source):
+        wide = [axis for position in perm for axis in runs[position]]
+        turned = transposed(data, wide)
+        shape = tuple(source[axis] for axis in wide)
+        new = reshaped(turned, shape, result, node.opset) or retargeted(node, turned, facts)
+    elif result == tuple(between[axis] for axis in perm if between[axis] != 1):
+        long = [axis for axis, dim in enumerate(between) if dim != 1]
+        narrow = reshaped(data, source, tuple(between[axis] for axis in long), node.opset)
+        new = narrow and transposed(narrow, [long.index(axis) for axis in perm if axis in long])
+    else:
+        return NO_MATCH
     if new is None or gain([node], [new]) <= 0:
         return Refusal(Cause.NO_GAIN, "transposing before the reshape saves no node", [middle])
-    summary = f"{middle} now transposes {first.operand()} directly, without merging its axes first."
+    summary = f"{middle} no longer needs a reshape on each side."
     return replace(node, new, summary, [first, middle])
+
+
+@rule("Transpose")
+def compose_across_reshape(node: Node, facts: Facts) -> Outcome:
+    """Two Transposes compose across a Reshape that only splits axes, or only merges them."""
+    middle = producer(node.operand(), *schemas.RESHAPING)
+    first = middle and producer(middle.operand(), "Transpose")
+    if middle is None or first is None:
+        return NO_MATCH
+    data, p, q = first.operand(), perm_of(first, facts), perm_of(node, facts)
+    source, before, after = (facts[value].shape for value in (data, first.output, middle.output))
+    if not source or not before or not after or p is None or q is None:
+        return NO_MATCH
+    new = None
+    if runs := _runs(before, after):  # it splits: do that first
+        order = [axis for position in range(len(p)) for axis in runs[p.index(position)]]
+        wide = reshaped(data, source, tuple(after[axis] for axis in order), node.opset)
+        new = wide and transposed(wide, [order.index(axis) for axis in q])
+    elif runs := _runs(after, before):  # it merges: do that last
+        order = [p[axis] for position in q for axis in runs[position]]
+        shape, result = tuple(source[axis] for axis in order), tuple(after[axis] for axis in q)
+        new = reshaped(transposed(data, order), shape, result, node.opset)
+    if new is None or gain([node], [new]) <= 0:
+        return NO_MATCH
+    return replace(
+        node, new, f"{first} and {node} are one Transpose across {middle}.", [first, middle]
+    )

@@ -39,10 +39,6 @@ class EvaluationFailed(FoldlightError):
         return any(sign in str(self) for sign in (*signs, "under development", "Unsupported model"))
 
 
-def start_runtime() -> Worker:
-    return Worker("foldlight_passes.runtime.host", "onnxruntime")
-
-
 def pack(data: Data) -> Any:
     if isinstance(data, Tensor):
         if data.dtype == STRING or numpy_dtype(data.dtype).isbuiltin == 1:

@@ -6,7 +6,7 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -56,12 +56,16 @@ def input_form(facts: Facts) -> InputForm:
     return InputForm(tuple(InputField(value.name, str(facts[value])) for value in inputs), sizes)
 
 
-def make_feeds(facts: Facts, spec: InputSpec) -> list[tuple[str, Feeds]]:
+def make_feeds(
+    facts: Facts, spec: InputSpec, bound: Collection[str] = ()
+) -> list[tuple[str, Feeds]]:
     """One set of inputs for each way that the flags can go, with words for it."""
     inputs = {value.name: value for value in facts.model.graph.inputs}
     loaded = load_inputs(spec.file, [value.name for value in _required(facts)]) if spec.file else {}
     given: Feeds = {}
     for name in (*loaded, *spec.typed):
+        if name in bound:
+            continue
         if name not in inputs:
             raise FoldlightError(f"The model has no input '{name}'.{suggest(name, inputs)}")
         fact = facts[inputs[name]]

@@ -21,6 +21,8 @@ class RawRun(NamedTuple):
     profile: dict[str, float]  # node name to seconds
 
 
+HOST = ("foldlight_passes.runtime.host", "onnxruntime")  # its module, and what messages call it
+BUILDS = ("onnxruntime", "onnxruntime-openvino", "onnxruntime-directml", "onnxruntime-gpu")
 CPU_PROVIDER = "CPUExecutionProvider"
 
 
@@ -30,3 +32,4 @@ class Device(NamedTuple):
     name: str
     provider: str
     missing: str = ""  # why it cannot be used
+    tf32: bool = True

@@ -11,10 +11,9 @@ from typing import Any
 
 import onnxruntime as ort
 
-from foldlight_passes.runtime.packed import CPU_PROVIDER, Device
+from foldlight_passes.runtime.packed import BUILDS, CPU_PROVIDER, Device
 
 _WEBGPU = "WebGpuExecutionProvider"
-_BUILDS = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml", "onnxruntime-openvino")
 # Providers that come with another build of onnxruntime: its package, and where it exists.
 _OTHERS = {
     "cuda": ("CUDAExecutionProvider", "onnxruntime-gpu", ("linux", "win32")),
@@ -62,7 +61,7 @@ def _clash() -> str:
     installed = {
         (dist.name or "").lower().replace("_", "-") for dist in importlib.metadata.distributions()
     }
-    builds = [build for build in _BUILDS if build in installed]
+    builds = [build for build in BUILDS if build in installed]
     if len(builds) < 2:
         return ""
     return f"{' and '.join(builds)} are both installed and overwrite each other's files; run `foldlight devices --use {builds[-1]}`"
@@ -110,7 +109,11 @@ def open_session(path: Path, options: Any, device: Device) -> Any:
         if index:
             ort.preload_dlls()
         options.enable_mem_pattern = device.id != "directml"
-        chosen = [(device.provider, {"device_id": index} if index else {}), CPU_PROVIDER]
+        settings = {"device_id": index} if index else {}
+        chosen = [
+            (device.provider, settings if device.tf32 else settings | {"use_tf32": "0"}),
+            CPU_PROVIDER,
+        ]
     session = ort.InferenceSession(str(path), options, chosen, enable_fallback=0)
     if device.provider not in session.get_providers():
         raise RuntimeError(

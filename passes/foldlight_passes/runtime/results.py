@@ -28,6 +28,13 @@ class InputSpec:
     file: Path | None = None
 
 
+class RunOptions(NamedTuple):
+    device: str = "cpu"
+    repeats: int = 0  # timed runs after the first; fewer if they take long
+    optimize: bool = False  # onnxruntime's own optimizations
+    profile: bool = False
+
+
 class InputField(NamedTuple):
     name: str
     type: str
@@ -80,6 +87,15 @@ class RunResult:
     placement: Mapping[str, int]  # provider to node count
     on_cpu: tuple[int, ...] = ()  # nodes that another device left to the CPU
     profile: tuple[NodeTime, ...] = ()
+
+    @property
+    def placement_text(self) -> str:
+        counts = [
+            f"{count:,} on {name.removesuffix('ExecutionProvider')}"
+            for name, count in self.placement.items()
+        ]
+        left = any(name != self.device.provider for name in self.placement)
+        return f"Nodes: {', '.join(counts) or 'none'}.{' Some fell back to the CPU.' * left}"
 
 
 class Difference(NamedTuple):

@@ -15,7 +15,16 @@ from foldlight_passes.model.model import Model
 from foldlight_passes.model.shapes import arithmetic, layers, movement, standard  # noqa: F401
 from foldlight_passes.model.shapes.dims import ANY_INT64, Atom, Dim, TooComplex, atom, leaves
 from foldlight_passes.model.shapes.fact import (
-    INFERENCES, MAX_ELEMENTS, TRACKED, UNKNOWN, Draft, Fact, Inputs, Result, all_ints, of_tensor,
+    INFERENCES,
+    MAX_ELEMENTS,
+    TRACKED,
+    UNKNOWN,
+    Draft,
+    Fact,
+    Inputs,
+    Result,
+    all_ints,
+    of_tensor,
 )  # fmt: skip
 from foldlight_passes.model.tensor import BOOL, INT32, INT64
 

@@ -13,7 +13,17 @@ from foldlight_passes.model.graph import Node
 from foldlight_passes.model.shapes import dims
 from foldlight_passes.model.shapes.dims import Dim, at_most, atom, bounds
 from foldlight_passes.model.shapes.fact import (
-    MAX_ELEMENTS, TRACKED, Draft, Fact, Inputs, Result, Shape, all_ints, axis_in, infers, int_list,
+    MAX_ELEMENTS,
+    TRACKED,
+    Draft,
+    Fact,
+    Inputs,
+    Result,
+    Shape,
+    all_ints,
+    axis_in,
+    infers,
+    int_list,
 )  # fmt: skip
 from foldlight_passes.model.tensor import BOOL, INT32, INT64
 

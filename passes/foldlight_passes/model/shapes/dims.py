@@ -44,16 +44,14 @@ class Atom:
     def __str__(self) -> str:
         if self.kind == "symbol":
             return str(self.key)
-        if self.kind in _LEAF_KINDS or self.depth > 3:
-            return "?"
-        operands = [str(d) for d in self.key]
-        return (
-            f"{self.kind}({', '.join(sorted(operands) if self.kind in _UNORDERED else operands)})"
-        )
+        if self.kind == "floordiv" and self.depth < 4:
+            return f"({self.key[0]})//{self.key[1]}"
+        if self.kind in ("min", "max") and self.depth < 3:
+            return f"{self.kind}({', '.join(sorted(map(str, self.key)))})"
+        return "?"
 
 
 _LEAF_KINDS = frozenset({"symbol", "dim", "element"})
-_UNORDERED = frozenset({"min", "max", "broadcast", "equal"})
 _atoms: WeakValueDictionary[Hashable, Atom] = WeakValueDictionary()
 
 Monomial = frozenset[tuple[Atom, int]]  # atoms with their powers

@@ -12,7 +12,15 @@ from onnx import TypeProto
 from foldlight_passes.model.graph import Node
 from foldlight_passes.model.shapes.dims import Dim
 from foldlight_passes.model.tensor import (
-    BOOL, DOUBLE, FLOAT, INT32, INT64, Array, Tensor, byte_size, dtype_name,
+    BOOL,
+    DOUBLE,
+    FLOAT,
+    INT32,
+    INT64,
+    Array,
+    Tensor,
+    byte_size,
+    dtype_name,
 )  # fmt: skip
 
 MAX_ELEMENTS = 64

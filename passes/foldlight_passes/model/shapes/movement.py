@@ -11,7 +11,17 @@ from foldlight_passes.model.shapes import dims, slicing
 from foldlight_passes.model.shapes.arithmetic import broadcast_shapes, select
 from foldlight_passes.model.shapes.dims import Dim, bounds
 from foldlight_passes.model.shapes.fact import (
-    MAX_ELEMENTS, TRACKED, Draft, Fact, Inputs, Result, Shape, all_ints, axis_in, infers, int_list,
+    MAX_ELEMENTS,
+    TRACKED,
+    Draft,
+    Fact,
+    Inputs,
+    Result,
+    Shape,
+    all_ints,
+    axis_in,
+    infers,
+    int_list,
 )  # fmt: skip
 from foldlight_passes.model.tensor import FLOAT, INT64, Tensor
 

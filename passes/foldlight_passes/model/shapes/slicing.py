@@ -66,7 +66,7 @@ def span(cut: Cut, length: Dim) -> Span | None:
 
 def _position(index: Dim, length: Dim, low: Dim, high: Dim) -> Dim | None:
     least, most = bounds(index)
-    if least >= LONGEST:
+    if least >= LONGEST or index == length:
         return high
     if most <= -LONGEST:
         return dims.minimum(low, high)

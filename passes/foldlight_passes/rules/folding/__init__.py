@@ -9,7 +9,14 @@ from foldlight_passes.rewrite.build import constant, op
 from foldlight_passes.rewrite.edits import Remove, Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
-    NO_MATCH, Cause, Mark, Outcome, Refusal, Rewrite, replace, rule,
+    NO_MATCH,
+    Cause,
+    Mark,
+    Outcome,
+    Refusal,
+    Rewrite,
+    replace,
+    rule,
 )  # fmt: skip
 from foldlight_passes.rules.folding.plan import Plan
 from foldlight_passes.text import format_bytes, listing, plural

@@ -15,7 +15,14 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
 from foldlight_passes.rules.patterns.fusion import fuses
 from foldlight_passes.rules.patterns.language import (
-    Any, Const, Match, P, Scalar, one_of, product, scaled,
+    Any,
+    Const,
+    Match,
+    P,
+    Scalar,
+    one_of,
+    product,
+    scaled,
 )  # fmt: skip
 
 x = Any("x")
@@ -43,7 +50,7 @@ def clip_range(node: Node, facts: Facts) -> tuple[float, float] | Refusal:
 _LIMITS = one_of("Relu", "Clip")
 
 
-@fuses(_LIMITS(_LIMITS(x).named("inner")))
+@fuses(_LIMITS(_LIMITS(x).named("inner")), exact=True)
 def merge_clips(match: Match, facts: Facts) -> Value | Refusal:
     """Relu and Clip in a row are one Clip."""
     inner, outer = clip_range(match.node("inner"), facts), clip_range(match.root, facts)

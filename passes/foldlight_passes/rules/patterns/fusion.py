@@ -23,6 +23,7 @@ class Fusion:
     name: str
     pattern: Pattern
     build: Build
+    exact: bool  # whether its result is the same to the last bit
 
     def could_start_at(self, node: Node) -> bool:
         """A quick look at the root and its producers, which rules out most nodes."""
@@ -42,6 +43,8 @@ class Fusion:
                 result = (
                     _beyond_target(result, facts) or _beyond_growth(result, match, facts) or result
                 )
+            if isinstance(result, Value) and not self.exact:
+                result = _amplified(node, facts) or result
             if isinstance(result, Value):
                 made = result.producer.op if result.producer else "nothing"
                 summary = f"Fused {describe(match)} into {made}, ending at {node}."
@@ -110,6 +113,27 @@ def _beyond_growth(result: Value, match: Match, facts: Facts) -> Refusal | None:
     return Refusal(Cause.TOO_LARGE, f"{why} would add {format_bytes(growth)}", [largest])
 
 
+def _quantizers_after(facts: Facts) -> dict[Node, Node]:
+    """For each node whose result reaches a quantizer, that quantizer."""
+    reached: dict[Node, Node] = {}
+    for node in reversed(facts.model.graph.walk()):
+        if node.op.endswith("QuantizeLinear") and not node.op.startswith("Dequantize"):
+            reached[node] = node
+        if node in reached and node.kind not in ("Shape", "Size"):
+            for value in (*node.operands, *(v for body in node.bodies for v in body.outputs)):
+                if value.producer:
+                    reached[value.producer] = reached[node]
+    return reached
+
+
+def _amplified(node: Node, facts: Facts) -> Refusal | None:
+    quantizer = facts.shared(_quantizers_after).get(node)
+    if quantizer is None:
+        return None
+    reason = f"the fused form rounds differently, and {quantizer} would turn that into whole steps"
+    return Refusal(Cause.QUANTIZATION, reason, [quantizer])
+
+
 def _survey(facts: Facts) -> dict[tuple[Fusion, Node], Refusal | bool]:
     """True for the matches that win. They are built again when their turn comes."""
     verdicts: dict[tuple[Fusion, Node], Refusal | bool] = {}
@@ -146,11 +170,11 @@ def _survey(facts: Facts) -> dict[tuple[Fusion, Node], Refusal | bool]:
     return verdicts
 
 
-def fuses(pattern: Pattern) -> Callable[[Build], Rule]:
+def fuses(pattern: Pattern, exact: bool = False) -> Callable[[Build], Rule]:
     """The function gets a match, and returns the value that replaces its root or a refusal."""
 
     def declare(build: Build) -> Rule:
-        fusion = Fusion(build.__name__.replace("_", "-"), pattern, build)
+        fusion = Fusion(build.__name__.replace("_", "-"), pattern, build, exact)
         for kind in pattern.kinds or ():
             _FUSIONS.setdefault(kind, []).append(fusion)
 

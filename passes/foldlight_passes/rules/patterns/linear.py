@@ -14,14 +14,14 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
 from foldlight_passes.rules.patterns.activations import clip_range
 from foldlight_passes.rules.patterns.fusion import fuses
-from foldlight_passes.rules.patterns.language import Any, Match, P, one_of
+from foldlight_passes.rules.patterns.language import Any, Const, Match, P, one_of
 from foldlight_passes.rules.patterns.weights import UNFIT_FACTOR, factor, times
 from foldlight_passes.rules.transposes import perm_of
 
 x, a, b = Any("x"), Any("a"), Any("b")
 
 
-@fuses(P.Conv(P.Pad(x).named("pad")))
+@fuses(P.Conv(P.Pad(x).named("pad")), exact=True)
 def pad_into_conv(match: Match, facts: Facts) -> Value | Refusal:
     """Zeros that are added to the spatial axes become the Conv's own pads. Cropping cannot."""
     conv, pad = match.root, match.node("pad")
@@ -134,3 +134,26 @@ def activation_into_layer(match: Match, facts: Facts) -> Value | Refusal:
     return runtime_op.FusedConv(
         *layer.inputs, like=layer, activation=root.op, activation_params=list(parameters) or None
     )
+
+
+_integer_product = P.Cast(P.MatMulInteger(a, b).named("product"))
+
+
+@fuses(_integer_product * (Any("a scale") * Const("b scale")), exact=True)
+def dequantize_product(match: Match, facts: Facts) -> Value | Refusal:
+    """Cast(MatMulInteger(a, b)) * (a's scale * b's) is onnxruntime's MatMulIntegerToFloat."""
+    product, scales = match.node("product"), (match["a scale"], match["b scale"])
+    parameters = [facts[value] for value in (*scales, *product.operands[2:])]
+    columns = (facts[match["b"]].shape or ())[-1:]
+    per_tensor = all(fact.shape == () for fact in parameters[::2])
+    per_column = all(fact.shape in ((), columns) for fact in parameters[1::2])
+    if (
+        parameters[0].dtype != FLOAT
+        or facts[match["b"]].rank != 2
+        or not per_tensor
+        or not per_column
+    ):
+        return Refusal(
+            Cause.CONDITION, "its scales are not float32, one for a and one for each column of b"
+        )
+    return runtime_op.MatMulIntegerToFloat(match["a"], match["b"], *scales, *product.inputs[2:])

@@ -216,6 +216,22 @@ def merge_matmul_factors(match: Match, facts: Facts) -> Value | Refusal:
     return op.MatMul(op.Mul(match["x"], np.float32(total)), match["y"])
 
 
+@fuses(P.Conv(times(x, "a"), weights))
+def factor_into_next_conv(match: Match, facts: Facts) -> Value | Refusal:
+    """Conv(x * a, W) is Conv(x, W * a): padding with zeros is not changed by a factor."""
+    scale = factor(match, "a", facts)
+    new = (
+        UNFIT_FACTOR
+        if np.isnan(scale)
+        else _absorb(match.root, None, Affine(np.array(scale), None), (1,))
+    )
+    return (
+        new
+        if isinstance(new, Refusal)
+        else rebuilt(match.root, match["x"], new[0], match.root.input(2))
+    )
+
+
 def _through_moves(inner: Pattern) -> Pattern:
     """`inner`, seen through up to three nodes that only move data."""
     moves = one_of("Transpose", *sorted(schemas.RESHAPING))

@@ -1,0 +1,5 @@
+import sys
+
+from foldlight_app.cli import main
+
+sys.exit(main())

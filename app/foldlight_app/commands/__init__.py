@@ -1,0 +1,1 @@
+"""The subcommands. Each is imported only when it is asked for."""
