@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.options import TARGETS
 from foldlight_passes.reports import Setting
+from foldlight_passes.text import printable
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,8 +32,20 @@ class _AsSetting(argparse.Action):
         ]
 
 
+def _add_rules(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rules",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="add your own rules as a pass",
+    )
+
+
 def _add_options(parser: argparse.ArgumentParser, passes: str) -> None:
     parser.add_argument("--passes", metavar="A,B", help=passes)
+    _add_rules(parser)
     group = parser.add_argument_group("options of the passes")
     for flag, metavar, text in (
         ("target", "|".join(TARGETS), "which operators the result may use (default: onnx)"),
@@ -92,6 +105,15 @@ def _commands() -> tuple[_Parser, list[str]]:
         metavar="NAME",
         help="an initializer for the folder",
     )
+    sub.add_argument(
+        "--record", type=Path, metavar="FILE", help="also save the history, as a .foldlight file"
+    )
+    sub.add_argument(
+        "--replay",
+        type=Path,
+        metavar="FILE",
+        help="apply a saved history; passes then run only if given",
+    )
     _add_options(sub, "default: all, which is every pass but fuse-groups")
     _add_inputs(sub)
     sub = command("explain", "Say why a node is not folded, or what holds the model back.", "model")
@@ -130,6 +152,7 @@ def _window_parser(commands: list[str]) -> _Parser:
         help="save the window once the graph is drawn, and exit",
     )
     parser.add_argument("--device", default="cpu", metavar="ID", help="the device to start with")
+    _add_rules(parser)
     parser.set_defaults(command="window")
     return parser
 
@@ -157,7 +180,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"unrecognized arguments: {' '.join(rest)}")
         code: int = importlib.import_module(f"foldlight_app.commands.{parsed.command}").main(parsed)
     except FoldlightError as error:
-        print(f"foldlight: {error}", file=sys.stderr)
+        print(f"foldlight: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

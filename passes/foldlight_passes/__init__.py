@@ -8,12 +8,28 @@ from typing import TYPE_CHECKING, Any
 from foldlight_passes.errors import FoldlightError
 
 if TYPE_CHECKING:
+    from foldlight_passes.rewrite.build import constant, op
+    from foldlight_passes.rewrite.rule import (
+        NO_MATCH,
+        Cause,
+        Refusal,
+        only_for,
+        producer,
+        replace,
+        rule,
+    )
+    from foldlight_passes.runtime.results import InputSpec, RunOptions
     from foldlight_passes.workspace import Workspace
 
-__all__ = ["FoldlightError", "Workspace"]
+__all__ = [
+    "NO_MATCH", "Cause", "FoldlightError", "InputSpec", "Refusal", "RunOptions", "Workspace",
+    "constant", "only_for", "op", "producer", "replace", "rule",
+]  # fmt: skip
 
 # Loaded on first use: the window and the child processes import this package, but not onnx.
-_HOMES = {"Workspace": "workspace"}
+_HOMES = dict.fromkeys(__all__, "rewrite.rule") | {"Workspace": "workspace"}
+_HOMES |= dict.fromkeys(["constant", "op"], "rewrite.build")
+_HOMES |= dict.fromkeys(["InputSpec", "RunOptions"], "runtime.results")
 
 
 def __getattr__(name: str) -> Any:

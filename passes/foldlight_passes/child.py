@@ -126,6 +126,11 @@ class Worker:
             raise reply
         return reply
 
+    def take_over(self, other: Worker) -> None:
+        """Use the other's process, which has already started."""
+        self.close()
+        self.process, self._replies, other.process = other.process, other._replies, None
+
     def close(self) -> None:
         process, self.process = self.process, None
         if process is not None:

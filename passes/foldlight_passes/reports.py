@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from foldlight_passes.options import Options
+from foldlight_passes.runtime.results import DIFFERENT, Comparison
 from foldlight_passes.view import Highlight
 
 
@@ -160,3 +163,45 @@ class Departure(NamedTuple):
     sentence: str
     position: int  # the last at which it was there
     id: int
+
+
+class DiffEntry(NamedTuple):
+    kind: str  # "removed", "added" or "changed"
+    op: str
+    name: str
+    note: str
+    left: int  # its id in each model, or 0
+    right: int
+
+
+@dataclass(frozen=True)
+class ModelDiff:
+    matches: Mapping[int, int]  # of nodes, from the first model to the second
+    entries: tuple[DiffEntry, ...]
+    interface: tuple[str, ...]  # a sentence for each input, output or opset that differs
+    weights: tuple[str, ...]
+    outputs: Comparison
+
+    @property
+    def differs(self) -> bool:
+        return bool(
+            self.entries or self.interface or self.weights or self.outputs.verdict == DIFFERENT
+        )
+
+    def __str__(self) -> str:
+        kinds = Counter(entry.kind for entry in self.entries)
+        same = len(self.matches) - kinds["changed"]
+        counts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("removed", "added", "changed"))
+        return f"Nodes: {same:,} the same, {counts}. {self.outputs}"
+
+
+class LessonPage(NamedTuple):
+    lesson: str
+    number: int
+    pages: int
+    title: str
+    text: str
+    preview: str  # the pass to preview
+    node: int  # to select
+    why: bool
+    faults: tuple[str, ...]  # for the lesson's author

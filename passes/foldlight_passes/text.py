@@ -19,6 +19,12 @@ def format_bytes(count: float) -> str:
     return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
 
 
+def format_seconds(seconds: float) -> str:
+    if seconds >= 0.9995:
+        return f"{seconds:,.2f} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-4 else f"{seconds * 1e6:.0f} µs"
+
+
 def parse_size(text: str) -> float:
     """Bytes in `2MB`, `2 MiB` or `2048`; `none` is no limit."""
     if text.strip().lower() == "none":
@@ -41,6 +47,11 @@ def shorten(text: str, limit: int = 60) -> str:
         return text
     head = (limit - 1) // 3
     return f"{text[:head]}…{text[head + 1 - limit :]}"
+
+
+def printable(text: str) -> str:
+    """Control characters in a model's names must not reach a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def quote(name: str) -> str:

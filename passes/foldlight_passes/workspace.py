@@ -2,50 +2,35 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import onnx
 
-from foldlight_passes import inspection, timeline, two_stage
-from foldlight_passes.child import Worker
-from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes import diffing, document, inspection, replaying, two_stage
+from foldlight_passes.editor import Editor, PathName
+from foldlight_passes.errors import FoldlightError
 from foldlight_passes.explain import origins, pairs, remedies
 from foldlight_passes.explain.outlook import Outlook
 from foldlight_passes.model import save as saving
+from foldlight_passes.model.files import parse_text
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.load import load
 from foldlight_passes.model.serialize import Serializer, Store, store_inline
+from foldlight_passes.reading import Fingerprint
 from foldlight_passes.reports import (
     Blocker,
-    Change,
     Departure,
     Details,
     Explanation,
-    Link,
-    PassInfo,
-    Preview,
+    ModelDiff,
     Row,
-    RuleInfo,
     Setting,
-    Status,
 )  # fmt: skip
-from foldlight_passes.rewrite.driver import Driver, Endless
-from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.rewrite.history import History, Record, Step
-from foldlight_passes.rewrite.rule import Pass
-from foldlight_passes.rewrite.settings import apply_setting
-from foldlight_passes.rules import PASSES, UNGROUP
 from foldlight_passes.runtime import search, tensors
-from foldlight_passes.runtime.evaluate import Evaluator
 from foldlight_passes.runtime.inputs import input_form
-from foldlight_passes.runtime.packed import HOST
 from foldlight_passes.runtime.results import (
     Comparison,
     Culprit,
@@ -56,34 +41,28 @@ from foldlight_passes.runtime.results import (
     TensorReport,
 )
 from foldlight_passes.runtime.runs import Runs
-from foldlight_passes.text import shorten, suggest
-from foldlight_passes.view import Highlight, ViewUpdate
-from foldlight_passes.viewing import ViewSource, preview_highlight, result_highlight
-
-T = TypeVar("T")
-PathName = str | PathLike[str]
+from foldlight_passes.view import ViewUpdate
+from foldlight_passes.viewing import ViewSource
 
 
-class Workspace:
+class Workspace(Editor):
     """An open model and its history. Bad input raises FoldlightError and changes nothing."""
 
     def __init__(self, source: PathName | onnx.ModelProto) -> None:
-        self._source = source if isinstance(source, onnx.ModelProto) else Path(source)
-        self.model = load(self._source)
-        self.stop = threading.Event()  # set it from any thread to cancel the work in hand
-        self.on_progress: Callable[[str], None] = lambda text: None
-        self.worker = Worker(*HOST)
-        self.driver = Driver(self.model, Evaluator(self.worker, self.stop.is_set), self.poll)
-        self.history = History()
+        self._source = source if isinstance(source, onnx.ModelProto) else Path(source).absolute()
+        super().__init__(load(source if isinstance(source, onnx.ModelProto) else Path(source)))
+        self.text: str | None = None  # what the model was parsed from, if it has no file
         self.runs = Runs(self)
-        self.known_passes = {pass_.name: pass_ for pass_ in PASSES}
-        self.origin_size = self.model.node_count, self.model.constant_bytes
         self.data_files = saving.data_files(self.model)
+        self._fingerprint = Fingerprint(self._source) if isinstance(self._source, Path) else None
         self._views: ViewSource | None = None
-        self._stepping: tuple[str, Record | None, Iterator[Record]] | None = None
-        self._saved: Record | None = None
-        self._cache: dict[Hashable, Any] = {}
-        self._cache_state: Record | None = None
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        """From ONNX's text form. The header with the IR version and opsets may be left out."""
+        workspace = cls(parse_text(text))
+        workspace.text = text
+        return workspace
 
     def close(self) -> None:
         """Stop the onnxruntime process and remove temporary files."""
@@ -96,205 +75,7 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def poll(self) -> None:
-        if self.stop.is_set():
-            raise Cancelled
-
-    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Kept until the model changes."""
-        if self._cache_state is not self.history.state:
-            self._cache, self._cache_state = {}, self.history.state
-        cache = self._cache
-        if key not in cache:
-            cache[key] = compute()
-        result: T = cache[key]
-        return result
-
-    @property
-    def facts(self) -> Facts:
-        return self.cached("facts", self.driver.facts)
-
-    # Passes
-
-    @property
-    def passes(self) -> list[str]:
-        """The names of all passes, in the order in which they run."""
-        order = [name for name in self.model.options.order if name in self.known_passes]
-        return list(dict.fromkeys([*order, *self.known_passes]))
-
-    @property
-    def node_count(self) -> int:
-        """In the main graph and its subgraphs. Constant nodes are not counted."""
-        return self.model.node_count
-
-    def find_pass(self, name: str) -> Pass:
-        if name not in self.known_passes:
-            raise FoldlightError(f"There is no pass '{name}'.{suggest(name, self.known_passes)}")
-        return self.known_passes[name]
-
-    def _ordered(self, names: Iterable[str] | None = None) -> list[Pass]:
-        every = [self.known_passes[name] for name in self.passes]
-        usual = [pass_ for pass_ in every if pass_.default]
-        return [
-            p
-            for name in names or ["all"]
-            for p in (usual if name == "all" else [self.find_pass(name)])
-        ]
-
-    def require_sound(self) -> None:
-        if problem := next((problem for problem in self.model.problems if problem.fatal), None):
-            raise FoldlightError(problem.message)
-
-    def preview(self, pass_name: str) -> Preview:
-        """What `run_pass` would do. It is found by doing it and undoing it."""
-
-        def compute() -> Preview:
-            self.require_sound()
-            with self.driver.trial() as records:
-                records.extend(self.driver.run(self.find_pass(pass_name)))
-            highlight = preview_highlight(f"Preview of {pass_name}", records, self.model.last_id)
-            return Preview(len(records), records[0].summary if records else "", highlight)
-
-        return self.cached(("preview", pass_name), compute)
-
-    def step(self, pass_name: str | None = None) -> Change | None:
-        """Apply the next rewrite of this pass, or of the first pass that has one."""
-        self.require_sound()
-        for pass_ in self._ordered(pass_name and [pass_name] or None):
-            sweeps = [self.driver.run(pass_)]
-            if self._stepping and self._stepping[:2] == (pass_.name, self.history.state):
-                sweeps.insert(0, self._stepping[2])  # going on spares a new survey of the model
-            for sweep in sweeps:
-                if changes := self.record((pass_, record) for record in islice(sweep, 1)):
-                    self._stepping = pass_.name, self.history.state, sweep
-                    return changes[0]
-        return None
-
-    def run_pass(self, pass_name: str) -> list[Change]:
-        """Apply the rewrites of one pass until it has none left."""
-        self.require_sound()
-        pass_ = self.find_pass(pass_name)
-        return self.record((pass_, record) for record in self.driver.run(pass_))
-
-    def optimize(self, passes: Sequence[str] | None = None) -> list[Change]:
-        """Repeat the passes until nothing changes; by default all but fuse-groups."""
-        self.require_sound()
-        return self.record(self.driver.settle(self._ordered(passes)))
-
-    def set(self, option: str, value: str = "") -> Change:
-        """Apply an option of the command line as a step, such as `set("pin", "batch=1")`."""
-        return self.apply_settings([Setting(option, value)])[0]
-
-    def apply_settings(self, settings: Sequence[Setting]) -> list[Change]:
-        """All of them as one action, or none."""
-        rules = [rule.name for pass_ in self.known_passes.values() for rule in pass_.rules]
-        for name, value in settings:
-            known = [*self.known_passes, *(() if name == "order" else rules)]
-            for given in value.split(",") if name in ("disable", "enable", "order") else ():
-                if given not in known:
-                    raise FoldlightError(
-                        f"There is no pass or rule '{given}'.{suggest(given, known)}"
-                    )
-        applied = ((None, apply_setting(self.driver, setting)) for setting in settings)
-        return self.record(applied, undone_by=FoldlightError)
-
-    def ungroup(self, node: int) -> list[Change]:
-        record = self.driver.attempt(
-            UNGROUP, UNGROUP.rules[0], self.node(node), self.driver.facts()
-        )
-        if not isinstance(record, Record):
-            raise FoldlightError(
-                f"Not ungrouped: {record.message if record else 'it is no group'}."
-            )
-        return self.record([(UNGROUP, record)])
-
-    def record(
-        self, applied: Iterable[tuple[Pass | None, Record]], undone_by: type[Exception] = Endless
-    ) -> list[Change]:
-        """Enter rewrites in the history as they are applied. Cancelling keeps those made so far."""
-        history, action = self.history, object()
-        start, line, branches = history.position, history.records, len(history.branches)
-        length, step = len(line), None
-        try:
-            for pass_, record in applied:
-                title = (
-                    pass_.name if pass_ else shorten(" ".join(record.recipe.values()).strip(), 40)
-                )
-                if step is None or step.title != title:
-                    step = Step(title, action, pass_.made) if pass_ else Step(title, action)
-                history.append(record, step)
-                self.on_progress(
-                    f"{title}: {history.position - start:,} rewrites, {record.nodes:,} nodes"
-                )
-        except undone_by:
-            history.jump(start)
-            history.records = line[:length]
-            del history.branches[branches:]
-            raise
-        return timeline.changes(history, start, history.position)
-
-    # History
-
-    @property
-    def position(self) -> int:
-        """How many rewrites and settings are applied."""
-        return self.history.position
-
-    def changes(self, start: int = 0, end: int | None = None) -> list[Change]:
-        """The history, with what has been undone and can be redone."""
-        return timeline.changes(
-            self.history, start, len(self.history.records) if end is None else end
-        )
-
-    def undo(self) -> None:
-        """Take back the last call that changed the model."""
-        self.history.jump(self.history.action_boundary(forward=False))
-
-    def redo(self) -> None:
-        self.history.jump(self.history.action_boundary(forward=True))
-
-    def jump(self, position: int) -> None:
-        """Go to the model as it was after this many rewrites."""
-        if not 0 <= position <= len(self.history.records):
-            raise FoldlightError(
-                f"The history has positions 0 to {len(self.history.records)}, not {position}."
-            )
-        self.history.jump(position)
-
-    @contextmanager
-    def visiting(self, position: int) -> Iterator[None]:
-        """The model as it was or will be, for a while, unseen by the views."""
-        here, cache = self.position, (self._cache, self._cache_state)
-        if position == here:
-            yield
-            return
-        with self.driver.trial():
-            try:
-                self.jump(position)
-                yield
-            finally:
-                self.history.jump(here)
-                self._cache, self._cache_state = cache
-
     # Explanations
-
-    def item(self, key: int) -> Node | Value | None:
-        def index() -> dict[int, Node | Value]:
-            graphs = list(self.model.graphs())
-            values = (v for graph in graphs for v in (*graph.values(), *graph.outputs))
-            items: list[Node | Value] = [
-                *values,
-                *(node for graph in graphs for node in graph.nodes),
-            ]
-            return {item.id: item for item in items}
-
-        return self.cached("index", index).get(key)
-
-    def node(self, key: str | int) -> Node:
-        found = self.model.find_node(key) if isinstance(key, str) else self.item(key)
-        if not isinstance(found, Node):
-            raise FoldlightError("That node is no longer in the model.")
-        return found
 
     @property
     def outlook(self) -> Outlook:
@@ -404,32 +185,16 @@ class Workspace:
         self._views = self._views or ViewSource(self.driver.analysis)
         return self._views.update(with_types)
 
-    def marks(self) -> Highlight:
-        """What the last action made."""
-        records = self.history.records[self.history.action_boundary(forward=False) : self.position]
-        titles = {record.step.title for record in records}
-        return result_highlight(
-            f"After {titles.pop() if len(titles) == 1 else 'the passes'}", records
-        )
+    def view_at(self, position: int) -> ViewUpdate:
+        """A whole view, apart from the numbered ones."""
+        with self.driver.trial(), self.visiting(position):
+            return ViewSource(self.driver.analysis).update()
 
-    def status(self) -> Status:
-        model = self.model
-        problems = [Link(p.node.id if p.node else 0, p.message) for p in model.problems]
-        problems += [
-            Link(node.id, f"The inputs of {node} do not suit it: {shorten(error, 200)}")
-            for node, error in self.driver.analysis.errors.items()
-            if node.alive and node.graph is model.graph
-        ]
-        passes = tuple(
-            PassInfo(p.name, p.doc, tuple(RuleInfo(r.name, r.doc) for r in p.rules), p.default)
-            for p in self._ordered(self.passes)
-        )
-        return Status(
-            self.position, model.node_count, model.constant_bytes,
-            timeline.steps(self.history, *self.origin_size), timeline.branches(self.history),
-            model.options, passes, tuple(problems), not any(p.fatal for p in model.problems),
-            self.history.state in (None, self._saved), tuple(self.driver.faults.values()),
-        )  # fmt: skip
+    def diff(
+        self, other: Workspace, inputs: InputSpec = InputSpec(), options: RunOptions = RunOptions()
+    ) -> ModelDiff:
+        """How another model differs from this one, in structure, weights and outputs."""
+        return diffing.diff(self, other, inputs, options)
 
     # Files
 
@@ -449,11 +214,39 @@ class Workspace:
 
     def save(self, path: PathName, strip_origins: bool = False) -> None:
         """Atomically. Weights go to PATH.data if they came from such a file, or exceed 2 GB."""
+        if self._fingerprint and Path(path).resolve() == self._fingerprint.path.resolve():
+            self._fingerprint.digest()  # while the file is still the one that was opened
         self.write(Path(path), lambda store: self.serialize(store, strip_origins))
         self._saved = self.history.state
 
     def write(self, path: Path, serialize: saving.Serialize, durable: bool = True) -> None:
         saving.save(self.model, serialize, path, self.data_files, durable)
+
+    def describe_history(self, model: Path | None = None) -> document.Document:
+        """`model` is a copy of the original, for one that came from memory."""
+        digest = self._fingerprint.digest() if self._fingerprint else ""
+        path = model or self.model.path
+        if path is None and self.text is None:
+            raise FoldlightError("A history names its model's file: open the model from a path.")
+        return replaying.describe(self.history, path, digest, self.text)
+
+    def save_history(self, path: PathName) -> None:
+        """As a .foldlight file, with branches and notes."""
+        document.write(self.describe_history(), Path(path))
+        self._saved = self.history.state
+
+    def replay(self, path: PathName) -> list[str]:
+        """Apply a .foldlight file. Gives a sentence for each thing that no longer fits."""
+        saved = document.read(Path(path))
+        changed = self._fingerprint and saved.sha256 not in ("", self._fingerprint.digest())
+        problems = ["The model has changed since this history was saved."] if changed else []
+        problems += replaying.replay(self, saved)
+        self._saved = None if problems else self.history.state
+        return problems
+
+    def replay_without(self, position: int) -> list[str]:
+        """Do the history again, less one rewrite. The old line stays as a branch."""
+        return replaying.without(self, position)
 
     def split_folder(
         self,

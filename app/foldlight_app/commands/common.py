@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 import sys
 import time
 from argparse import Namespace
@@ -14,11 +13,16 @@ from typing import Any
 
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.runtime.results import Comparison, InputSpec
+from foldlight_passes.text import printable
 
 
 def say(*lines: str) -> None:
-    """Control characters in a model's names must not reach the terminal."""
-    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", "\n".join(lines)))
+    print(printable("\n".join(lines)))
+
+
+def warn(*messages: str) -> None:
+    for message in messages:
+        print(f"foldlight: warning: {printable(message)}", file=sys.stderr)
 
 
 def say_json(data: Any) -> None:
@@ -59,12 +63,20 @@ def opened(arguments: Namespace) -> Iterator[Workspace]:
         if sys.stderr.isatty():
             workspace.on_progress = progress
         try:
+            for path in getattr(arguments, "rules", []):
+                workspace.load_rules(path)
+            if history := getattr(arguments, "replay", None):
+                warn(*workspace.replay(history))
             workspace.apply_settings(getattr(arguments, "settings", []))
             yield workspace
         finally:
             print("\r\x1b[K" * bool(shown), end="", file=sys.stderr, flush=True)
-            for fault in workspace.driver.faults.values():
-                print(f"foldlight: warning: {fault}. It changed nothing there.", file=sys.stderr)
+            warn(
+                *(
+                    f"{fault}. It changed nothing there."
+                    for fault in workspace.driver.faults.values()
+                )
+            )
 
 
 def _pairs(items: Sequence[str], form: str) -> dict[str, str]:

@@ -38,23 +38,36 @@ def main(arguments: Namespace) -> int:
         raise FoldlightError("--passes names no pass.")
     if arguments.split_folder and arguments.check:
         raise FoldlightError("--check compares one model with another; --split-folder writes two.")
+    if arguments.split_folder and (arguments.record or arguments.replay):
+        raise FoldlightError("--split-folder has no history to record or replay.")
+    if arguments.record and arguments.record.resolve() in (
+        output.resolve(),
+        arguments.model.resolve(),
+    ):
+        raise FoldlightError("--record needs a file of its own, such as steps.foldlight.")
     if not output.absolute().parent.is_dir():
         raise FoldlightError(f"Cannot write {output}: the folder {output.parent} does not exist.")
     comparison = None
     with opened(arguments) as workspace:
         files = [arguments.model, *workspace.data_files]
-        before = _census(workspace, sum(path.stat().st_size for path in files))
+        with workspace.visiting(0):
+            before = _census(
+                workspace, sum(path.stat().st_size for path in files if path.is_file())
+            )
         if arguments.split_folder:
             workspace.split_folder(output, arguments.split_folder, passes, arguments.parameter)
             with Workspace(output) as result:
                 after = _census(result, _written(output, bool(result.data_files)))
         else:
-            workspace.optimize(passes)
+            if passes or not arguments.replay:
+                workspace.optimize(passes)
+            if arguments.record:
+                workspace.save_history(arguments.record)
             if arguments.check:
                 comparison = workspace.check(inputs, RunOptions(arguments.device))
             workspace.save(output, arguments.strip_origins)
             after = _census(workspace, _written(output, workspace.saves_externally))
-        rules = Counter(change.rule for change in workspace.changes()[len(arguments.settings) :])
+        rules = Counter(r.recipe["rule"] for r in workspace.history.applied if "rule" in r.recipe)
     if arguments.json:
         check = comparison and comparison_json(comparison)
         say_json({"before": before, "after": after, "rewrites": dict(rules), "check": check})

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import codecs
 import math
+import re
+import warnings
+from itertools import accumulate
 from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
 
-from foldlight_passes.errors import FoldlightError
+from foldlight_passes.errors import FoldlightError, TextError
 from foldlight_passes.model import wire
 from foldlight_passes.model.tensor import FileSpan, byte_size
+from foldlight_passes.reading import read_bytes, read_text
 from foldlight_passes.text import format_bytes, shorten
 
-MAX_TEXT_BYTES = 64 << 20
+_MAX_NESTING = 64
+_HEADER = '<ir_version: 10, opset_import: ["" : 21]> '  # on the first line, so none moves
 TEXT_FORMATS = {
     ".onnxtxt": "onnxtxt", ".onnxtext": "onnxtxt", ".json": "json", ".onnxjson": "json",
     ".textproto": "textproto", ".txtpb": "textproto", ".pbtxt": "textproto",
@@ -32,44 +36,25 @@ _SIGNATURES = (
 )
 
 
-def read_bytes(path: Path, limit: int | None = None) -> bytes:
-    try:
-        if path.is_dir():
-            raise FoldlightError(f"{path} is a folder, not a file.")
-        if limit is not None and path.stat().st_size > limit:
-            raise FoldlightError(f"{path} is larger than {format_bytes(limit)}, the limit.")
-        return path.read_bytes()
-    except FileNotFoundError:
-        raise FoldlightError(f"{path} does not exist.") from None
-    except OSError as error:
-        raise FoldlightError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def read_text(path: Path) -> str:
-    """A typed file, whichever editor saved it."""
-    data = read_bytes(path, MAX_TEXT_BYTES)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise FoldlightError(
-            f"{path} is not UTF-8 or UTF-16 text (see byte {error.start}). Save it as UTF-8."
-        ) from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def parse_text(text: str, form: str = "onnxtxt") -> onnx.ModelProto:
+    if form == "onnxtxt":
+        brackets = re.findall(r"[][(){}]", re.sub(r'"(?:\\.|[^"\\])*"|#.*', "", text))
+        if max(accumulate(1 if b in "[({" else -1 for b in brackets), default=0) > _MAX_NESTING:
+            raise TextError(f"it is nested more than {_MAX_NESTING} deep")  # the parser would crash
+        if not re.match(r"(?:\s|#.*\n)*+<", text):
+            text = _HEADER + text
     try:
-        return onnx.load_model_from_string(text, form)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that the text form is experimental
+            return onnx.load_model_from_string(text, form)
     except Exception as error:  # each of the three parsers has errors of its own
         reason = error.args[0] if error.args else error
         reason = reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
-        raise FoldlightError(shorten(reason, 300)) from error
+        if place := re.match(r"\[ParseError at position \(line: (\d+)", reason):
+            raise TextError(
+                shorten(reason.strip().rpartition("\n")[2], 200), int(place[1])
+            ) from error
+        raise TextError(shorten(reason, 300)) from error
 
 
 def read_model(path: Path) -> tuple[onnx.ModelProto, list[memoryview | None]]:

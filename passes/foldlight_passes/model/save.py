@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import shutil
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
 
 import onnx
 from onnx import TensorProto
 
+from foldlight_passes.atomic import atomic_write, scratch_file, scratch_name
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.model import wire
 from foldlight_passes.model.files import TEXT_FORMATS
@@ -24,37 +22,6 @@ INLINE_LIMIT = 2**31 - 2**26  # protobuf stops at 2 GiB, and the graph needs roo
 _ALIGNMENT = 1 << 12  # lets a runtime map large weights straight from the file
 
 Serialize = Callable[[Store], onnx.ModelProto]
-
-
-def _scratch_name(beside: Path) -> Path:
-    return beside.with_name(f".{beside.name[:50]}.{uuid.uuid4().hex[:8]}.tmp")
-
-
-@contextmanager
-def _scratch(beside: Path) -> Iterator[Path]:
-    path = _scratch_name(beside)
-    try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
-
-
-@contextmanager
-def atomic_write(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
-    if path.is_dir():
-        raise FoldlightError(f"{path} is a folder, not a file.")
-    try:
-        with _scratch(path) as scratch:
-            with scratch.open("wb") as file:
-                yield file
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            if path.exists():
-                shutil.copymode(path, scratch)
-            scratch.replace(path)
-    except OSError as error:
-        raise FoldlightError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def data_files(model: Model) -> set[Path]:
@@ -125,7 +92,7 @@ def _save_external(serialize: Serialize, path: Path, in_use: set[Path], durable:
         data.writelines(tensor.chunks())
 
     # Two files cannot be swapped at once, so the model first points at the staged data.
-    staged = _scratch_name(data_path)
+    staged = scratch_name(data_path)
     try:
         with atomic_write(staged, durable) as data:
             proto = serialize(store)
@@ -135,7 +102,7 @@ def _save_external(serialize: Serialize, path: Path, in_use: set[Path], durable:
         raise
     if locations:
         try:
-            with _scratch(data_path) as twin:
+            with scratch_file(data_path) as twin:
                 try:
                     os.link(staged, twin)
                 except OSError:

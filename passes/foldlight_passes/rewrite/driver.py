@@ -145,6 +145,8 @@ class Driver:
                 for rule in pass_.rules_for(site_kind(site)):
                     record = self.attempt(pass_, rule, site, facts)
                     if isinstance(record, Record):
+                        if last is None:  # a replay surveys the model at the same moments
+                            record.recipe["survey"] = True
                         last = rule
                         yield record
                         break

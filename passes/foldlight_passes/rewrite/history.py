@@ -88,6 +88,12 @@ class History:
         pairs = enumerate(zip(self.records, line, strict=False))
         return next((i for i, (a, b) in pairs if a is not b), min(len(line), len(self.records)))
 
+    def return_to(self, state: Record | None) -> None:
+        """Go to a state of any line."""
+        if state and state not in self.records:
+            self.switch(next(i for i, line in enumerate(self.branches) if state in line))
+        self.jump(self.records.index(state) + 1 if state else 0)
+
     def switch(self, branch: int) -> None:
         """Go to the end of another line; this one takes its place among the branches."""
         line = self.branches[branch]

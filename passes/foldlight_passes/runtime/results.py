@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldlight_passes.runtime.packed import Device
+from foldlight_passes.text import format_seconds, plural
 
 IDENTICAL, ROUNDING, DIFFERENT, NOT_CHECKED = (
     "identical",
@@ -68,7 +69,10 @@ class Timing(NamedTuple):
         return (high - low) / 2
 
     def __str__(self) -> str:
-        return f"{self.median * 1e3:.3g} ± {self.spread * 1e3:.2g} ms ({len(self.runs)} runs; load {self.load * 1e3:.0f} ms)"
+        spread, runs = format_seconds(self.spread), plural(len(self.runs), "run")
+        return (
+            f"{format_seconds(self.median)} ± {spread} ({runs}; load {format_seconds(self.load)})"
+        )
 
 
 class NodeTime(NamedTuple):

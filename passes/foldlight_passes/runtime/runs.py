@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from foldlight_passes.atomic import atomic_write
 from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.save import atomic_write
 from foldlight_passes.model.tensor import FLOAT16, Tensor
 from foldlight_passes.rewrite.rule import Cause
 from foldlight_passes.rules.folding.gates import unpredictable
@@ -191,10 +191,20 @@ class Runs:
         save_arrays(path, self._last_outputs)
 
     def compare(
-        self, inputs: InputSpec, options: RunOptions, before: int, after: int, reference: str = ""
+        self,
+        inputs: InputSpec,
+        options: RunOptions,
+        before: int,
+        after: int,
+        reference: str = "",
+        other: Runs | None = None,
     ) -> Comparison:
-        """Two positions on one device; `reference` is another device for the first."""
-        device, trial = self.device(options.device), self.trial(inputs, before, after)
+        """Two positions on one device. `reference` is another device for the first; `other` is another model for the second."""
+        device, trial = (
+            self.device(options.device),
+            self.trial(inputs, before, before if other else after),
+        )
+        other = other or self
         first_device = self.device(reference) if reference else device
         try:
             first = self.execute(before, trial.feeds, first_device, options)
@@ -202,14 +212,19 @@ class Runs:
             return Comparison(NOT_CHECKED, str(error))
         baseline = self._result(first, before, first_device)
         try:
-            same = (before, first_device) == (after, device)
-            second = first if same else self.execute(after, trial.feeds, device, options)
+            same = (self, before, first_device) == (other, after, device)
+            second = first if same else other.execute(after, trial.feeds, device, options)
         except RunFailed as error:
-            crashed = "onnxruntime crashed" in str(error) or first_device != device
+            crashed = (
+                "onnxruntime crashed" in str(error) or first_device != device or other is not self
+            )
             return Comparison(NOT_CHECKED if crashed else DIFFERENT, str(error), before=baseline)
         self._last_outputs = second.outputs[0]
         found = differences(trial.labels, first, second)
-        verdict, reason = worst(found), self.randomness(before)
+        verdict, reason = (
+            worst(found),
+            self.randomness(before) or (other.randomness(after) if other is not self else ""),
+        )
         if not reason and verdict == DIFFERENT:
             reason = self._amplification(before, trial, first_device, first, found)
         if reason:
@@ -217,7 +232,7 @@ class Runs:
         elif verdict == DIFFERENT and first_device != device:
             reason = self._precision(after, trial, device, first, found)
         return Comparison(
-            verdict, reason, tuple(found), baseline, self._result(second, after, device)
+            verdict, reason, tuple(found), baseline, other._result(second, after, device)
         )
 
     def randomness(self, position: int) -> str:

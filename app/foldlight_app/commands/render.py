@@ -1,0 +1,50 @@
+"""foldlight render"""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from contextlib import closing
+
+from foldlight_app.commands.common import opened, pass_names, say
+from foldlight_app.placer import DotPlacer
+from foldlight_app.qt_check import require_qt
+from foldlight_passes import FoldlightError
+from foldlight_passes.atomic import atomic_write
+from foldlight_passes.text import listing
+from foldlight_passes.view import View
+from foldlight_viewer.cards import Display
+from foldlight_viewer.layout import Layout
+
+
+def main(arguments: Namespace) -> int:
+    os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    require_qt()
+    from PySide6.QtGui import QGuiApplication
+
+    from foldlight_viewer.export import FORMATS, Picture
+    from foldlight_viewer.theme import measure, theme
+
+    output, suffix = arguments.output, arguments.output.suffix.lower()
+    if suffix not in FORMATS:
+        raise FoldlightError(f"Cannot draw to {output.name}: the formats are {listing(FORMATS)}.")
+    _application = QGuiApplication.instance() or QGuiApplication([])
+    with closing(DotPlacer()) as placer, opened(arguments) as workspace:
+        if passes := pass_names(arguments):
+            workspace.optimize(passes)
+        view = View().updated(workspace.view_update())
+        highlight = (
+            workspace.preview(arguments.preview).highlight
+            if arguments.preview
+            else workspace.marks()
+        )
+        picture = Picture(
+            Layout(measure(), placer).scene(view, Display()), highlight, theme(arguments.theme)
+        )
+    with atomic_write(output) as file:
+        file.write(picture.data(suffix))
+    small = suffix == ".png" and picture.png_scale < 0.7
+    say(
+        f"Wrote {output}.{' The graph had to be shrunk to fit a PNG; SVG and PDF keep its text readable.' * small}"
+    )
+    return 0

@@ -1,0 +1,1 @@
+"""Converting PyTorch files, with the user's own Python. PyTorch is no dependency of ours."""

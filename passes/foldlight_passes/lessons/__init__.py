@@ -1,0 +1,1 @@
+"""Lessons: a small model, and pages of text that each do something to it."""

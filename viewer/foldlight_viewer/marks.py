@@ -1,0 +1,61 @@
+"""A highlight, sorted out by band: only the bands on screen are ever worked out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from foldlight_passes.view import Highlight, Role
+from foldlight_viewer.scene import Band, Box, Kind, Rect
+
+
+class Marked(NamedTuple):
+    box: Box
+    role: Role
+    count: int  # of the highlights that a closed box holds; 0 if it is marked itself
+
+
+class BandMarks(NamedTuple):
+    boxes: list[Marked]
+    constants: list[tuple[Box, int, Role]]  # with the index of the line
+    regions: dict[int, list[Rect]]  # by index into the highlight's
+
+    @property
+    def spots(self) -> list[tuple[Rect, Role]]:
+        return [(box.rect, role) for box, role, _ in self.boxes] + [
+            (box.rect, role) for box, _, role in self.constants
+        ]
+
+
+class Marks:
+    def __init__(self, highlight: Highlight) -> None:
+        self.highlight = highlight
+        self.region_of = {
+            key: i for i, region in enumerate(highlight.regions) for key in region.nodes
+        }
+        self.hottest = max(highlight.heat.values(), default=0) or 1.0
+        self._bands: dict[Band, BandMarks] = {}
+
+    def legend(self) -> list[tuple[Role, int]]:
+        counts = Counter(self.highlight.roles.values())
+        return [(role, counts[role]) for role in Role if counts[role]]
+
+    def __getitem__(self, band: Band) -> BandMarks:
+        if band not in self._bands:
+            self._bands[band] = self._sort_out(band)
+        return self._bands[band]
+
+    def _sort_out(self, band: Band) -> BandMarks:
+        roles, found = self.highlight.roles, BandMarks([], [], {})
+        for box in band.boxes if roles else ():
+            card = box.card
+            held = [roles[key] for key in card.hidden if key in roles]
+            own = roles.get(card.id) if card.kind != Kind.MODULE else None
+            if card.id in self.region_of and card.kind == Kind.NODE:
+                found.regions.setdefault(self.region_of[card.id], []).append(box.rect)
+            elif role := own or next(iter(held), None):
+                found.boxes.append(Marked(box, role, len(held)))
+            for index, line in enumerate(card.lines):
+                if line.value in roles:
+                    found.constants.append((box, index, roles[line.value]))
+        return found
