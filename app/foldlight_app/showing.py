@@ -28,7 +28,7 @@ def show_in_child(
             if source.model.path is None:
                 with source.visiting(0):
                     source.write(path, source.serialize)
-            history = source.describe_history(source.model.path or path)
+            history = source.describe_history(model=source.model.path or path)
             document.write(history, path := path.with_suffix(document.SUFFIX))
             flags += [f"--rules={file}" for file in source.rule_files]
         else:

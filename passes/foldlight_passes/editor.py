@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from foldlight_passes import timeline
 from foldlight_passes.child import Worker
 from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.explain.misses import near_miss
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.reports import (
@@ -53,7 +54,7 @@ class Editor:
         self.rule_files: list[Path] = []
         self._origin_size = model.node_count, model.constant_bytes
         self._stepping: tuple[str, Record | None, Iterator[Record]] | None = None
-        self._saved: Record | None = None
+        self._saved: object = self._progress_mark()
         self._cache: dict[Hashable, Any] = {}
         self._cache_state: Record | None = None
 
@@ -124,7 +125,9 @@ class Editor:
             with self.driver.trial() as records:
                 records.extend(self.driver.run(self.find_pass(pass_name)))
             highlight = preview_highlight(f"Preview of {pass_name}", records, self.model.last_id)
-            return Preview(len(records), records[0].summary if records else "", highlight)
+            if records:
+                return Preview(len(records), records[0].summary, highlight)
+            return near_miss(self.driver, self.find_pass(pass_name), highlight.title)
 
         return self.cached(("preview", pass_name), compute)
 
@@ -243,7 +246,19 @@ class Editor:
         if not 0 < position <= len(self.history.records):
             raise FoldlightError(f"No step leads to position {position}.")
         self.history.records[position - 1].step.note = note
-        self._saved = None
+        self.mark_unsaved()
+
+    def _progress_mark(self) -> object:
+        """Moving within the history loses nothing; adding to it makes it worth saving."""
+        return frozenset(
+            line[-1] for line in (self.history.records, *self.history.branches) if line
+        )
+
+    def _mark_saved(self) -> None:
+        self._saved = self._progress_mark()
+
+    def mark_unsaved(self) -> None:
+        self._saved = None if self.history.records else self._saved
 
     @contextmanager
     def visiting(self, position: int) -> Iterator[None]:
@@ -302,5 +317,5 @@ class Editor:
             self.position, model.node_count, model.constant_bytes,
             timeline.steps(self.history, *self._origin_size), timeline.branches(self.history),
             model.options, passes, tuple(problems), not any(p.fatal for p in model.problems),
-            self.history.state in (None, self._saved), tuple(self.driver.faults.values()),
+            self._saved == self._progress_mark(), tuple(self.driver.faults.values()),
         )  # fmt: skip

@@ -40,6 +40,7 @@ class Preview:
     count: int  # of the rewrites that the pass would make
     first: str  # what the first of them would do
     highlight: Highlight
+    refusal: str = ""  # if it would make none: what stops the rule that came nearest
 
 
 @dataclass(frozen=True)

@@ -217,14 +217,14 @@ class Workspace(Editor):
         if self._fingerprint and Path(path).resolve() == self._fingerprint.path.resolve():
             self._fingerprint.digest()  # while the file is still the one that was opened
         self.write(Path(path), lambda store: self.serialize(store, strip_origins))
-        self._saved = self.history.state
+        self._mark_saved()
 
     def write(self, path: Path, serialize: saving.Serialize, durable: bool = True) -> None:
         saving.save(self.model, serialize, path, self.data_files, durable)
 
-    def describe_history(self, model: Path | None = None) -> document.Document:
+    def describe_history(self, hashed: bool = True, model: Path | None = None) -> document.Document:
         """`model` is a copy of the original, for one that came from memory."""
-        digest = self._fingerprint.digest() if self._fingerprint else ""
+        digest = self._fingerprint.digest() if self._fingerprint and hashed else ""
         path = model or self.model.path
         if path is None and self.text is None:
             raise FoldlightError("A history names its model's file: open the model from a path.")
@@ -233,7 +233,7 @@ class Workspace(Editor):
     def save_history(self, path: PathName) -> None:
         """As a .foldlight file, with branches and notes."""
         document.write(self.describe_history(), Path(path))
-        self._saved = self.history.state
+        self._mark_saved()
 
     def replay(self, path: PathName) -> list[str]:
         """Apply a .foldlight file. Gives a sentence for each thing that no longer fits."""
@@ -241,7 +241,8 @@ class Workspace(Editor):
         changed = self._fingerprint and saved.sha256 not in ("", self._fingerprint.digest())
         problems = ["The model has changed since this history was saved."] if changed else []
         problems += replaying.replay(self, saved)
-        self._saved = None if problems else self.history.state
+        if not problems:
+            self._mark_saved()
         return problems
 
     def replay_without(self, position: int) -> list[str]:

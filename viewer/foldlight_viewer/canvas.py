@@ -23,6 +23,7 @@ from PySide6.QtGui import (
     QNativeGestureEvent,
     QPainter,
     QPaintEvent,
+    QResizeEvent,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QToolTip, QWidget
@@ -62,7 +63,8 @@ class Canvas(QWidget):
         self.selection: tuple[int, ...] = ()
         self.centre: Point = (0.0, 0.0)
         self.zoom, self.animated = 1.0, True
-        self._legend = Legend(self.marks)
+        self._reading_zoom, self._at_home = 1.0, False  # at home until the camera is moved
+        self._legend = Legend(self.marks, self.scene.view)
         self._press: QPointF | None = None
         self._pointer, self._dragged, self._banding = QPointF(), False, False
         self._ghosts: list[Box] = []
@@ -77,18 +79,21 @@ class Canvas(QWidget):
 
     # What is shown
 
-    def set_scene(self, scene: Scene, focus: Sequence[int] = ()) -> None:
-        """The boxes on screen keep their places, as far as they can. `focus` is then brought in."""
+    def set_scene(self, scene: Scene) -> None:
+        """The boxes on screen keep their places, as far as they can."""
         old, shown = self.scene, self.scene.boxes_in(self.area) if self.zoom >= TITLES / 4 else []
         self.scene, self._ghosts = scene, []
         if scene.view is not self.index.view:
             self.index = Index(scene.view)
+        at_home = self._at_home and (self._zoom_to_fit(scene.bounds) >= 0.7 or not old.complete)
         if not old.parts or old.root != scene.root:
             self.go_home()
         else:
             shown = [box for box in shown if box.card.kind in (Kind.NODE, Kind.INPUT, Kind.MODULE)]
             dx, dy = self._drift(shown, old)
             self.look_at(self.centre[0] + dx, self.centre[1] + dy)
+            if at_home:  # a graph that fits stays in the middle
+                self.go_home()
             if self.animated and self.zoom >= TITLES:
                 gone = [
                     b
@@ -98,8 +103,7 @@ class Canvas(QWidget):
                 self._ghosts = [
                     Box(card, rect.moved(dx, dy)) for card, rect in gone if not card.panes
                 ]
-        target = self.reveal(focus)
-        self._sink = target.centre if target and target.meets(self.area) else None
+        self._sink = None
         self._fade.stop()
         if self._ghosts:
             self._fade.start()
@@ -122,7 +126,7 @@ class Canvas(QWidget):
 
     def set_highlight(self, highlight: Highlight) -> None:
         self.marks = Marks(highlight)
-        self._legend = Legend(self.marks)
+        self._legend = Legend(self.marks, self.scene.view)
         self._changed()
 
     def set_theme(self, name: str) -> None:
@@ -157,7 +161,7 @@ class Canvas(QWidget):
 
     def look_at(self, x: float, y: float, zoom: float | None = None) -> None:
         left, top, width, height = self.scene.bounds
-        self.zoom = zoom or self.zoom
+        self.zoom, self._at_home = zoom or self.zoom, False
         self.centre = min(max(x, left), left + width), min(max(y, top), top + height)
         self.update()
         self.moved.emit()
@@ -172,15 +176,31 @@ class Canvas(QWidget):
         (x, y), kept = self.to_scene(at) if at is not None else self.centre, self.zoom / zoom
         self.look_at(x + (self.centre[0] - x) * kept, y + (self.centre[1] - y) * kept, zoom)
 
-    def fit(self, most: float = 1.25) -> None:
-        self.look_at(*self.scene.bounds.centre, min(self._zoom_to_fit(self.scene.bounds), most))
+    def fit(self) -> None:
+        self.look_at(
+            *self.scene.bounds.centre,
+            min(self._zoom_to_fit(self.scene.bounds), 1.25 * self._reading_zoom),
+        )
+
+    def magnify(self, scale: float) -> None:
+        """Change the zoom that counts as readable, for a projector."""
+        self._reading_zoom = scale
+        self.go_home()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self._at_home:
+            self.go_home()
 
     def go_home(self) -> None:
         """All of a small graph; of a large one the inputs, at a size that can be read."""
         if self.scene.complete and self._zoom_to_fit(self.scene.bounds) >= 0.7:
             self.fit()
-            return
-        self.zoom, start = 1.0, self.scene.start()
+        else:
+            self._look_at_start()
+        self._at_home = True
+
+    def _look_at_start(self) -> None:
+        self.zoom, start = self._reading_zoom, self.scene.start()
         top = Rect(self.scene.bounds.x, start.y - 32, self.scene.bounds.width, self.area.height)
         xs = sorted(box.rect.centre[0] for box in self.scene.boxes_in(top)) or [0]
         slack = max(self.area.width - start.width - 80, 0) / 2
@@ -189,12 +209,12 @@ class Canvas(QWidget):
             top.centre[1],
         )
 
-    def reveal(self, keys: Sequence[int]) -> Rect | None:
+    def reveal(self, keys: Sequence[int]) -> None:
         """Bring the first of these into view, with as many of the next as fit."""
         rects = [box.rect for key in keys[:12] if (box := self.scene.locate(key))]
         if not rects:
-            return None
-        zoom = self.zoom if self.zoom >= DETAILS else 1.0
+            return
+        zoom = self.zoom if self.zoom >= DETAILS else self._reading_zoom
         rects = [
             rect if self._zoom_to_fit(rect) >= zoom else Rect(rect.centre[0], rect.y, 0, HEADER)
             for rect in rects
@@ -216,7 +236,7 @@ class Canvas(QWidget):
                 self.look_at(*self.scene.bounds.centre, zoom)
             else:
                 self.look_at(*target.centre, zoom)
-        return rects[0]
+        self._sink = rects[0].centre
 
     # Painting
 

@@ -28,7 +28,7 @@ class Picture:
         self, scene: Scene, highlight: Highlight, theme: Theme, area: Rect | None = None
     ) -> None:
         self._scene, self._theme, self._marks = scene, theme, Marks(highlight)
-        self._legend = Legend(self._marks)
+        self._legend = Legend(self._marks, scene.view)
         whole = scene.bounds.grown(24)
         self._area = area or whole._replace(
             x=whole.x - 40, width=whole.width + 160
@@ -75,15 +75,21 @@ class Picture:
         self._paint_all(generator, 1)
 
     @property
-    def png_scale(self) -> float:
+    def _png_scale(self) -> float:
         return min(
             2,
             _LONGEST_SIDE / max(self._width, self._height),
             math.sqrt(_MOST_PIXELS / (self._width * self._height)),
         )
 
+    def remark(self, suffix: str) -> str:
+        shrunk = suffix == ".png" and self._png_scale < 0.7
+        return (
+            " The graph had to be shrunk to fit a PNG; SVG and PDF keep its text readable." * shrunk
+        )
+
     def _png(self, buffer: QBuffer) -> None:
-        scale = self.png_scale
+        scale = self._png_scale
         image = QImage(
             math.ceil(self._width * scale),
             math.ceil(self._height * scale),
@@ -177,7 +183,7 @@ def _dot(scene: Scene, marks: Marks, theme: Theme) -> str:
         "fontcolor": theme["text"].name(),
         "color": theme["wire"].name(),
     }
-    legend = [f"{LOOKS[role].sign}  {role.value}" for role, _ in marks.legend()]
+    legend = [f"{LOOKS[role].sign}  {role.value}" for role, _ in marks.legend(scene.view)]
     dot = graphviz.Digraph(
         graph_attr={
             **ink,

@@ -38,11 +38,17 @@ class Layout:
         self._view, self._display = View(), Display()
         self._nodes: dict[int, list[NodeView]] = {}
         self._sizes: set[int] = set()
+        self._poll: Callable[[], object] = bool
 
     def scene(
-        self, view: View, display: Display, early: Callable[[Scene], None] | None = None
+        self,
+        view: View,
+        display: Display,
+        early: Callable[[Scene], None] | None = None,
+        poll: Callable[[], object] = bool,
     ) -> Scene:
-        """`early` gets the first bands, if the rest will take a while."""
+        """`early` gets the first bands, if the rest will take a while. `poll` may raise to stop."""
+        self._poll = poll
         if display != self._display or display.hide_sizes:
             self._node_cards = {}
         self._view, self._display, self._nodes = view, display, {}
@@ -175,6 +181,7 @@ class Layout:
             yield self._kept(self._band, group, tuple(sorted(crossing & makes)))
 
     def _place(self, structure: Structure) -> Geometry:
+        self._poll()
         geometry = self._placements.pop(structure, None)
         if geometry is None and len(structure.sizes) > 1 and len(structure.edges) <= _MOST_EDGES:
             geometry = self._placer(structure)

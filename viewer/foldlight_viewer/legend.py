@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QFontMetricsF, QPainter, QPen
 
-from foldlight_passes.view import Role
+from foldlight_passes.view import Role, View
 from foldlight_viewer.cards import clip
 from foldlight_viewer.marks import Marks
 from foldlight_viewer.painting import draw_badge
@@ -15,9 +15,9 @@ _ROW = 22
 
 
 class Legend:
-    def __init__(self, marks: Marks) -> None:
+    def __init__(self, marks: Marks, view: View) -> None:
         highlight = marks.highlight
-        counts = dict(marks.legend())
+        counts = dict(marks.legend(view))
         if highlight.regions:
             counts[Role.GROUP] = len(highlight.regions)
         self._title = clip(highlight.title, 60)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from foldlight_passes.view import Highlight, Role
+from foldlight_passes.view import Highlight, Role, View
 from foldlight_viewer.scene import Band, Box, Kind, Rect
 
 
@@ -19,6 +19,12 @@ class BandMarks(NamedTuple):
     boxes: list[Marked]
     constants: list[tuple[Box, int, Role]]  # with the index of the line
     regions: dict[int, list[Rect]]  # by index into the highlight's
+
+    def all_boxes(self, band: Band) -> list[Box]:
+        firsts = {rects[0] for rects in self.regions.values()}
+        return [entry[0] for entry in (*self.boxes, *self.constants)] + [
+            b for b in band.boxes if b.rect in firsts
+        ]
 
     @property
     def spots(self) -> list[tuple[Rect, Role]]:
@@ -36,9 +42,14 @@ class Marks:
         self.hottest = max(highlight.heat.values(), default=0) or 1.0
         self._bands: dict[Band, BandMarks] = {}
 
-    def legend(self) -> list[tuple[Role, int]]:
-        counts = Counter(self.highlight.roles.values())
-        return [(role, counts[role]) for role in Role if counts[role]]
+    def legend(self, view: View) -> list[tuple[Role, int]]:
+        """Each role with its nodes; or with its values or branches, if it has only those."""
+        roles = self.highlight.roles
+        counts, nodes = (
+            Counter(roles.values()),
+            Counter([roles[key] for key in roles if key in view.nodes]),
+        )
+        return [(role, nodes[role] or counts[role]) for role in Role if counts[role]]
 
     def __getitem__(self, band: Band) -> BandMarks:
         if band not in self._bands:

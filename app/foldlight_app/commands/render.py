@@ -43,8 +43,5 @@ def main(arguments: Namespace) -> int:
         )
     with atomic_write(output) as file:
         file.write(picture.data(suffix))
-    small = suffix == ".png" and picture.png_scale < 0.7
-    say(
-        f"Wrote {output}.{' The graph had to be shrunk to fit a PNG; SVG and PDF keep its text readable.' * small}"
-    )
+    say(f"Wrote {output}.{picture.remark(suffix)}")
     return 0

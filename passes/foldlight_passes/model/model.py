@@ -128,10 +128,16 @@ class Model:
         found = next((node for node in nodes if node.name == name), None) or next(
             (node for node in nodes if any(value.name == name for value in node.results)), None
         )
+        found = found or next((node for node in nodes if name == f"#{node.id}"), None)
         if found and name:
             return found
         known = [n for node in nodes for n in (node.name, *(v.name for v in node.results)) if n]
         raise FoldlightError(f"The model has no node '{name}'.{suggest(name, known)}")
+
+    def name_for(self, node: Node) -> str:
+        """What `find_node` finds it by: where others have all its names, its id as `#12`."""
+        names = filter(None, (node.name, *(value.name for value in node.results)))
+        return next((name for name in names if self.find_node(name) is node), f"#{node.id}")
 
     def new_id(self) -> int:
         self.last_id += 1

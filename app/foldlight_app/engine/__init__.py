@@ -1,0 +1,1 @@
+"""The process in which the Workspace lives, and the window's line to it."""

@@ -1,0 +1,66 @@
+"""A lesson's text, which advances with the steps."""
+
+from __future__ import annotations
+
+from PySide6.QtWidgets import (
+    QWidget,
+)
+
+from foldlight_app.markup import escape, paragraphs
+from foldlight_app.window.session import Session
+from foldlight_app.window.widgets import (
+    Page,
+    button,
+    column,
+    label,
+    row,
+)
+from foldlight_passes.reports import (
+    LessonPage,
+)
+
+
+class LessonPanel(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self.page = session, Page(session, "Lesson")
+        self.page.document().setDocumentMargin(14)
+        self.back, self.next = (
+            button("‹ Back", lambda: self.turn(-1)),
+            button("Next ›", lambda: self.turn(1)),
+        )
+        self._count = label(muted=True)
+        self.setLayout(
+            column(self.page, row(self.back, None, self._count, None, self.next, margin=6))
+        )
+        self.setMinimumWidth(300)
+        self.shown: LessonPage | None = None
+        self._wanted = 0
+        session.opened.connect(self._begin)
+        self.hide()
+
+    def _begin(self) -> None:
+        self.shown, self._wanted = None, 0
+        self.setVisible(bool(self._session.source and self._session.source.lesson))
+        if not self.isHidden():
+            self._session.engine.do("Opening the lesson", "turn_to", 0, then=self._show)
+
+    def turn(self, way: int) -> None:
+        if self.shown and 0 <= self._wanted + way < self.shown.pages:
+            self._wanted += way
+            self._session.engine.do("Turning the page", "turn_to", self._wanted, then=self._show)
+
+    def _show(self, page: LessonPage) -> None:
+        self.shown, session = page, self._session
+        above = f"<p class=muted>{escape(page.lesson)}</p>" if page.number else ""
+        faults = "".join(f"<p class=bad>{escape(fault)}</p>" for fault in page.faults)
+        self.page.put(
+            f"{above}<p><big><b>{escape(page.title)}</b></big></p>{paragraphs(page.text)}{faults}"
+        )
+        self._count.setText(f"{page.number + 1} of {page.pages}")
+        self.back.setEnabled(page.number > 0)
+        self.next.setEnabled(page.number + 1 < page.pages)
+        session.preview_wanted.emit(page.preview or None)
+        session.select([page.node], reveal=bool(page.node))
+        if page.node:
+            session.wanted.emit("Why" if page.why else "Inspector")

@@ -1,0 +1,305 @@
+"""Runs, comparisons, and the search for what changed a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QSplitter,
+)
+
+from foldlight_app.markup import escape, link
+from foldlight_app.panels.inputs import InputsForm
+from foldlight_app.window import dialogs
+from foldlight_app.window.commands import a_sound_model, a_step, command
+from foldlight_app.window.session import Session
+from foldlight_app.window.widgets import (
+    Page,
+    Panel,
+    button,
+    column,
+    holder,
+    row,
+)
+from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.runtime.results import (
+    DIFFERENT,
+    NOT_CHECKED,
+    Comparison,
+    Culprit,
+    RunOptions,
+    RunResult,
+)
+from foldlight_passes.view import Highlight, Role
+from foldlight_viewer.cards import clip
+
+_MOST_OUTPUTS = 60
+
+
+def _on_another_device(session: Session) -> bool:
+    return a_sound_model(session) and session.run_options.device != "cpu"
+
+
+def _tone(verdict: str) -> str:
+    return {DIFFERENT: "bad", NOT_CHECKED: "warning"}.get(verdict, "good")
+
+
+def _cells(*cells: str, kind: str = "plain") -> str:
+    return f"<tr>{''.join(f'<td class={kind}>{cell}&nbsp;&nbsp;</td>' for cell in cells)}</tr>"
+
+
+def comparison_html(comparison: Comparison, names: tuple[str, str], offers: Sequence[str]) -> str:
+    before, after = comparison.before, comparison.after
+    parts = [
+        f"<p class={_tone(comparison.verdict)}><b>{escape(str(comparison))}</b></p><p>{' · '.join(offers)}</p><table cellspacing=0>"
+    ]
+    for name, result in zip(names, (before, after), strict=True):
+        if result:
+            parts.append(_cells(name, escape(str(result.timing))))
+    parts.append("</table>")
+    if before and after and before.timing.median and after.timing.median:
+        noise = (
+            abs(before.timing.median - after.timing.median)
+            <= before.timing.spread + after.timing.spread
+        )
+        ratio = (
+            "The times are within their spread."
+            if noise
+            else f"{names[1]} takes {after.timing.median / before.timing.median:.2f} times as long."
+        )
+        parts.append(
+            f"<p class=muted>{ratio} On {escape(after.device.name)}. {escape(after.placement_text)}</p>"
+        )
+    if comparison.differences:
+        parts.append(
+            "<table cellspacing=0>"
+            + _cells("Output", "Verdict", "Absolute", "Relative", "NaNs", kind="muted")
+        )
+        for d in sorted(comparison.differences, key=lambda d: d.verdict != DIFFERENT)[
+            :_MOST_OUTPUTS
+        ]:
+            verdict = f"<span class={_tone(d.verdict)}>{d.verdict}</span> {escape(d.note)}"
+            parts.append(
+                _cells(
+                    escape(clip(d.output, 44)),
+                    verdict,
+                    f"{d.absolute:.2g}",
+                    f"{d.relative:.2g}",
+                    "{} → {}".format(*d.nans),
+                )
+            )
+        parts.append("</table>")
+    return "".join(parts)
+
+
+class RunPanel(Panel):
+    title = "Run"
+    profiled = Signal(object)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.inputs, self.page = InputsForm(session), Page(session, "Results")
+        self.optimizing, self.each_step = (
+            QCheckBox("onnxruntime's optimizations"),
+            QCheckBox("Check every step"),
+        )
+        self.optimizing.setToolTip(
+            "Off, the times show our rewrites alone. On, they show what you would ship."
+        )
+        self.each_step.setToolTip(
+            "After each step, compare with the original and put a badge in the history"
+        )
+        split = QSplitter(childrenCollapsible=False)
+        split.addWidget(self.inputs)
+        split.addWidget(
+            holder(
+                column(
+                    self.page,
+                    row(
+                        button("Run and Compare", self.check),
+                        self.optimizing,
+                        self.each_step,
+                        None,
+                        margin=4,
+                    ),
+                )
+            )
+        )
+        split.setSizes([250, 700])
+        split.setStretchFactor(1, 1)
+        self.setLayout(column(split))
+        self._culprit = Culprit("")
+        self.optimizing.toggled.connect(
+            lambda on: setattr(session, "run_options", session.run_options._replace(optimize=on))
+        )
+        self.each_step.toggled.connect(self._check_quietly)
+        self.page.chosen.connect(lambda name: getattr(self, name)())
+        session.settled.connect(self._check_quietly)
+        session.opened.connect(
+            lambda: self.page.hint(
+                "Run executes the original and the present model on the selected device, and compares their outputs and times."
+            )
+        )
+
+    def _start(
+        self,
+        doing: str,
+        method: str,
+        then: Callable[[Any], None],
+        options: RunOptions | None = None,
+    ) -> None:
+        def failed(error: FoldlightError) -> None:
+            self.page.put(
+                f"<p class={'muted' if isinstance(error, Cancelled) else 'bad'}>{escape(str(error))}</p>"
+            )
+
+        self.session.wanted.emit(self.title)
+        self.page.hint(f"{doing}…")
+        self.engine.do(
+            doing,
+            method,
+            self.session.inputs,
+            options or self.session.run_options,
+            then=then,
+            failed=failed,
+        )
+
+    def _note(self, position: int, comparison: Comparison) -> None:
+        session = self.session
+        session.verdicts[position] = comparison.verdict
+        for place, result in ((0, comparison.before), (position, comparison.after)):
+            if result and result.timing.runs:
+                session.latencies[place] = result.timing.median
+        session.measured.emit()
+
+    def _present(self, comparison: Comparison, names: tuple[str, str], search: str) -> None:
+        offers = [search] * (comparison.verdict == DIFFERENT) + [
+            link("save_outputs", "Save the outputs…")
+        ] * bool(comparison.after)
+        self.page.put(comparison_html(comparison, names, offers))
+        self._mark_fallback(comparison.after)
+
+    @command("Run", "&Run and Compare with the Original", "F5", needs=a_sound_model, icon="run")
+    def check(self) -> None:
+        """Execute the original and the present model, and compare outputs and times"""
+
+        def present(comparison: Comparison) -> None:
+            position = self.session.status.position
+            self._note(position, comparison)
+            self._present(
+                comparison,
+                ("The original", f"Step {position:,}"),
+                link("find_bad_step", "Find the first bad step"),
+            )
+
+        def present_alone(result: RunResult) -> None:
+            rows = "".join(
+                _cells(escape(clip(o.name, 60)), o.dtype, str(list(o.shape)))
+                for o in result.outputs[:_MOST_OUTPUTS]
+            )
+            self.page.put(
+                f"<p><b>Ran on {escape(result.device.name)} in {result.timing}.</b></p><p class=muted>{escape(result.placement_text)} "
+                f"After a step, Run compares with this original. {link('save_outputs', 'Save the outputs…')}</p><table cellspacing=0>{rows}</table>"
+            )
+            self._mark_fallback(result)
+
+        if self.session.status.position:
+            self._start("Running", "check", present)
+        else:
+            self._start("Running", "run", present_alone)
+
+    def _mark_fallback(self, result: RunResult | None) -> None:
+        if result and result.on_cpu:
+            self.session.show(
+                self,
+                Highlight(f"On {result.device.name}", dict.fromkeys(result.on_cpu, Role.ON_CPU)),
+            )
+
+    def _check_quietly(self) -> None:
+        session, position = self.session, self.session.status.position
+        if self.each_step.isChecked() and position and position not in session.verdicts:
+            options = session.run_options._replace(repeats=0)
+            self.engine.ask(
+                "model check", "check", session.inputs, options, position, then=partial(self._note, position),
+                failed=lambda error: self._note(position, Comparison(NOT_CHECKED, str(error))), idle=True,
+            )  # fmt: skip
+
+    @command("Run", "Compare the &Device with the CPU", needs=_on_another_device)
+    def check_device(self) -> None:
+        search = link("find_divergence", "Find the first node that differs")
+        self._start(
+            "Running",
+            "check_device",
+            lambda found: self._present(found, ("The CPU", "The device"), search),
+        )
+
+    @command("Run", "&Profile", "Ctrl+F5", needs=a_sound_model)
+    def profile(self) -> None:
+        """Time each node, as a heat map and a table"""
+
+        def present(result: RunResult) -> None:
+            self.page.hint(f"Profiled on {result.device.name}.")
+            self.profiled.emit(result)
+
+        self._start("Profiling", "run", present, self.session.run_options._replace(profile=True))
+
+    @command("-Run", "Find the First &Bad Step", needs=a_step)
+    def find_bad_step(self) -> None:
+        """Bisect the history to the one rewrite that changed the outputs"""
+        self._start("Bisecting", "first_bad_step", self._blame)
+
+    @command("Run", "Find Where the Device &Diverges", needs=_on_another_device)
+    def find_divergence(self) -> None:
+        self._start("Comparing each node", "first_divergence", self._blame)
+
+    def _blame(self, culprit: Culprit) -> None:
+        session, self._culprit = self.session, culprit
+        offers = [link("drop_culprit", "Replay the history without it")] * bool(culprit.position)
+        offers += [link("save_culprit", "Save the nodes around it, with their inputs…")] * bool(
+            culprit.node
+        )
+        self.page.put(f"<p>{escape(culprit.sentence)}</p><p>{' · '.join(offers)}</p>")
+
+        def point(_: object = None) -> None:
+            if culprit.node:
+                session.show(self, Highlight("First difference", {culprit.node: Role.DIVERGES}))
+                session.follow(culprit.node)
+
+        if culprit.position:
+            self._note(culprit.position, Comparison(DIFFERENT))
+            self.engine.do("Moving in the history", "jump", culprit.position, then=point)
+        else:
+            point()
+
+    def drop_culprit(self) -> None:
+        self.page.hint("Run again to check the new line.")
+        self.session.replay_without(self._culprit.position)
+
+    def save_culprit(self) -> None:
+        if path := dialogs.file_to_save(
+            self, "Save the nodes", Path("repro.onnx"), "ONNX (*.onnx)"
+        ):
+            done = f"Saved {path}, and its inputs as {path.with_suffix('.npz').name}."
+            self.engine.do(
+                "Saving",
+                "save_part",
+                [self._culprit.node],
+                path,
+                self.session.inputs,
+                then=lambda _: self.session.notify(done),
+            )
+
+    @command("-Run", "Save the &Outputs…", needs=a_sound_model)
+    def save_outputs(self) -> None:
+        """Of the last run, as .npz"""
+        if path := dialogs.file_to_save(
+            self, "Save the outputs", Path("outputs.npz"), "NumPy (*.npz)"
+        ):
+            self.engine.do(
+                "Saving", "save_outputs", path, then=lambda _: self.session.notify(f"Saved {path}.")
+            )

@@ -1,0 +1,114 @@
+"""ONNX text that the graph follows as it is typed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from PySide6.QtCore import QSize, QTimer
+from PySide6.QtGui import (
+    QFontDatabase,
+    QTextCursor,
+    QTextFormat,
+)
+from PySide6.QtWidgets import (
+    QFrame,
+    QPlainTextEdit,
+    QSizePolicy,
+    QTextEdit,
+    QWidget,
+)
+
+from foldlight_app.window.session import Session
+from foldlight_app.window.widgets import (
+    column,
+    label,
+)
+from foldlight_passes.errors import FoldlightError, TextError
+from foldlight_viewer.cards import clip
+from foldlight_viewer.theme import theme
+
+_START = """\
+# Add the line  z = Relu(c)  and make z a second output:
+# the fusion is then refused, and the caption says why.
+scratch (float[1,1,4,4] x) => (float[1,1,4,4] y)
+<
+  float[1,1,1,1] w = {2},
+  float[1] scale = {3}, float[1] bias = {1},
+  float[1] mean = {0.5}, float[1] var = {4}
+>
+{
+  c = Conv(x, w)
+  y = BatchNormalization(c, scale, bias, mean, var)
+}
+"""
+
+
+class Scratchpad(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.editor, self.message = QPlainTextEdit(), label(wrap=True)
+        self.editor.setAccessibleName("ONNX text")
+        self.editor.setFrameShape(QFrame.Shape.NoFrame)
+        self.editor.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.editor.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.message.setMargin(6)
+        self.setLayout(column(self.editor, self.message))
+        self.setMinimumWidth(260)
+        self.typing = QTimer(self, singleShot=True, interval=250)
+        self.typing.timeout.connect(self._parse)
+        self.editor.textChanged.connect(self.typing.start)
+        session.opened.connect(self._load)
+        self.hide()
+
+    def sizeHint(self) -> QSize:
+        return QSize(420, 400)
+
+    @property
+    def modified(self) -> bool:
+        return self.editor.document().isModified()
+
+    def begin(self) -> None:
+        def opened(_: object) -> None:
+            self.show()
+            self._session.preview_wanted.emit("fuse-patterns")
+
+        self._session.engine.do("Opening", "open_text", _START, "Scratchpad", False, then=opened)
+
+    def _load(self) -> None:
+        source = self._session.source
+        if source and not source.edited:
+            self.editor.setPlainText((source.text or "").strip("\n") + "\n")
+            self.editor.document().setModified(False)
+            self.typing.stop()
+            self.setVisible(bool(source.text and not source.path and not source.lesson))
+        self._mark(None)
+
+    def _parse(self) -> None:
+        if source := self._session.source:
+            self._session.engine.do(
+                "Reading the text",
+                "open_text",
+                self.editor.toPlainText(),
+                source.title,
+                True,
+                failed=self._mark,
+            )
+
+    def _mark(self, error: FoldlightError | None) -> None:
+        colours = theme(self._session.theme)
+        self.message.setText(
+            f"{clip(str(error), 300)} The graph is that of the last text that parsed."
+            if error
+            else "The graph follows as you type. Each edit starts the history afresh."
+        )
+        self.message.setStyleSheet(f"color: {colours['bad' if error else 'muted'].name()}")
+        line: Any = QTextEdit.ExtraSelection()
+        faulty = error.line if isinstance(error, TextError) else 0
+        line.cursor = QTextCursor(
+            self.editor.document().findBlockByNumber(min(faulty, self.editor.blockCount()) - 1)
+        )
+        line.format.setBackground(colours.tint("bad", 0.22))
+        line.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
+        self.editor.setExtraSelections([line] if faulty else [])

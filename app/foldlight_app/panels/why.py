@@ -1,0 +1,186 @@
+"""Why the selected node is not folded, and what would let it fold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtGui import (
+    QHideEvent,
+)
+from PySide6.QtWidgets import (
+    QFormLayout,
+    QLineEdit,
+    QSizePolicy,
+    QWidget,
+)
+
+from foldlight_app.markup import escape, link
+from foldlight_app.window.session import Session
+from foldlight_app.window.widgets import (
+    Page,
+    Panel,
+    button,
+    clear,
+    column,
+    holder,
+    label,
+    row,
+)
+from foldlight_passes.errors import FoldlightError
+from foldlight_passes.reports import (
+    Explanation,
+    Link,
+    Remedy,
+    RootCause,
+    Row,
+    Setting,
+)
+from foldlight_passes.view import Highlight, Role
+from foldlight_viewer.cards import clip
+
+_MOST_CAUSES, _MOST_LINKS = 8, 9
+
+
+class WhyPanel(Panel):
+    title = "Why"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, follows_selection=True)
+        self.page, self.remedies = Page(session, "Why"), column(spacing=1)
+        self.setLayout(column(self.page, self.remedies))
+        self.page.chosen.connect(self._chosen)
+        self._answer: Explanation | None = None
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.engine.forget("model why")
+        self.session.withdraw(self)
+        self.invalidate()
+
+    def refresh(self) -> None:
+        session, nodes = self.session, self.session.nodes
+        self.engine.forget("model why")
+        session.withdraw(self)
+        clear(self.remedies)
+
+        def failed(error: FoldlightError) -> None:
+            self.page.hint(str(error))
+
+        if len(nodes) == 2:
+            heading = f"<h3>{escape(clip(nodes[0].op))} and {escape(clip(nodes[1].op))}</h3>"
+            self.engine.ask(
+                "model why",
+                "explain_pair",
+                nodes[0].id,
+                nodes[1].id,
+                then=partial(self._pair, heading),
+                failed=failed,
+            )
+        elif nodes:
+            self.page.hint("Tracing its inputs…")
+            self.engine.ask(
+                "model why", "explain", nodes[-1].id, False, then=self._first, failed=failed
+            )
+        else:
+            self.page.hint(
+                "Select a node to see why it is not folded.\n\nSelect two, with Ctrl and a click, to see why they are not fused or merged."
+            )
+
+    def _pair(self, heading: str, rows: list[Row]) -> None:
+        self.page.put(
+            heading
+            + "".join(
+                f"<h4>{escape(r.label)}</h4><p>{escape(r.text)} {link(r.target, 'Show' * bool(r.target))}</p>"
+                for r in rows
+            )
+        )
+
+    def _first(self, answer: Explanation) -> None:
+        self._write(answer, "Trying remedies…" if answer.causes else "")
+        self._light(answer.causes)
+        if answer.causes:
+            self.engine.ask(
+                "model why remedies", "explain", answer.id, then=self._complete, idle=True
+            )
+
+    def _complete(self, answer: Explanation) -> None:
+        self._write(
+            answer, "" if answer.remedies or answer.later else "No option would let it fold."
+        )
+        for remedy in answer.remedies[:3]:
+            self.remedies.addWidget(self._offer(remedy))
+
+    def _write(self, answer: Explanation, footer: str) -> None:
+        same, self._answer = bool(self._answer and self._answer.id == answer.id), answer
+        parts = [
+            f"<h3>{escape(clip(answer.op, 60))}</h3><p class=muted>{escape(clip(answer.node, 200))}</p><p><b>{escape(answer.sentence)}</b></p>"
+        ]
+        if answer.later:
+            parts.append(f"<p class=good>{escape(answer.later)}</p>")
+        if answer.causes:
+            parts.append(f"<h4>Root cause{'s' * (len(answer.causes) > 1)}</h4>")
+        for index, cause in enumerate(answer.causes[:_MOST_CAUSES]):
+            source = link(f"go{index}:{cause.source}", cause.code)
+            parts.append(
+                f"<p>{escape(cause.message)}<br><span class=muted>{' → '.join([source, *self._chain(index, cause.path)])}</span></p>"
+            )
+        if len(answer.causes) > _MOST_CAUSES:
+            parts.append(f"<p class=muted>and {len(answer.causes) - _MOST_CAUSES:,} more</p>")
+        if len(answer.inputs) > 1:
+            parts.append("<h4>Its inputs</h4>")
+            parts += [
+                f"<p>{link(r.target, r.label)}: {escape(r.text)}</p>" for r in answer.inputs[:30]
+            ]
+        self.page.put("".join(parts) + f"<p class=muted>{footer}</p>", keep_place=same)
+
+    def _chain(self, index: int, path: Sequence[Link]) -> list[str]:
+        nodes = self.session.view.nodes
+        links = [
+            link(f"go{index}:{step.id}", clip(nodes[step.id].op if step.id in nodes else step.text))
+            for step in path
+        ]
+        if len(links) > _MOST_LINKS:
+            links[4:-4] = [f"{len(links) - 8:,} more"]
+        return links
+
+    def _light(self, causes: Sequence[RootCause]) -> None:
+        view, roles = self.session.view, {}
+        for cause in causes[:_MOST_CAUSES]:
+            for node in (view.nodes[step.id] for step in cause.path if step.id in view.nodes):
+                roles.update(
+                    dict.fromkeys(
+                        (node.id, *node.outputs * (node.id != cause.path[-1].id)), Role.CHAIN
+                    )
+                )
+        roles.update((cause.source, Role.CAUSE) for cause in causes[:_MOST_CAUSES])
+        if roles:
+            self.session.show(self, Highlight("Why", roles))
+
+    def _chosen(self, target: str) -> None:
+        """A link of a chain goes there and lights that chain alone; the answer stays."""
+        index, key = map(int, target.removeprefix("go").split(":"))
+        if self._answer:
+            self._light([self._answer.causes[index]])
+            self.session.sought.emit((key,), True)
+
+    def _offer(self, remedy: Remedy) -> QWidget:
+        form, fields = QFormLayout(), {}
+        for setting in remedy.settings:
+            if setting.name in ("pin", "bind", "max-growth"):
+                subject, _, value = setting.value.rpartition("=")
+                fields[setting] = subject + "=" * bool(subject), QLineEdit(value)
+                form.addRow(label(clip(subject or setting.name, 22)), fields[setting][1])
+
+        def apply() -> None:
+            self.session.apply(
+                *(
+                    Setting(s.name, fields[s][0] + fields[s][1].text()) if s in fields else s
+                    for s in remedy.settings
+                )
+            )
+
+        text = label(remedy.message.replace("`", ""), wrap=True)
+        text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        return holder(
+            column(text, row(form if fields else None, button("Apply", apply)), margin=8, spacing=4)
+        )

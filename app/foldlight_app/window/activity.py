@@ -1,0 +1,63 @@
+"""Progress and Cancel, in the status bar."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from foldlight_app.window.background import Background
+from foldlight_app.window.session import Session
+from foldlight_app.window.widgets import button, label, row
+from foldlight_viewer.cards import clip
+
+
+class Activity(QWidget):
+    def __init__(self, session: Session, drawing: Background) -> None:
+        super().__init__()
+        self._session, self._drawing = session, drawing
+        self._text, bar = label(), QProgressBar(maximum=0, textVisible=False)
+        bar.setFixedSize(110, 12)
+        bar.setAccessibleName("Progress")
+        self.stop = button("Cancel", self.cancel)
+        self.stop.setFixedHeight(20)
+        self.setLayout(row(self._text, bar, self.stop))
+        # Quick work is over before anything shows.
+        self._delay = QTimer(self, singleShot=True, interval=200)
+        self._delay.timeout.connect(self.show)
+        self._patience = QTimer(self, singleShot=True, interval=2000)
+        self._patience.timeout.connect(lambda: self.stop.setText("Force Stop"))
+        self._doing = ""
+        for signal in (
+            session.engine.busy_changed,
+            session.exports.busy_changed,
+            drawing.busy_changed,
+        ):
+            signal.connect(self._follow)
+        session.engine.progressed.connect(lambda text: self._text.setText(clip(text, 80)))
+        self.hide()
+
+    def _follow(self) -> None:
+        work = self._session.engine.command or "Exporting" * self._session.exports.busy
+        doing = work or "Laying out" * self._drawing.busy
+        if doing == self._doing:
+            return
+        self._doing = doing
+        self._text.setText(f"{doing}…")
+        self._patience.stop()
+        self.stop.setText("Cancel")
+        self.stop.setVisible(bool(work))
+        if not doing:
+            self._delay.stop()
+            self.hide()
+        elif not self._delay.isActive():
+            self._delay.start()
+
+    def cancel(self) -> None:
+        """Work that has not stopped after two seconds can be forced to, by a second press."""
+        if self.stop.text() == "Force Stop":
+            self._session.engine.kill()
+            return
+        self._session.exports.cancel()
+        self._session.engine.cancel()
+        if self._session.engine.command and not self._patience.isActive():
+            self._patience.start()

@@ -1,0 +1,120 @@
+"""Where the panels are: passes and history left, answers right, runs below."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolButton, QWidget
+
+from foldlight_app.panels.blockers import BlockersPanel
+from foldlight_app.panels.history import HistoryPanel
+from foldlight_app.panels.inspector import InspectorPanel
+from foldlight_app.panels.options import OptionsPanel
+from foldlight_app.panels.outline import OutlinePanel
+from foldlight_app.panels.passes import PassesPanel
+from foldlight_app.panels.problems import ProblemsPanel
+from foldlight_app.panels.profile import ProfilePanel
+from foldlight_app.panels.run import RunPanel
+from foldlight_app.panels.tensor import TensorPanel
+from foldlight_app.panels.trend import TrendPanel
+from foldlight_app.panels.why import WhyPanel
+from foldlight_app.window.commands import Command, Commands, a_model
+from foldlight_app.window.session import Session
+from foldlight_app.window.widgets import Panel
+
+_Area = Qt.DockWidgetArea
+
+
+class Docks:
+    def __init__(self, window: QMainWindow, session: Session) -> None:
+        self._window, self._session = window, session
+        self.passes, self.options, self.outline = (
+            PassesPanel(session),
+            OptionsPanel(session),
+            OutlinePanel(session),
+        )
+        self.history, self.inspector = HistoryPanel(session), InspectorPanel(session)
+        self.why, self.blockers = WhyPanel(session), BlockersPanel(session)
+        self.run, self.tensor, self.profile = (
+            RunPanel(session),
+            TensorPanel(session),
+            ProfilePanel(session),
+        )
+        self.trend, self.problems = TrendPanel(session), ProblemsPanel(session)
+        self._homes: dict[str, tuple[QDockWidget, QTabWidget, Panel]] = {}
+        self._away: list[QDockWidget] | None = None
+        left = self._dock(_Area.LeftDockWidgetArea, self.passes, self.options, self.outline)
+        history = self._dock(_Area.LeftDockWidgetArea, self.history)
+        right = self._dock(_Area.RightDockWidgetArea, self.inspector, self.why, self.blockers)
+        self._below = self._dock(
+            _Area.BottomDockWidgetArea,
+            self.run,
+            self.tensor,
+            self.profile,
+            self.trend,
+            self.problems,
+        )
+        self._docks = [left, history, right, self._below]
+        window.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
+        window.resizeDocks([left, right], [270, 330], Qt.Orientation.Horizontal)
+        window.resizeDocks([left, history, self._below], [360, 320, 240], Qt.Orientation.Vertical)
+        self._below.hide()
+        self.run.profiled.connect(self.profile.fill)
+        self.profile.wanted.connect(self.run.profile)
+        session.wanted.connect(self.show)
+        session.selected.connect(self._offer_data)
+
+    def _dock(self, area: Qt.DockWidgetArea, *panels: Panel) -> QDockWidget:
+        dock, tabs = QDockWidget(panels[0].title), QTabWidget()
+        dock.setObjectName(panels[0].title)
+        dock.setTitleBarWidget(QWidget())  # the tabs are its title
+        dock.setWidget(tabs)
+        close = QToolButton(text="×", autoRaise=True)
+        close.setAccessibleName("Close the panel")
+        close.setToolTip("Close. View › Panels opens it again.")
+        close.clicked.connect(dock.hide)
+        tabs.setCornerWidget(close)
+        for panel in panels:
+            tabs.addTab(panel, panel.title)
+            self._homes[panel.title] = dock, tabs, panel
+        self._window.addDockWidget(area, dock)
+        return dock
+
+    def add_menu(self, commands: Commands) -> None:
+        for number, title in enumerate(self._homes, 1):
+            keys = (f"Alt+{number}",) if number < 10 else ()
+            commands.add(
+                f"panel {title}",
+                Command("View/Panels", title, keys, a_model, "", None),
+                partial(self.show, title),
+            )
+
+    def show(self, title: str) -> None:
+        dock, tabs, panel = self._homes[title]
+        tabs.setCurrentWidget(panel)
+        dock.show()
+        if self._away is not None and dock not in self._away:
+            self._away.append(dock)
+
+    def _offer_data(self) -> None:
+        """Once the panels below are open, a click on an edge or a weight shows its data there."""
+        selection, view = self._session.selection, self._session.view
+        if (
+            self._below.isVisible()
+            and selection
+            and selection[0] in view.values
+            and not self._session.settling.isActive()
+        ):
+            self.show(self.tensor.title)
+
+    def put_away(self) -> None:
+        if self._away is None:
+            self._away = [dock for dock in self._docks if not dock.isHidden()]
+        for dock in self._docks:
+            dock.hide()
+
+    def bring_back(self) -> None:
+        for dock in self._away or ():
+            dock.show()
+        self._away = None

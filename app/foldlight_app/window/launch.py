@@ -1,0 +1,93 @@
+"""Starts Qt and the window."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import traceback
+from pathlib import Path
+from types import TracebackType
+from typing import NamedTuple
+
+from PySide6.QtCore import QBuffer, QTimer
+from PySide6.QtWidgets import QApplication
+
+from foldlight_app.engine.client import Engine
+from foldlight_app.engine.link import Link
+from foldlight_app.engine.messages import Unexpected
+from foldlight_app.placer import DotPlacer
+from foldlight_app.window import preferences
+from foldlight_app.window.main_window import MainWindow
+from foldlight_app.window.session import Notice, Session
+from foldlight_passes.atomic import atomic_write
+from foldlight_passes.errors import FoldlightError
+
+
+class Start(NamedTuple):
+    model: Path | None = None
+    screenshot: Path | None = None
+    device: str = "cpu"
+    rules: tuple[Path, ...] = ()
+
+
+def make_window(link: Link, placer: DotPlacer, start: Start, home: Path) -> MainWindow:
+    session = Session(Engine(link), placer)
+    session.run_options = session.run_options._replace(device=start.device)
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        session.complain(
+            Unexpected(repr(error), "".join(traceback.format_exception(kind, error, trace)))
+        )
+
+    sys.excepthook = report
+    window = MainWindow(session, home, [path.absolute() for path in start.rules])
+    if start.model:
+        window.files.open(start.model)
+    window.show()
+    return window
+
+
+def _photograph(window: MainWindow, path: Path, has_model: bool) -> None:
+    """Once the graph is drawn. A file that does not open is an error here, not a banner."""
+    notices: list[Notice] = []
+    window.session.noticed.connect(notices.append)
+
+    def look() -> None:
+        failed = any(notice.tone == "bad" for notice in notices)
+        if failed or not has_model or window.stage.canvas.scene.bounds.height or window.quiet:
+            QApplication.exit()
+
+    timer = QTimer(interval=10)
+    timer.timeout.connect(look)
+    timer.start()
+    QApplication.exec()
+    timer.stop()
+    try:
+        if failure := next((notice for notice in notices if notice.tone == "bad"), None):
+            raise FoldlightError(failure.text)
+        window.stage.minimap.redraw()
+        buffer = QBuffer()
+        window.grab().save(buffer, "PNG", 80)
+        with atomic_write(path, durable=False) as file:
+            file.write(buffer.data().data())
+    finally:
+        window.close_now()
+
+
+def run(link: Link, placer: DotPlacer, start: Start) -> int:
+    sys.setswitchinterval(0.001)  # painting must not wait long for the layout's thread
+    application = QApplication(["foldlight"])
+    application.setStyle("Fusion")
+    application.setApplicationDisplayName("Foldlight")
+    # A screenshot neither reads nor changes what the user has set up.
+    window = make_window(
+        link, placer, start, Path(link.scratch) if start.screenshot else preferences.home()
+    )
+    if start.screenshot:
+        _photograph(window, start.screenshot, start.model is not None)
+        return 0
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    window.files.offer_recovery()
+    return application.exec()

@@ -1,0 +1,120 @@
+"""The search bar."""
+
+from __future__ import annotations
+
+import re
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from foldlight_app.markup import escape, link
+from foldlight_app.window.background import Background
+from foldlight_app.window.session import Session
+from foldlight_app.window.widgets import Page, button, column, label, row
+from foldlight_passes.reports import Departure
+from foldlight_passes.view import Highlight, Role
+from foldlight_viewer.canvas import Canvas
+from foldlight_viewer.queries import Index
+
+
+class SearchBar(QWidget):
+    def __init__(self, session: Session, canvas: Canvas) -> None:
+        super().__init__()
+        self._session, self._canvas, self.finder = session, canvas, Background(self)
+        self.query = QLineEdit(
+            placeholderText="Name, op:Conv, attr:axis=1, shape:384 or /regex/",
+            clearButtonEnabled=True,
+        )
+        self.query.setAccessibleName("Search")
+        self.count, self.gone = label(muted=True), Page(session, "Nodes that are gone")
+        self.gone.setFixedHeight(84)
+        self.gone.hide()
+        buttons = (
+            button("Previous", lambda: self.advance(-1)),
+            button("Next", self.advance),
+            button("Close", self.dismiss),
+        )
+        self.setLayout(column(row(self.query, self.count, *buttons, margin=4), self.gone))
+        self.matches: list[int] = []
+        self._departures: list[Departure] = []
+        self._at = -1
+        self.typing = QTimer(self, singleShot=True, interval=90)
+        self.typing.timeout.connect(lambda: self._search(go=True))
+        self.query.textChanged.connect(lambda: self.typing.start())
+        self.gone.chosen.connect(self._revisit)
+        session.settled.connect(lambda: self.isVisible() and self._search(go=False))
+        self.hide()
+
+    def begin(self) -> None:
+        self.show()
+        self.query.setFocus()
+        self.query.selectAll()
+        self._search(go=False)
+
+    def dismiss(self) -> None:
+        self.hide()
+        self._session.withdraw(self)
+        self._canvas.setFocus()
+
+    def _search(self, go: bool) -> None:
+        text, view = self.query.text().strip(), self._session.view
+        index = self._canvas.index if self._canvas.index.view is view else Index(view)
+
+        def find(_: object) -> list[int] | str:
+            try:
+                return index.search(text)
+            except (re.error, OverflowError, RecursionError) as error:
+                return f"Bad expression: {error}"
+
+        self.finder.start(find, lambda found: self._found(found, go))
+        self._session.engine.forget("model departures")
+        self._list_gone([])
+        if text and self._session.status.position:
+            self._session.engine.ask(
+                "model departures", "departures", text.removeprefix("name:"), then=self._list_gone
+            )
+
+    def _found(self, found: list[int] | str, go: bool) -> None:
+        self.matches, self._at = [] if isinstance(found, str) else found, -1
+        self.count.setText(
+            found
+            if isinstance(found, str)
+            else f"{len(found):,} found"
+            if self.query.text()
+            else ""
+        )
+        if not self.matches or not self.isVisible():
+            self._session.withdraw(self)
+            return
+        self._session.show(self, Highlight("Search", dict.fromkeys(self.matches, Role.FOUND)))
+        if go:
+            self._session.sought.emit(tuple(self.matches[:1]), False)
+
+    def advance(self, step: int = 1) -> None:
+        if self.matches:
+            self._at = (max(self._at, 0 if step < 0 else -1) + step) % len(self.matches)
+            self.count.setText(f"{self._at + 1:,} of {len(self.matches):,}")
+            self._session.select([self.matches[self._at]], reveal=True)
+        elif self._departures:
+            self._revisit("gone0")
+
+    def _list_gone(self, departures: list[Departure]) -> None:
+        self._departures = departures
+        self.gone.setVisible(bool(departures))
+        self.gone.put(
+            "".join(
+                f"<p>{link(f'gone{i}', 'Go to that moment')} · {escape(d.sentence)}</p>"
+                for i, d in enumerate(departures)
+            )
+        )
+
+    def _revisit(self, target: str) -> None:
+        departure = self._departures[int(target.removeprefix("gone"))]
+        self._session.jump(departure.position, then_select=departure.id)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.advance(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
+        else:
+            super().keyPressEvent(event)
