@@ -13,7 +13,8 @@ from foldlight_passes.errors import FoldlightError
 
 _PACKAGES = (
     "libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon-x11-0 libxcb-cursor0 "
-    "libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 libxcb-image0 libxcb-render-util0 fonts-dejavu-core"
+    "libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 libxcb-image0 libxcb-render-util0 "
+    "fonts-dejavu-core"
 )
 _WITHOUT = "Use a desktop, `ssh -X` or `xvfb-run`; or draw to a file with `foldlight render`."
 

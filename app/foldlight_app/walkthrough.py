@@ -20,13 +20,16 @@ from foldlight_viewer.theme import theme
 
 _WIDTH, _HEIGHT = 640, 560  # of a graph that is too large to show whole
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; max-width: 1180px; margin: 2em auto; padding: 0 1em }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; max-width: 1180px; margin: 2em auto }
+body { padding: 0 1em }
 section { border-top: 1px solid #c9ced6; padding: .5em 0 1.5em; break-inside: avoid }
-h2 small, .muted { color: #59636e; font-weight: normal } h2 small { font-size: 15px; margin-left: .6em }
+h2 small, .muted, figcaption { color: #59636e; font-weight: normal; text-align: left }
+h2 small { font-size: 15px; margin-left: .6em }
 code { background: #eceef2; padding: 0 .25em; border-radius: 3px; overflow-wrap: anywhere }
 blockquote { border-left: 4px solid #0b63ce; margin: 1em 0; padding-left: 1em }
-.pictures { display: flex; gap: 1em } figure { flex: 1; margin: 0; padding: .5em; min-width: 0; background: #f6f7f9; border-radius: 8px; text-align: center }
-figcaption { text-align: left; color: #59636e } img { max-width: 100%; max-height: 720px }
+.pictures { display: flex; gap: 1em }
+figure { flex: 1; margin: 0; padding: .5em; min-width: 0; background: #f6f7f9; text-align: center }
+img { max-width: 100%; max-height: 720px }
 """
 
 
@@ -44,7 +47,10 @@ def _figure(scene: Scene, highlight: Highlight, caption: str) -> str:
         area = Rect(x - _WIDTH / 2, max(y - _HEIGHT / 2, -20), _WIDTH, _HEIGHT)
         caption += " (part of the graph)"
     data = base64.b64encode(Picture(scene, highlight, theme("light"), area).data(".svg")).decode()
-    return f'<figure><figcaption>{caption}</figcaption><img alt="{caption}" src="data:image/svg+xml;base64,{data}"></figure>'
+    return (
+        f'<figure><figcaption>{caption}</figcaption><img alt="{caption}" '
+        f'src="data:image/svg+xml;base64,{data}"></figure>'
+    )
 
 
 def page(title: str, frames: Sequence[Frame], layout: Layout, report: Callable[[str], None]) -> str:
@@ -64,14 +70,17 @@ def page(title: str, frames: Sequence[Frame], layout: Layout, report: Callable[[
         note = f"<blockquote>{escape(step.note)}</blockquote>" if step.note else ""
         size = f"{plural(step.nodes, 'node')}, {format_bytes(step.bytes)} of constants"
         sections.append(
-            f"<section><h2>{f'{number}. ' * bool(number)}{escape(step.title)}<small>{size}</small></h2>"
+            f"<section><h2>{f'{number}. ' * bool(number)}{escape(step.title)}<small>{size}"
+            "</small></h2>"
             f'<p>{escape(step.summary)}</p>{note}<div class="pictures">{figures}</div>'
             f'<div class="muted">{paragraphs(doc)}</div></section>'
         )
     first, last, name = frames[0].step, frames[-1].step, html.escape(title)
     return (
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{name}</title>'
-        f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>\n<h1>{name}</h1>'
-        f"<p>From {first.nodes:,} to {plural(last.nodes, 'node')} in {plural(len(frames) - 1, 'step')}, "
+        f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>\n<h1>'
+        f"{name}</h1>"
+        f"<p>From {first.nodes:,} to {plural(last.nodes, 'node')} in "
+        f"{plural(len(frames) - 1, 'step')}, "
         f"with {plural(last.end, 'rewrite')}.</p>\n" + "\n".join(sections) + "</html>\n"
     )

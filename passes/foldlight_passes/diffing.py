@@ -47,7 +47,10 @@ def _interface(left: Model, right: Model) -> Iterator[str]:
             yield f"The {noun.lower()}s are in another order."
     for domain, version in left.graph.opsets.items():
         if right.graph.opsets.get(domain, version) != version:
-            yield f"The opset of {domain or 'ai.onnx'} was {version} and is {right.graph.opsets[domain]}."
+            yield (
+                f"The opset of {domain or 'ai.onnx'} was {version} and is "
+                f"{right.graph.opsets[domain]}."
+            )
 
 
 def _tensor_change(old: Tensor, new: Tensor) -> str:

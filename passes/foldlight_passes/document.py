@@ -103,7 +103,8 @@ def read(path: Path) -> Document:
             raise FoldlightError(f"{path} is not a Foldlight history.")
         if (version := _field(data, "version", int)) > VERSION:
             raise FoldlightError(
-                f"{path} has format version {version}; this Foldlight reads up to {VERSION}. Upgrade it."
+                f"{path} has format version {version}; this Foldlight reads up to {VERSION}. "
+                "Upgrade it."
             )
         model = _field(data, "model", dict)
         typed = _field(model, "text", str) if "text" in model else None

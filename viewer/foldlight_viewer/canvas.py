@@ -1,4 +1,4 @@
-"""The widget that shows a scene: pan, zoom, selection, and the passage from one scene to the next."""
+"""The widget that shows a scene: pan, zoom, selection, and the change to the next scene."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from PySide6.QtGui import (
     QResizeEvent,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QToolTip, QWidget
+from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
 
 from foldlight_passes.view import Highlight
 from foldlight_viewer.cards import clip
@@ -76,6 +76,7 @@ class Canvas(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setAccessibleName("Graph")
         self.setMinimumSize(200, 120)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     # What is shown
 

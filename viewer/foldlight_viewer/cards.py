@@ -23,6 +23,7 @@ from foldlight_viewer.scene import (
 
 Measure = Callable[[str, bool], float]  # the width of a text, as a title or as a line
 _MOST_LINES = 7
+_WIDEST_PAIR = 900  # wider branches go one above the other, or neither would be on screen
 
 
 @dataclass(frozen=True)
@@ -99,19 +100,25 @@ class CardMaker:
         title = f"{'▾' if bodies else '▸'} {plain.title}"
         lines = plain.lines if bodies else (*plain.lines, Line(f"{len(hidden):,} inside"))
         width, top = self._size(title, lines)
-        panes, x = [], PADDING
-        tallest = max((sheet.bounds.height for *_, sheet in bodies), default=0)
-        for graph, label, sheet in bodies:
-            inner = max(sheet.bounds.width, self._measure(clip(label), True), width / len(bodies))
-            rect = Rect(
-                x,
-                top + PADDING,
-                int(inner) + 2 * PANE_PADDING,
-                int(tallest) + PANE_HEADER + 1.5 * PANE_PADDING,
+        widths = [
+            int(max(sheet.bounds.width, self._measure(clip(label), True))) + 2 * PANE_PADDING
+            for _, label, sheet in bodies
+        ]
+        heights = [
+            int(sheet.bounds.height) + PANE_HEADER + 2 * PANE_PADDING for *_, sheet in bodies
+        ]
+        beside = sum(widths) <= _WIDEST_PAIR
+        panes, x, y = [], PADDING, top + PADDING
+        for (graph, label, sheet), inner, height in zip(bodies, widths, heights, strict=True):
+            rect = (
+                Rect(x, y, max(inner, width // len(bodies)), max(heights))
+                if beside
+                else Rect(x, y, max(widths), height)
             )
             panes.append(Pane(graph, clip(label), rect, sheet))
-            x += int(rect.width) + PADDING
-        size = (x, int(top + 2 * PADDING + panes[0].rect.height)) if panes else (width, top)
+            x, y = (x + int(rect.width) + PADDING, y) if beside else (x, y + height + PADDING)
+        last = panes[-1].rect if panes else Rect(0, 0, width - PADDING, top - PADDING)
+        size = int(last.x + last.width) + PADDING, int(last.y + last.height) + PADDING
         needs = tuple(dict.fromkeys([*plain.needs, *captured]))
         return Card(
             node.id,
@@ -128,8 +135,11 @@ class CardMaker:
             tuple(panes),
         )
 
-    def terminal(self, key: Hashable, kind: Kind, port: Port, name: str) -> Card:
-        title = f"↑ {clip(name, 24)}" if kind == Kind.OUTER else clip(name)
+    def terminal(self, key: Hashable, kind: Kind, port: Port, name: str, inner: bool) -> Card:
+        name = (
+            clip(name.rpartition("/")[2] or name, 24) if inner or kind == Kind.OUTER else clip(name)
+        )
+        title = f"↑ {name}" if kind == Kind.OUTER else name
         lines = (Line(port.constant, port.value),) if port.constant else ()
         ends = kind == Kind.OUTPUT
         needs, makes = (port.value,) * (ends and not port.constant), (port.value,) * (not ends)

@@ -122,14 +122,16 @@ class Layout:
         ]
         needed.update(port.value for port in outputs if not port.constant)
         captured = sorted(needed.difference(made, (port.value for port in inputs)))
-        before = [self._terminal(port.value, Kind.INPUT, port) for port in inputs]
-        before += [self._terminal(value, Kind.OUTER, Port(value, "")) for value in captured]
-        after = [self._terminal(-1 - i, Kind.OUTPUT, port) for i, port in enumerate(outputs)]
+        before = [self._terminal(graph, port.value, Kind.INPUT, port) for port in inputs]
+        before += [self._terminal(graph, value, Kind.OUTER, Port(value, "")) for value in captured]
+        after = [self._terminal(graph, -1 - i, Kind.OUTPUT, port) for i, port in enumerate(outputs)]
         return _Body((*before, *cards, *after), tuple(captured))
 
-    def _terminal(self, key: int, kind: Kind, port: Port) -> Card:
+    def _terminal(self, graph: GraphView, key: int, kind: Kind, port: Port) -> Card:
         value = self._view.values.get(port.value)
-        return self._kept(self._maker.terminal, key, kind, port, value.name if value else "?")
+        return self._kept(
+            self._maker.terminal, key, kind, port, value.name if value else "?", bool(graph.owner)
+        )
 
     def _inside(self, node: NodeView) -> Iterator[NodeView]:
         for inner in (inner for body in node.bodies for inner in self._nodes.get(body, ())):

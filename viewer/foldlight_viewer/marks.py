@@ -12,7 +12,7 @@ from foldlight_viewer.scene import Band, Box, Kind, Rect
 class Marked(NamedTuple):
     box: Box
     role: Role
-    count: int  # of the highlights that a closed box holds; 0 if it is marked itself
+    held: int  # the highlights that a closed box holds; 0 if it is marked itself
 
 
 class BandMarks(NamedTuple):

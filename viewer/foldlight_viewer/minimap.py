@@ -29,7 +29,7 @@ class Minimap(QWidget):
         """Graphs are far higher than wide, so the two axes have scales of their own."""
         x, y, width, height = self._canvas.scene.bounds
         across = min((self.width() - 2 * _MARGIN) / max(width, 1), 0.2)
-        down = min(max(self.height() - 2 * _MARGIN, 1) / max(height, 1), across)
+        down = min(max(self.height() - 2 * _MARGIN, 1) / max(height, 1), 4 * across, 0.2)
         return QTransform(
             across, 0, 0, down, self.width() / 2 - (x + width / 2) * across, _MARGIN - y * down
         )

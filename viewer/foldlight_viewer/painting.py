@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
+from math import inf
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen
@@ -21,11 +22,14 @@ _CENTRED = Qt.AlignmentFlag.AlignCenter
 
 
 @lru_cache(maxsize=4096)
-def _elided(text: str, room: int) -> str:
-    fitted = QFontMetricsF(font(LABEL_PIXELS)).elidedText(
-        clip(text, 90), Qt.TextElideMode.ElideMiddle, room
+def _elided(text: str, room: int) -> tuple[str, float]:
+    metrics = QFontMetricsF(font(LABEL_PIXELS))
+    fitted = metrics.elidedText(clip(text, 90), Qt.TextElideMode.ElideMiddle, room)
+    return (
+        (fitted, metrics.horizontalAdvance(fitted))
+        if fitted == text or len(fitted) > 5
+        else ("", 0)
     )
-    return fitted if fitted == text or len(fitted) > 5 else ""
 
 
 @lru_cache(maxsize=512)
@@ -36,10 +40,13 @@ def _header(width: float) -> QPainterPath:
     return path.united(lower)
 
 
-@lru_cache(maxsize=512)
-def _region(rects: tuple[Rect, ...]) -> QPainterPath:
-    """The boxes, padded, with a bridge from each to the nearest one below it."""
-    path = QPainterPath()
+@lru_cache(maxsize=256)
+def _region(rects: tuple[Rect, ...], band: Band) -> QPainterPath:
+    """One box around all; if others lie between, each by itself, with a bridge to the next."""
+    path, whole = QPainterPath(), reduce(Rect.united, rects).grown(8)
+    if not any(rect.meets(whole) and rect not in rects for _, rect in band.boxes):
+        path.addRoundedRect(QRectF(*whole), 9, 9)
+        return path
     path.setFillRule(Qt.FillRule.WindingFill)
     for rect in rects:
         path.addRoundedRect(QRectF(*rect.grown(8)), 9, 9)
@@ -85,6 +92,7 @@ class ScenePainter:
         nodes = [scene.view.nodes[key] for key in selection if key in scene.view.nodes]
         self._lit_values = {*selection, *(value for node in nodes for value in node.outputs)}
         self._lit_values.update(port.value for node in nodes for port in node.inputs)
+        self._left_edge = -inf  # of the view; the titles of frames stay within it
         self._node_outputs = {value for node in nodes for value in node.outputs}
 
     def _pen(
@@ -103,6 +111,7 @@ class ScenePainter:
         for x, y, band in self._scene.parts_in(area.grown(260)):
             painter.setTransform(base)
             painter.translate(x, y)
+            self._left_edge = area.x - x + 16
             if self._zoom >= TITLES:
                 self._band_in_full(band, area.moved(-x, -y))
             else:
@@ -145,7 +154,7 @@ class ScenePainter:
     def _band_in_full(self, band: Band, area: Rect) -> None:
         marks = self._marks[band]
         boxes = [box for box in band.boxes if box.rect.meets(area)]
-        self._regions(marks, area)
+        self._regions(band, area)
         self._wires(band, area)
         for box in boxes:
             self.card(box)
@@ -195,6 +204,9 @@ class ScenePainter:
                 painter.setBrush(self._theme[colour])
                 painter.drawConvexPolygon(head)
 
+    def _left_of(self, frame: QRectF) -> float:
+        return max(min(self._left_edge, frame.right() - 60), frame.x()) + PADDING
+
     def _frame(self, box: Box) -> None:
         painter, theme, (card, rect) = self._painter, self._theme, box
         painter.setPen(self._pen("wire"))
@@ -212,7 +224,7 @@ class ScenePainter:
                 painter.setPen(theme[LOOKS[role].colour if role else "muted"])
                 painter.setFont(font(TITLE_PIXELS, bold=True))
                 title = f"{pane.title} {LOOKS[role].sign}" if role else pane.title
-                painter.drawText(QPointF(area.x() + PADDING, area.y() + 16), title)
+                painter.drawText(QPointF(self._left_of(area), area.y() + 16), title)
 
     def card(self, box: Box) -> None:
         painter, theme, (card, (x, y, width, height)) = self._painter, self._theme, box
@@ -230,7 +242,8 @@ class ScenePainter:
             if card.hidden:
                 painter.drawRoundedRect(rect.translated(3, 3), 5, 5)
             if self._zoom >= DETAILS or terminal:
-                painter.drawRoundedRect(rect, *[12 if terminal else 5] * 2)
+                radius = 12 if terminal else 5
+                painter.drawRoundedRect(rect, radius, radius)
             else:
                 painter.drawRect(rect)
         if (card.lines or card.panes) and not terminal:
@@ -241,7 +254,7 @@ class ScenePainter:
         painter.setPen(theme["muted" if card.kind == Kind.OUTER else "text"])
         painter.setFont(font(TITLE_PIXELS))
         if card.panes:
-            painter.drawText(QPointF(x + PADDING, y + 16.5), card.title)
+            painter.drawText(QPointF(self._left_of(rect), y + 16.5), card.title)
         else:
             painter.drawText(QRectF(x, y, width, HEADER), _CENTRED, card.title)
         if card.lines and self._zoom >= DETAILS:
@@ -252,22 +265,24 @@ class ScenePainter:
         painter.setOpacity(opacity)
 
     def _labels(self, band: Band, area: Rect) -> None:
-        values = self._scene.view.values
+        values, backing = self._scene.view.values, self._theme.tint("canvas", 0.7)
         self._painter.setFont(font(LABEL_PIXELS))
         self._painter.setPen(self._theme["muted"])
         for value, x, y, room in shapes_of(band).labels:
             if area.y <= y <= area.y + area.height and value in values and room > 8:
-                self._painter.drawText(
-                    QPointF(x, y), _elided(edge_text(values[value].type), int(room))
-                )
+                text, width = _elided(edge_text(values[value].type), int(room))
+                self._painter.fillRect(
+                    QRectF(x, y - 9, width, 11), backing
+                )  # hides what crosses it
+                self._painter.drawText(QPointF(x, y), text)
 
-    def _regions(self, marks: BandMarks, area: Rect) -> None:
+    def _regions(self, band: Band, area: Rect) -> None:
         painter, theme = self._painter, self._theme
-        for index, rects in marks.regions.items():
-            if any(rect.grown(90).meets(area) for rect in rects):
+        for index, rects in self._marks[band].regions.items():
+            if reduce(Rect.united, rects).grown(200).meets(area):
                 painter.setPen(self._pen("purple", 1.5))
                 painter.setBrush(theme.tint("purple", 0.16))
-                painter.drawPath(_region(tuple(rects)))
+                painter.drawPath(_region(tuple(rects), band))
                 if self._zoom >= DETAILS:
                     top = min(rects, key=lambda rect: rect.y)
                     label = f"{index + 1}: {clip(self._marks.highlight.regions[index].label, 44)}"

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from foldlight_passes.view import View
@@ -162,7 +163,7 @@ def flatten(curve: Curve, steps: int = 8) -> Iterator[Point]:
 def _distance(curve: Curve, x: float, y: float) -> float:
     points = [complex(px - x, py - y) for px, py in flatten(curve)]
     nearest = abs(points[0])
-    for a, b in zip(points, points[1:], strict=False):
+    for a, b in pairwise(points):
         t = min(max((-a / (b - a)).real, 0), 1) if a != b else 0
         nearest = min(nearest, abs(a + t * (b - a)))
     return nearest

@@ -30,8 +30,14 @@ def edge_text(type_text: str) -> str:
     found = _TYPE.fullmatch(type_text)
     if not found:
         return type_text
-    sizes = "×".join(found[2].replace(" ", "").split(",")) or "scalar"
-    return f"{'' if found[1] == 'float32' else found[1] + ' '}{sizes}{found[3]}"
+    sizes = ""
+    for piece in found[2].split(", "):  # a comma within min(a, b) parts no dimensions
+        sizes += f"{',' if sizes.count('(') > sizes.count(')') else '×' * bool(sizes)}{piece}"
+    return (
+        f"{sizes or 'scalar'}{found[3]}"
+        if found[1] == "float32"
+        else f"{found[1]}[{sizes}]{found[3]}"
+    )
 
 
 def curve_path(curve: Curve) -> QPainterPath:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from foldlight_viewer.geometry import WIRE_GAP, bend
@@ -16,6 +17,14 @@ def _strip(runs: tuple[Run, ...], height: float) -> Band:
     xs = [x for _, *ends in runs for x in ends]
     wires = tuple(Wire(value, ((a, 0), *bend((a, 0), (b, height)))) for value, a, b in runs)
     return Band(Rect(min(xs), 0, max(xs) - min(xs), height), (), wires)
+
+
+@lru_cache(maxsize=64)
+def _entering(band: Band, order: tuple[int, ...]) -> Band:
+    """A band of one box can take its values in whatever order they come down."""
+    swap = dict(zip(sorted(band.tops, key=band.tops.__getitem__), order, strict=True))
+    wires = tuple(wire._replace(value=swap.get(wire.value, wire.value)) for wire in band.wires)
+    return replace(band, wires=wires, tops={swap[value]: x for value, x in band.tops.items()})
 
 
 def _lanes(bands: Sequence[Band]) -> list[dict[int, float]]:
@@ -53,6 +62,10 @@ def stack(bands: Sequence[Band]) -> Sheet:
     y, left, right = 0.0, 0.0, 0.0
     arriving: dict[int, float] = {}
     for band, lanes in zip(bands, _lanes(bands), strict=True):
+        if len(band.boxes) == 1 and len(band.tops) > 1:
+            band = _entering(
+                band, tuple(sorted(band.tops, key=lambda value: arriving.get(value, 0)))
+            )
         runs = tuple(
             (v, arriving[v], x)
             for ends in (band.tops, lanes)
@@ -60,7 +73,7 @@ def stack(bands: Sequence[Band]) -> Sheet:
             if v in arriving
         )
         if runs:
-            height = round(min(max(abs(a - b) for _, a, b in runs) / 8, 140)) + 2
+            height = round(min(max(abs(a - b) for _, a, b in runs) / 4, 140)) + 2
             parts.append(Part(0, y, _strip(runs, height)))
             y += height
         elif parts:

@@ -25,7 +25,7 @@ class Look(NamedTuple):
 
 _DASHED, _DOTTED = Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
 LOOKS = {
-    Role.MATCH: Look("orange", "»"),
+    Role.MATCH: Look("purple", "»"),
     Role.FOLDABLE: Look("blue", "f", _DASHED),
     Role.FRONTIER: Look("orange", "F"),
     Role.TAKEN: Look("green", "✓"),

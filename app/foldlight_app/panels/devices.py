@@ -37,14 +37,14 @@ class DevicePicker(QComboBox):
                 index, tooltip(device.missing or device.id), Qt.ItemDataRole.ToolTipRole
             )
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
-        index = next(
+        found = next(
             (i for i, d in enumerate(devices) if wanted in (d.id, d.id.removesuffix(":0"))), None
         )
-        if index is None:
+        if found is None:
             self._session.notify(
                 f"There is no device '{wanted}', so the CPU is selected.", "warning"
             )
-        self._choose(index or 0)
+        self._choose(found or 0)
 
     def _choose(self, index: int) -> None:
         session, usable = (

@@ -88,7 +88,10 @@ class HistoryPanel(Panel):
             text = f"{'✎ ' * bool(step.note)}{step.title}{count}"
             tree.addTopLevelItem(self._row(text, *step[1:5], f"{step.summary}\n\n{step.note}"))
         for index, branch in enumerate(status.branches):
-            tip = f"A line that leaves this one after step {branch.fork}: {branch.title}. Click to go to it; this one is kept."
+            tip = (
+                f"A line that leaves this one after step {branch.fork}: {branch.title}. Click to "
+                "go to it; this one is kept."
+            )
             tree.addTopLevelItem(
                 self._row(
                     f"↳ {branch.title}", -1 - index, -1 - index, branch.nodes, branch.bytes, tip
@@ -115,7 +118,9 @@ class HistoryPanel(Panel):
         for entry in found:
             children = (entry.child(index) for index in range(entry.childCount()))
             found += [
-                child for child in children if _span(child)[1] >= low and _span(child)[0] <= high
+                child
+                for child in children
+                if child and _span(child)[1] >= low and _span(child)[0] <= high
             ]
         return found
 

@@ -47,7 +47,10 @@ class InspectorPanel(Panel):
             link("Tensor", "Show its data")
         ] * bool(details.id)
         parts = [
-            f"<h3>{escape(clip(details.title, 80))}</h3><p>{' · '.join(links) or escape(clip(details.subtitle, 200))}</p>"
+            (
+                f"<h3>{escape(clip(details.title, 80))}</h3><p>"
+                f"{' · '.join(links) or escape(clip(details.subtitle, 200))}</p>"
+            )
         ]
         parts += [
             f"<h4>{escape(section.title)}</h4>{rows_html(section.rows)}"
@@ -56,7 +59,10 @@ class InspectorPanel(Panel):
         if answers:
             parts.append("<h4>What the rules say</h4>")
             parts += [
-                f"<p><span class=muted>{escape(a.label)}</span><br>{escape(a.text)} {link(a.target, 'Show' * bool(a.target))}</p>"
+                (
+                    f"<p><span class=muted>{escape(a.label)}</span><br>{escape(a.text)} "
+                    f"{link(a.target, 'Show' * bool(a.target))}</p>"
+                )
                 for a in answers
             ]
         if details.documentation:

@@ -62,5 +62,4 @@ class LessonPanel(QWidget):
         self.next.setEnabled(page.number + 1 < page.pages)
         session.preview_wanted.emit(page.preview or None)
         session.select([page.node], reveal=bool(page.node))
-        if page.node:
-            session.wanted.emit("Why" if page.why else "Inspector")
+        session.wanted.emit("Why" if page.why else "Inspector" if page.node else "Passes")

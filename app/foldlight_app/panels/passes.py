@@ -71,7 +71,8 @@ class PassesPanel(Panel):
         self.tree.setExpandsOnDoubleClick(False)
         self.tree.dragged.connect(self._move)
         session.changed.connect(self._fill)
-        session.opened.connect(lambda: session.chosen_pass or self.choose(None))
+        session.opened.connect(lambda: self.choose(session.chosen_pass))
+        session.settled.connect(self._preview_again)
         session.preview_wanted.connect(self.choose)
 
     def _fill(self) -> None:
@@ -99,11 +100,17 @@ class PassesPanel(Panel):
         self._fill()
         for pass_ in self._passes if self.session.status.editable else ():
             self.engine.ask(
-                f"model count {pass_.name}", "count", pass_.name,
-                then=partial(self._count, pass_.name), failed=partial(self._count, pass_.name), idle=True,
-            )  # fmt: skip
+                f"model count {pass_.name}",
+                "count",
+                pass_.name,
+                then=partial(self._count, pass_.name),
+                failed=partial(self._count, pass_.name),
+                idle=True,
+            )
+
+    def _preview_again(self) -> None:
         if self.session.overlay_owner is None:
-            self._preview(quietly=self.session.status.position > 0)
+            self._preview(quietly=bool(self.session.status.steps[1:]))
 
     def _count(self, name: str, count: int | FoldlightError) -> None:
         if name in self.rows:
@@ -136,7 +143,7 @@ class PassesPanel(Panel):
         self._preview(quietly=bool(chosen and chosen.parent()))
 
     def _preview(self, quietly: bool) -> None:
-        """After a step it comes back quietly: beside the step's marks, with no move and no words."""
+        """After a step it comes back quietly: beside the marks, with no move and no words."""
         session, name = self.session, self.session.chosen_pass
 
         def show(preview: Preview) -> None:

@@ -82,7 +82,8 @@ class ProfilePanel(Panel):
         self.tree.header().setSortIndicator(3, Qt.SortOrder.DescendingOrder)
         self.tree.setSortingEnabled(True)
         self._hint.setText(
-            f"At step {self.session.status.position:,} on {result.device.name}: {format_seconds(total)} in all nodes."
+            f"At step {self.session.status.position:,} on {result.device.name}: "
+            f"{format_seconds(total)} in all nodes."
         )
         self.session.show(self, Highlight("Redder is slower", heat=heat))
         self.session.wanted.emit(self.title)

@@ -56,7 +56,10 @@ def _cells(*cells: str, kind: str = "plain") -> str:
 def comparison_html(comparison: Comparison, names: tuple[str, str], offers: Sequence[str]) -> str:
     before, after = comparison.before, comparison.after
     parts = [
-        f"<p class={_tone(comparison.verdict)}><b>{escape(str(comparison))}</b></p><p>{' · '.join(offers)}</p><table cellspacing=0>"
+        (
+            f"<p class={_tone(comparison.verdict)}><b>{escape(str(comparison))}</b></p><p>"
+            f"{' · '.join(offers)}</p><table cellspacing=0 style='margin-bottom: 6px'>"
+        )
     ]
     for name, result in zip(names, (before, after), strict=True):
         if result:
@@ -73,7 +76,8 @@ def comparison_html(comparison: Comparison, names: tuple[str, str], offers: Sequ
             else f"{names[1]} takes {after.timing.median / before.timing.median:.2f} times as long."
         )
         parts.append(
-            f"<p class=muted>{ratio} On {escape(after.device.name)}. {escape(after.placement_text)}</p>"
+            f"<p class=muted>{ratio} On {escape(after.device.name)}. "
+            f"{escape(after.placement_text)}</p>"
         )
     if comparison.differences:
         parts.append(
@@ -142,7 +146,8 @@ class RunPanel(Panel):
         session.settled.connect(self._check_quietly)
         session.opened.connect(
             lambda: self.page.hint(
-                "Run executes the original and the present model on the selected device, and compares their outputs and times."
+                "Run executes the original and the present model on the selected device, and "
+                "compares their outputs and times."
             )
         )
 
@@ -155,7 +160,8 @@ class RunPanel(Panel):
     ) -> None:
         def failed(error: FoldlightError) -> None:
             self.page.put(
-                f"<p class={'muted' if isinstance(error, Cancelled) else 'bad'}>{escape(str(error))}</p>"
+                f"<p class={'muted' if isinstance(error, Cancelled) else 'bad'}>"
+                f"{escape(str(error))}</p>"
             )
 
         self.session.wanted.emit(self.title)
@@ -203,8 +209,11 @@ class RunPanel(Panel):
                 for o in result.outputs[:_MOST_OUTPUTS]
             )
             self.page.put(
-                f"<p><b>Ran on {escape(result.device.name)} in {result.timing}.</b></p><p class=muted>{escape(result.placement_text)} "
-                f"After a step, Run compares with this original. {link('save_outputs', 'Save the outputs…')}</p><table cellspacing=0>{rows}</table>"
+                f"<p><b>Ran on {escape(result.device.name)} in {result.timing}.</b></p><p "
+                f"class=muted>{escape(result.placement_text)} "
+                "After a step, Run compares with this original. "
+                f"{link('save_outputs', 'Save the outputs…')}</p><table "
+                f"cellspacing=0>{rows}</table>"
             )
             self._mark_fallback(result)
 
@@ -225,9 +234,15 @@ class RunPanel(Panel):
         if self.each_step.isChecked() and position and position not in session.verdicts:
             options = session.run_options._replace(repeats=0)
             self.engine.ask(
-                "model check", "check", session.inputs, options, position, then=partial(self._note, position),
-                failed=lambda error: self._note(position, Comparison(NOT_CHECKED, str(error))), idle=True,
-            )  # fmt: skip
+                "model check",
+                "check",
+                session.inputs,
+                options,
+                position,
+                then=partial(self._note, position),
+                failed=lambda error: self._note(position, Comparison(NOT_CHECKED, str(error))),
+                idle=True,
+            )
 
     @command("Run", "Compare the &Device with the CPU", needs=_on_another_device)
     def check_device(self) -> None:

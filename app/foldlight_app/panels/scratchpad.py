@@ -71,7 +71,7 @@ class Scratchpad(QWidget):
 
     def begin(self) -> None:
         def opened(_: object) -> None:
-            self.show()
+            self.editor.setFocus()
             self._session.preview_wanted.emit("fuse-patterns")
 
         self._session.engine.do("Opening", "open_text", _START, "Scratchpad", False, then=opened)

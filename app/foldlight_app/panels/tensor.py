@@ -111,7 +111,9 @@ class TensorPanel(Panel):
             f"<span class=muted>{name}</span>&nbsp;{value}" for name, value in report.statistics
         )
         self.page.put(
-            f"<p><b>{escape(clip(report.name, 120))}</b><br>{report.dtype}{list(report.shape)}<br><span class=muted>{escape(report.source)}</span></p><p>{figures}</p>"
+            f"<p><b>{escape(clip(report.name, 120))}</b><br>{report.dtype}"
+            f"{list(report.shape)}<br><span class=muted>{escape(report.source)}</span></p><p>"
+            f"{figures}</p>"
         )
         plane = (1, 1, *report.shape)[-2:]
         self._plots[0].histogram(colours, *report.histogram)

@@ -7,6 +7,7 @@ from functools import partial
 
 from PySide6.QtGui import (
     QHideEvent,
+    QPalette,
 )
 from PySide6.QtWidgets import (
     QFormLayout,
@@ -48,7 +49,14 @@ class WhyPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session, follows_selection=True)
         self.page, self.remedies = Page(session, "Why"), column(spacing=1)
-        self.setLayout(column(self.page, self.remedies))
+        self.setLayout(layout := column(self.page, self.remedies, None))
+        layout.setStretch(0, 1000)
+        self.setAutoFillBackground(True)
+        self.setBackgroundRole(QPalette.ColorRole.Base)
+        # The remedies follow the text directly.
+        self.page.document().documentLayout().documentSizeChanged.connect(
+            lambda size: self.page.setMaximumHeight(int(size.height()) + 4)
+        )
         self.page.chosen.connect(self._chosen)
         self._answer: Explanation | None = None
 
@@ -83,14 +91,18 @@ class WhyPanel(Panel):
             )
         else:
             self.page.hint(
-                "Select a node to see why it is not folded.\n\nSelect two, with Ctrl and a click, to see why they are not fused or merged."
+                "Select a node to see why it is not folded.\n\nSelect two, with Ctrl and a "
+                "click, to see why they are not fused or merged."
             )
 
     def _pair(self, heading: str, rows: list[Row]) -> None:
         self.page.put(
             heading
             + "".join(
-                f"<h4>{escape(r.label)}</h4><p>{escape(r.text)} {link(r.target, 'Show' * bool(r.target))}</p>"
+                (
+                    f"<h4>{escape(r.label)}</h4><p>{escape(r.text)} "
+                    f"{link(r.target, 'Show' * bool(r.target))}</p>"
+                )
                 for r in rows
             )
         )
@@ -113,24 +125,35 @@ class WhyPanel(Panel):
     def _write(self, answer: Explanation, footer: str) -> None:
         same, self._answer = bool(self._answer and self._answer.id == answer.id), answer
         parts = [
-            f"<h3>{escape(clip(answer.op, 60))}</h3><p class=muted>{escape(clip(answer.node, 200))}</p><p><b>{escape(answer.sentence)}</b></p>"
+            (
+                f"<h3>{escape(clip(answer.op, 60))}</h3><p "
+                f"class=muted>{escape(clip(answer.node, 200))}</p><p><b>{escape(answer.sentence)}"
+                "</b></p>"
+            )
         ]
         if answer.later:
             parts.append(f"<p class=good>{escape(answer.later)}</p>")
-        if answer.causes:
-            parts.append(f"<h4>Root cause{'s' * (len(answer.causes) > 1)}</h4>")
-        for index, cause in enumerate(answer.causes[:_MOST_CAUSES]):
-            source = link(f"go{index}:{cause.source}", cause.code)
-            parts.append(
-                f"<p>{escape(cause.message)}<br><span class=muted>{' → '.join([source, *self._chain(index, cause.path)])}</span></p>"
-            )
-        if len(answer.causes) > _MOST_CAUSES:
-            parts.append(f"<p class=muted>and {len(answer.causes) - _MOST_CAUSES:,} more</p>")
         if len(answer.inputs) > 1:
             parts.append("<h4>Its inputs</h4>")
             parts += [
                 f"<p>{link(r.target, r.label)}: {escape(r.text)}</p>" for r in answer.inputs[:30]
             ]
+        if answer.causes:
+            parts.append(f"<h4>Root cause{'s' * (len(answer.causes) > 1)}</h4>")
+        for index, cause in enumerate(answer.causes[:_MOST_CAUSES]):
+            source = link(f"go{index}:{cause.source}", clip(cause.subject))
+            chain = [source] * all(
+                step.id != cause.source for step in cause.path[:1]
+            ) + self._chain(index, cause.path)
+            said = cause.code == "runtime-input" or (
+                cause.message[3:-1] in answer.sentence and len(answer.causes) == 1
+            )
+            parts.append(
+                f"<p>{'' if said else escape(cause.message) + '<br>'}{' → '.join(chain)} "
+                f"<span class=muted>({cause.code})</span></p>"
+            )
+        if len(answer.causes) > _MOST_CAUSES:
+            parts.append(f"<p class=muted>and {len(answer.causes) - _MOST_CAUSES:,} more</p>")
         self.page.put("".join(parts) + f"<p class=muted>{footer}</p>", keep_place=same)
 
     def _chain(self, index: int, path: Sequence[Link]) -> list[str]:

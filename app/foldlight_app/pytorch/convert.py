@@ -42,7 +42,8 @@ def convert(job: Conversion, stop: threading.Event) -> None:
                 log.seek(0)
                 last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise FoldlightError(
-                    f"Cannot convert {job.source.name}: {last or f'{job.python} ended with code {child.returncode}'}."
+                    f"Cannot convert {job.source.name}: "
+                    f"{last or f'{job.python} ended with code {child.returncode}'}."
                 )
             for path in sorted(Path(folder).iterdir(), key=lambda path: path == staged):
                 shutil.move(path, job.target.with_name(path.name))

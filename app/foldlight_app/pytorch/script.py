@@ -12,7 +12,8 @@ def example_inputs(torch: Any, text: str) -> Any:
     found = re.findall(r"(\w+)\s*\[([\d\s,]*)\]", text)
     if not found:
         sys.exit(
-            "a TorchScript file does not say what it takes. Give its inputs, such as float32[1,3,224,224]"
+            "a TorchScript file does not say what it takes. Give its inputs, such as "
+            "float32[1,3,224,224]"
         )
     sizes = [[int(size) for size in re.findall(r"\d+", shape)] for _, shape in found]
     return tuple(
@@ -50,7 +51,8 @@ if __name__ == "__main__":
         convert(*sys.argv[1:])
     except ModuleNotFoundError as error:
         sys.exit(
-            f"that Python has no '{error.name}'. Install torch and onnxscript in it, or choose another"
+            f"that Python has no '{error.name}'. Install torch and onnxscript in it, or "
+            "choose another"
         )
     except Exception as error:
         sys.exit(" ".join(f"{type(error).__name__}: {error}".split())[:400])

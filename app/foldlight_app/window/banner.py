@@ -35,7 +35,7 @@ class Banner(QFrame):
         self._expiry.timeout.connect(self.hide)
         self._offering = False
         session.noticed.connect(self._announce)
-        session.opened.connect(lambda: self._offering or self.hide())
+        session.opened.connect(lambda: self.setVisible(self._offering and not self.isHidden()))
         self.hide()
 
     def _announce(self, notice: Notice) -> None:
@@ -44,7 +44,8 @@ class Banner(QFrame):
             offers.append(("Show Report", lambda: dialogs.report(self, notice.report)))
         self._sign.setText(_SIGNS[notice.tone])
         self._sign.setStyleSheet(
-            f"background: {colours[notice.tone].name()}; color: {colours['base'].name()}; font-weight: bold; border-radius: 3px; padding: 0 7px"
+            f"background: {colours[notice.tone].name()}; color: {colours['base'].name()}; "
+            "font-weight: bold; border-radius: 3px; padding: 0 7px"
         )
         self.text.setText(printable(notice.text[:1500]))
         clear(self._offers)

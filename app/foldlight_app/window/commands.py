@@ -115,7 +115,8 @@ class Commands:
         )
         action.setStatusTip(text or "")
         action.setToolTip(f"{text or action.iconText()}{f' ({shortcut})' if shortcut else ''}")
-        action.triggered.connect(lambda: (run(), self.refresh()))
+        action.triggered.connect(lambda: run())
+        action.triggered.connect(self.refresh)
         path = declared.menu.lstrip("-")
         if declared.menu.startswith("-"):
             self.menu(path.partition("/")[0]).addSeparator()

@@ -125,7 +125,10 @@ def conversion(parent: QWidget, source: Path, python: str) -> Conversion | None:
     )
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
-    warning = f"Loading {source.name} can run any code that is in it. Go on only if you trust where it came from."
+    warning = (
+        f"Loading {source.name} can run any code that is in it. Go on only if you trust where it "
+        "came from."
+    )
     dialog.setLayout(column(label(warning, wrap=True), form, buttons, margin=14, spacing=12))
     dialog.setMinimumWidth(600)
     job = (

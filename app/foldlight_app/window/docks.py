@@ -57,20 +57,21 @@ class Docks:
         )
         self._docks = [left, history, right, self._below]
         window.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
-        window.resizeDocks([left, right], [270, 330], Qt.Orientation.Horizontal)
-        window.resizeDocks([left, history, self._below], [360, 320, 240], Qt.Orientation.Vertical)
+        self.sized = False  # by the user, or once by us
         self._below.hide()
         self.run.profiled.connect(self.profile.fill)
         self.profile.wanted.connect(self.run.profile)
         session.wanted.connect(self.show)
         session.selected.connect(self._offer_data)
+        self._one_sided = False
 
     def _dock(self, area: Qt.DockWidgetArea, *panels: Panel) -> QDockWidget:
         dock, tabs = QDockWidget(panels[0].title), QTabWidget()
         dock.setObjectName(panels[0].title)
         dock.setTitleBarWidget(QWidget())  # the tabs are its title
         dock.setWidget(tabs)
-        close = QToolButton(text="×", autoRaise=True)
+        close = QToolButton(autoRaise=True)
+        close.setText("×")
         close.setAccessibleName("Close the panel")
         close.setToolTip("Close. View › Panels opens it again.")
         close.clicked.connect(dock.hide)
@@ -93,9 +94,23 @@ class Docks:
     def show(self, title: str) -> None:
         dock, tabs, panel = self._homes[title]
         tabs.setCurrentWidget(panel)
-        dock.show()
-        if self._away is not None and dock not in self._away:
+        if self._away is None:
+            dock.show()
+            if self._one_sided and dock is not self._below:
+                for other in self._docks[:3]:
+                    other.setVisible((other is self._docks[2]) == (dock is self._docks[2]))
+        elif dock not in self._away:
             self._away.append(dock)
+
+    def make_room(self, crowded: bool) -> None:
+        """For a new model. Beside a lesson or a scratchpad, a small window has one side only."""
+        left, history, right, below = self._docks
+        below.hide()
+        if crowded or self._one_sided:
+            left.show()
+            history.show()
+            right.setVisible(not crowded)
+        self._one_sided = crowded
 
     def _offer_data(self) -> None:
         """Once the panels below are open, a click on an edge or a weight shows its data there."""
@@ -118,3 +133,10 @@ class Docks:
         for dock in self._away or ():
             dock.show()
         self._away = None
+        if not self.sized:
+            self.sized = True
+            left, history, right, _ = self._docks
+            self._window.resizeDocks([left, right], [295, 330], Qt.Orientation.Horizontal)
+            self._window.resizeDocks(
+                [left, history], [330, self._window.height() - 410], Qt.Orientation.Vertical
+            )

@@ -34,14 +34,6 @@ def make_window(link: Link, placer: DotPlacer, start: Start, home: Path) -> Main
     session = Session(Engine(link), placer)
     session.run_options = session.run_options._replace(device=start.device)
 
-    def report(
-        kind: type[BaseException], error: BaseException, trace: TracebackType | None
-    ) -> None:
-        session.complain(
-            Unexpected(repr(error), "".join(traceback.format_exception(kind, error, trace)))
-        )
-
-    sys.excepthook = report
     window = MainWindow(session, home, [path.absolute() for path in start.rules])
     if start.model:
         window.files.open(start.model)
@@ -88,6 +80,15 @@ def run(link: Link, placer: DotPlacer, start: Start) -> int:
     if start.screenshot:
         _photograph(window, start.screenshot, start.model is not None)
         return 0
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        window.session.complain(
+            Unexpected(repr(error), "".join(traceback.format_exception(kind, error, trace)))
+        )
+
+    sys.excepthook = report
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window.files.offer_recovery()
     return application.exec()

@@ -95,6 +95,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self._restore_geometry()
         session.opened.connect(self.show_graph)
+        session.opened.connect(self._make_room)
         session.changed.connect(self._describe)
         self.pair.closed.connect(self.show_graph)
         self.stage.canvas.menu_wanted.connect(partial(self.pop_up, _CONTEXT_MENU))
@@ -124,7 +125,7 @@ class MainWindow(QMainWindow):
                     QGuiApplication.primaryScreen().availableSize().expandedTo(QSize(1280, 720))
                 )
             )
-        self.restoreState(QByteArray.fromBase64(self.preferences.docks.encode()))
+        self.docks.sized = self.restoreState(QByteArray.fromBase64(self.preferences.docks.encode()))
         self.docks.put_away()
 
     def show_graph(self) -> None:
@@ -134,6 +135,15 @@ class MainWindow(QMainWindow):
             self.docks.bring_back()
         if not (self.session.source and self.session.source.edited):
             self.stage.canvas.setFocus()
+
+    def _make_room(self) -> None:
+        if (
+            self.session.source
+            and not self.session.source.edited
+            and not self.appearance.presenting
+        ):
+            beside = not (self.lesson.isHidden() and self.scratchpad.isHidden())
+            self.docks.make_room(beside and self.width() < 1550)
 
     def follow_system_theme(self) -> None:
         self.appearance.restyle()
@@ -203,6 +213,7 @@ class MainWindow(QMainWindow):
         if self.appearance.presenting:
             self.appearance.present()
         self.docks.bring_back()
+        self.docks.make_room(False)
         self.preferences.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self.preferences.docks = bytes(self.saveState().toBase64().data()).decode()
         self.preferences.save(self._home / "settings.json")

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QSplitter, QTreeWidgetItem, QWidget
 from foldlight_app.window.background import Background
 from foldlight_app.window.session import Session
 from foldlight_app.window.widgets import DATA, button, column, holder, item, label, row, table
+from foldlight_passes.errors import Cancelled
 from foldlight_passes.reports import ModelDiff
 from foldlight_passes.view import Highlight, Role, View, ViewUpdate
 from foldlight_viewer import changes
@@ -88,6 +89,7 @@ class PairView(QWidget):
         for side, (canvas, title) in enumerate(zip(self.canvases, self._titles, strict=True)):
             title.setContentsMargins(8, 3, 8, 3)
             panes.addWidget(holder(column(title, row(canvas, Minimap(canvas), spacing=0))))
+            session.restyled.connect(lambda canvas=canvas: canvas.set_theme(session.theme))
             canvas.moved.connect(lambda side=side: self._lead(side))
             canvas.picked.connect(lambda keys, side=side: self._mirror(side, keys))
         body.addWidget(panes)
@@ -103,13 +105,12 @@ class PairView(QWidget):
         self._matches: tuple[Mapping[int, int], Mapping[int, int]] = {}, {}
         self._following = False
         self.list.currentItemChanged.connect(self._visit)
-        self.drawing.failed.connect(session.complain)
-        session.restyled.connect(
-            lambda: [canvas.set_theme(session.theme) for canvas in self.canvases]
+        self.drawing.failed.connect(
+            lambda error: None if isinstance(error, Cancelled) else session.complain(error)
         )
 
     def present(self, titles: tuple[str, str], summary: str, pair: Callable[[], Pairing]) -> None:
-        self.summary.setText(summary)
+        self.summary.setText(summary.replace("`", ""))
         self.list.clear()
         for canvas, title, text in zip(self.canvases, self._titles, titles, strict=True):
             title.setText(clip(text, 60))

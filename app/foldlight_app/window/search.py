@@ -6,7 +6,7 @@ import re
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
 from foldlight_app.markup import escape, link
 from foldlight_app.window.background import Background
@@ -43,8 +43,14 @@ class SearchBar(QWidget):
         self.typing.timeout.connect(lambda: self._search(go=True))
         self.query.textChanged.connect(lambda: self.typing.start())
         self.gone.chosen.connect(self._revisit)
-        session.settled.connect(lambda: self.isVisible() and self._search(go=False))
+        session.settled.connect(self._repeat)
+        session.opened.connect(self.hide)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.hide()
+
+    def _repeat(self) -> None:
+        if self.isVisible():
+            self._search(go=False)
 
     def begin(self) -> None:
         self.show()

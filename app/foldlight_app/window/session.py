@@ -132,12 +132,8 @@ class Session(QObject):
             self.select([target], reveal=True)
 
     def jump(self, position: int, then_select: int = 0) -> None:
-        self.engine.do(
-            "Moving in the history",
-            "jump",
-            position,
-            then=lambda _: then_select and self.follow(then_select),
-        )
+        then = (lambda _: self.follow(then_select)) if then_select else None
+        self.engine.do("Moving in the history", "jump", position, then=then)
 
     def replay_without(self, position: int) -> None:
         def done(problems: list[str]) -> None:

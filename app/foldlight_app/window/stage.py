@@ -62,7 +62,7 @@ class Stage(QWidget):
         self.canvas.picked.connect(session.select)
         self.canvas.activated.connect(self.toggle)
         self.drawing.failed.connect(
-            lambda error: isinstance(error, Cancelled) or session.complain(error)
+            lambda error: None if isinstance(error, Cancelled) else session.complain(error)
         )
 
     def fit_caption(self) -> None:
@@ -88,7 +88,10 @@ class Stage(QWidget):
             else {r.name: r.doc for p in status.passes for r in p.rules}
         )
         name = step.title if whole else last.rule
-        sentence = f"{'Back at step' if undone else 'Step'} {status.position:,}: {step.summary if whole else last.summary}"
+        sentence = (
+            f"{'Back at step' if undone else 'Step'} {status.position:,}: "
+            f"{step.summary if whole else last.summary}"
+        )
         self.tell(
             f"{sentence} Note: {step.note}" if step.note else sentence,
             f"`{name}`: {docs[name]}" if name in docs else "",

@@ -31,6 +31,9 @@ QTabBar::tab {{ padding: 5px 9px; color: {muted}; border-bottom: 2px solid trans
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent} }}
 QHeaderView::section {{ background: {base}; color: {muted}; border: 0; padding: 3px 4px }}
 QTreeView::item {{ padding: 2px 0 }}
+QTreeView::indicator:unchecked, QCheckBox::indicator:unchecked {{
+    border: 1px solid {muted}; width: 12px; height: 12px
+}}
 QLabel[muted="true"] {{ color: {muted} }}
 #banner {{ background: {base}; border-bottom: 1px solid {border} }}
 #caption {{ border-top: 1px solid {border} }}
@@ -56,7 +59,10 @@ def apply_theme(name: str, window: QWidget) -> None:
 @cache
 def icon(name: str, theme_name: str) -> QIcon:
     strokes = tomllib.loads((ROOT / "icons" / "actions.toml").read_text(encoding="utf-8"))
-    pen = f'fill="none" stroke="{theme(theme_name)["text"].name()}" stroke-width="1.6" stroke-linecap="round" stroke-linejoin="round"'
+    pen = (
+        f'fill="none" stroke="{theme(theme_name)["text"].name()}" stroke-width="1.6" '
+        'stroke-linecap="round" stroke-linejoin="round"'
+    )
     renderer = QSvgRenderer(
         f'<svg viewBox="0 0 20 20"><path {pen} d="{strokes[name]}"/></svg>'.encode()
     )

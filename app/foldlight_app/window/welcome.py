@@ -55,10 +55,11 @@ class Welcome(QWidget):
         self._paths = []
 
         def entries(title: str, found: list[tuple[Path, str, str]]) -> str:
-            lines = [f"<h3>{title}</h3><p style='font-size: 3px'></p>"] * bool(found)
+            lines = [f"<h2 style='margin: 8px 0'>{title}</h2>"] * bool(found)
             for path, name, about in found:
                 lines.append(
-                    f"<p><b>{link(f'n{len(self._paths)}', name)}</b><br><span class=muted>{escape(about)}</span></p>"
+                    f"<p style='margin-bottom: 11px'><b>{link(f'n{len(self._paths)}', name)}"
+                    f"</b><br><span class=muted>{escape(about)}</span></p>"
                 )
                 self._paths.append(path)
             return "".join(lines)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from PySide6.QtCore import Qt, QUrl, Signal
+from PySide6.QtCore import QSize, Qt, QUrl, Signal
 from PySide6.QtGui import QFontDatabase, QShowEvent, QTextOption
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -124,12 +124,18 @@ def rows_html(rows: Iterable[Row]) -> str:
                 f"<br><span class=muted>{escape(rest)}</span>" if rest else ""
             )
         return (
-            f"<td width='30%' class=muted>{escape(entry.label)}</td><td>{text}</td>"
+            (
+                f"<td class=label>{escape(clip(entry.label, 20))}&nbsp;&nbsp;</td><td "
+                f"width='100%'>{text}</td>"
+            )
             if entry.label
             else f"<td colspan=2>{text}</td>"
         )
 
-    return f"<table width='100%' cellspacing=0 cellpadding=2>{''.join(f'<tr>{cells(entry)}</tr>' for entry in rows)}</table>"
+    return (
+        "<table width='100%' cellspacing=0 cellpadding=2>"
+        f"{''.join(f'<tr>{cells(entry)}</tr>' for entry in rows)}</table>"
+    )
 
 
 class Page(QTextBrowser):
@@ -160,7 +166,9 @@ class Page(QTextBrowser):
         self.document().setDefaultStyleSheet(
             f"{tones} a {{ color: {colours['accent'].name()}; text-decoration: none }}"
             f"code, pre {{ font-family: '{fixed}', monospace; white-space: pre-wrap }}"
-            "p { margin-top: 0; margin-bottom: 6px } h3 { margin: 0 } h4 { margin-top: 12px; margin-bottom: 2px }"
+            f".label {{ color: {colours['muted'].name()}; white-space: nowrap }}"
+            "p { margin-top: 0; margin-bottom: 6px } h3 { margin: 0 } h4 { margin-top: 12px; "
+            "margin-bottom: 2px }"
         )
         self.setHtml(self._html)
 
@@ -193,6 +201,9 @@ class Panel(QWidget):
         if follows_selection:
             session.selected.connect(self.invalidate)
         self._stale = True
+
+    def sizeHint(self) -> QSize:
+        return QSize(270, 210)
 
     def invalidate(self) -> None:
         self._stale = True

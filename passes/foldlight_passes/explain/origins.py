@@ -34,7 +34,7 @@ def origin_rows(history: History, item: Node | Value) -> list[Row]:
         current = template or sources[-1]
     if isinstance(item, Value) and not item.origin:
         return [Row("In the file", "a Constant node" if item.proto else "an initializer")]
-    sources = item.origin.sources if item.origin else [item] if isinstance(item, Node) else []
+    sources = item.origin.sources if item.origin else (item,) if isinstance(item, Node) else ()
     originals = file_nodes(sources)
     rows.append(Row("In the file", listing(map(str, originals))))
     if path := module_path(item if isinstance(item, Node) else sources[-1]):

@@ -209,10 +209,13 @@ def _fates(driver: Driver, passes: Sequence[Pass]) -> dict[Node, str]:
                 if node in copied:
                     continue
                 if pass_ is not FOLD:
-                    fate = f"The pass {pass_.name} would take it on: {record.summary}"
+                    fate = f"The pass {pass_.name} can rewrite it: {record.summary}"
                 else:
                     first = [n for n in enablers if n.startswith("inline")] or enablers
-                    fate = f"It will fold once {listing(first, 5)} {'has' if len(first) == 1 else 'have'} run."
+                    fate = (
+                        f"It will fold once {listing(first, 5)} "
+                        f"{'has' if len(first) == 1 else 'have'} run."
+                    )
                 for original in lineage(node):
                     fates.setdefault(original, fate)
     return fates

@@ -30,7 +30,10 @@ def explain_pair(a: Node, b: Node, driver: Driver, facts: Facts) -> list[Row]:
             *rows,
             Row(
                 "fuse-patterns, fuse-groups",
-                "Not fused: they lie in different graphs, and nothing fuses across the edge of a body.",
+                (
+                    "Not fused: they lie in different graphs, and nothing fuses across the edge "
+                    "of a body."
+                ),
             ),
         ]
     return [*rows, _pattern(first, second, driver, facts), _group(first, second, facts)]

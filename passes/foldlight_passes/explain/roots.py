@@ -107,7 +107,10 @@ class Tracer:
             root = Root(Cause.LOOP_CARRIED, value.name, f"{value}, which {what} of {owner}", value)
             trail = _START.then(owner)
         elif graph.function:
-            message = f"{value}, a parameter of the function {quote(graph.name)}, which each call fills anew"
+            message = (
+                f"{value}, a parameter of the function {quote(graph.name)}, which each call "
+                "fills anew"
+            )
             root, call = (
                 Root(Cause.FUNCTION_PARAMETER, value.name, message, value),
                 self._calls.get(graph.function),
@@ -118,7 +121,10 @@ class Tracer:
             root, trail = Root(Cause.OVERRIDABLE_INITIALIZER, value.name, message, value), _START
         else:
             is_data = not is_setting(value, self._facts)
-            message = f"the {'data' if is_data else 'value'} of the input {value}, which comes with each run"
+            message = (
+                f"the {'data' if is_data else 'value'} of the input {value}, which comes with "
+                "each run"
+            )
             root, trail = Root(Cause.RUNTIME_INPUT, value.name, message, value, is_data), _START
         own = self.of_value[value] = {root: trail}
         is_main = graph is self._facts.model.graph

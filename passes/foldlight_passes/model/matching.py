@@ -15,7 +15,7 @@ Key = Callable[[Node], Hashable]
 
 
 def stored(value: Value | None) -> Tensor | None:
-    return value and (value.tensor or value.default)
+    return (value.tensor or value.default) if value else None
 
 
 def content(tensor: Tensor) -> Hashable:

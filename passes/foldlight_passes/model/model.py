@@ -122,6 +122,22 @@ class Model:
                 waiting += function.body.walk()
         return list(found)
 
+    def inlined_sizes(self) -> dict[FunctionKey, int]:
+        """How many nodes each function comes to in the end. Recursive ones are left out."""
+        callees = {
+            key: [self.callee(node) for node in function.body.walk()]
+            for key, function in self.functions.items()
+        }
+        sizes: dict[FunctionKey, int] = {}
+        while ready := [
+            key
+            for key, called in callees.items()
+            if all(function is None or function.key in sizes for function in called)
+        ]:
+            for key in ready:
+                sizes[key] = sum(sizes[f.key] if f else 1 for f in callees.pop(key))
+        return sizes
+
     def find_node(self, name: str) -> Node:
         """By its name, or that of one of its outputs."""
         nodes = list(self.nodes())
@@ -164,7 +180,8 @@ class Model:
         graph.entry.rank = (*at, graph.id)
         for value in graph.inputs:
             value.id = self.new_id()
-        for item in sorted([*graph.constants, *graph.nodes], key=lambda item: item.rank):
+        items: list[Value | Node] = [*graph.constants, *graph.nodes]
+        for item in sorted(items, key=lambda item: item.rank):
             if isinstance(item, Value):
                 item.id = self.new_id()
                 item.rank = (*at, item.id)

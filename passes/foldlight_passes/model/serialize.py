@@ -106,7 +106,8 @@ class Serializer:
         proto.value_info.extend(
             self._info(v) for v in values if v.info and v not in listed and not self._stale(v)
         )
-        for item in sorted([*as_nodes, *graph.nodes], key=_place):
+        items: list[Value | Node] = [*as_nodes, *graph.nodes]
+        for item in sorted(items, key=_place):
             if isinstance(item, Value):
                 self._constant(item, proto.node.add())
             else:

@@ -37,7 +37,7 @@ def _header(field: int, length: int) -> bytes:
 
 
 def _fields(data: memoryview, wanted: int) -> Iterator[tuple[int, int, int]]:
-    """For each length-delimited field `wanted`: where it starts, where its content does, its end."""
+    """For each length-delimited field `wanted`: its start, that of its content, and its end."""
     at = 0
     while at < len(data):
         start = at

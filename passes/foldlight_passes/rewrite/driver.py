@@ -48,8 +48,8 @@ def site_kind(site: Site) -> str:
 def record_of(work: Transaction, recipe: dict[str, Any], summary: str) -> Record:
     model = work.model
     return Record(
-        recipe, summary, work.journal, model.node_count, model.constant_bytes, model.last_id, (), (), work.added,
-        work.removed, work.constants, work.replaced,
+        recipe, summary, work.journal, model.node_count, model.constant_bytes, model.last_id,
+        (), (), work.added, work.removed, work.constants, work.replaced,
     )  # fmt: skip
 
 

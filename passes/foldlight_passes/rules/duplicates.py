@@ -86,7 +86,10 @@ def why_apart(first: Node, second: Node, facts: Facts) -> Refusal | None:
             for i, p in enumerate(zip(first.inputs, second.inputs, strict=True))
             if p[0] is not p[1]
         )
-        reason = f"input {index} is {pair[0] or 'absent'} for one and {pair[1] or 'absent'} for the other"
+        reason = (
+            f"input {index} is {pair[0] or 'absent'} for one and {pair[1] or 'absent'} for the "
+            "other"
+        )
         return Refusal(Cause.MISMATCH, reason, pair)
     if different == "attributes":
         names = [

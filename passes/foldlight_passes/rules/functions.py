@@ -60,21 +60,7 @@ def inline(call: Node, function: Function, facts: Facts) -> Outcome:
 
 
 def _inlined_sizes(facts: Facts) -> dict[FunctionKey, int]:
-    """How many nodes each function comes to in the end. Recursive ones are left out."""
-    model = facts.model
-    callees = {
-        key: [model.callee(node) for node in function.body.walk()]
-        for key, function in model.functions.items()
-    }
-    sizes: dict[FunctionKey, int] = {}
-    while ready := [
-        key
-        for key, called in callees.items()
-        if all(function is None or function.key in sizes for function in called)
-    ]:
-        for key in ready:
-            sizes[key] = sum(sizes[f.key] if f else 1 for f in callees.pop(key))
-    return sizes
+    return facts.model.inlined_sizes()
 
 
 def _opset_conflict(facts: Facts, body: Graph) -> Refusal | None:

@@ -32,7 +32,8 @@ def inline_if(node: Node, facts: Facts) -> Outcome:
     kept, dropped = taken.walk(), dead.walk()
     return Rewrite(
         f"{node} is always {str(bool(truth)).lower()}: inlined its {side} branch "
-        f"({plural(len(kept), 'node')}) and dropped its {other} branch ({plural(len(dropped), 'node')}).",
+        f"({plural(len(kept), 'node')}) and dropped its {other} branch "
+        f"({plural(len(dropped), 'node')}).",
         [node],
         edits or [Remove(node)],
         [Mark(Role.TAKEN, [taken.entry, *kept]), Mark(Role.DEAD, [dead.entry, *dropped])],

@@ -136,7 +136,7 @@ def drop_empty_pad(node: Node, facts: Facts) -> Outcome:
 
 @rule("Transpose")
 def drop_idle_transpose(node: Node, facts: Facts) -> Outcome:
-    """A Transpose that leaves each axis in its place, or swaps axes of length 1, changes nothing."""
+    """A Transpose that leaves each axis in place, or swaps axes of length 1, changes nothing."""
     shape = facts[node.operand()].shape
     perm = permutation(node, facts[node.operand()].rank)
     if perm is None or any(
@@ -190,7 +190,7 @@ _NEUTRAL |= {"Pow": (1, (1,)), "And": (1, (1, 0)), "Or": (0, (1, 0))}
 
 @rule(_NEUTRAL)
 def drop_neutral_operand(node: Node, facts: Facts) -> Outcome:
-    """x + 0, x - 0, x * 1, x / 1, x ** 1, x and true, x or false are x, where x is not broadcast."""
+    """x + 0, x - 0, x * 1, x / 1, x ** 1, x and true, x or false are x, if x is not broadcast."""
     neutral, positions = _NEUTRAL[node.op]
     for position in positions:
         fill, other = fill_of(node.operand(position)), node.operand(1 - position)

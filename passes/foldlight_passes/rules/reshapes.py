@@ -193,7 +193,7 @@ def cancel_reshapes_through_operators(node: Node, facts: Facts) -> Outcome:
         axis = -1 if part.kind in ("Softmax", "LayerNormalization") else None
         moved[part.output] = rebuilt(part, *data, *part.inputs[len(data) :], axis=axis)
     new = moved[node.operand()]
-    return new and moved_up(node, region, new, reshaped(new, result, old, node.opset))
+    return moved_up(node, region, new, reshaped(new, result, old, node.opset)) if new else NO_MATCH
 
 
 @rule("Reshape")
@@ -302,4 +302,4 @@ def fix_slice_bounds(node: Node, facts: Facts) -> Outcome:
             return Refusal(Cause.SYMBOLIC_DIM, f"its bounds on axis {axis} vary", node.inputs[1:3])
         fixed[axis] = bounds
     new = build.sliced(node.operand(), fixed, node.opset)
-    return new and replace(node, new, f"{node} now has constant bounds.")
+    return replace(node, new, f"{node} now has constant bounds.") if new else NO_MATCH

@@ -19,7 +19,9 @@ def _items(sequence: Value, facts: Facts) -> list[Value] | None:
         changes.append(change)
         sequence = change.operand()
     start = producer(sequence, "SequenceConstruct", "SequenceEmpty", "SplitToSequence")
-    items = start and (_pieces(start, facts) if start.op == "SplitToSequence" else start.operands)
+    if start is None:
+        return None
+    items = _pieces(start, facts) if start.op == "SplitToSequence" else start.operands
     for change in reversed(changes):
         inserts = change.op == "SequenceInsert"
         where = change.input(2 if inserts else 1)

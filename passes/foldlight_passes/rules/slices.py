@@ -146,7 +146,7 @@ def join_adjacent_slices(concat: Node, facts: Facts) -> Outcome:
 
 @rule("Concat")
 def flatten_concats(concat: Node, facts: Facts) -> Outcome:
-    """Concat(Concat(a, b), c) on one axis is Concat(a, b, c), if nothing else needs the inner one."""
+    """Concat(Concat(a, b), c) on one axis is Concat(a, b, c), if nothing else needs the inner."""
     refusal = None
     for value in concat.operands:
         inner = producer(value, "Concat")
@@ -178,7 +178,7 @@ def _interval(node: Node, facts: Facts) -> tuple[int, int, int] | None:
 
 @rule("Slice")
 def slices_to_split(node: Node, facts: Facts) -> Outcome:
-    """Slices that cut one axis of a tensor into adjoining parts, with none left over, are a Split."""
+    """Slices that cut one axis of a tensor into adjoining parts, leaving none, are a Split."""
     data = node.operand()
     own = _interval(node, facts) if len(data.uses) > 1 and node.opset >= 2 else None
     if own is None or data.tensor:

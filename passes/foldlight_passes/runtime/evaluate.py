@@ -126,7 +126,9 @@ class Evaluator:
         )
         proto.attribute.extend(node.attributes.values())
         inputs = [
-            helper.make_tensor_value_info(name, fact.dtype, fact.shape and [None] * len(fact.shape))
+            helper.make_tensor_value_info(
+                name, fact.dtype, None if fact.shape is None else [None] * len(fact.shape)
+            )
             for name, fact in zip(proto.input, facts, strict=True)
             if name
         ]
@@ -147,7 +149,7 @@ def _wrap(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:
 
 
 def _one_node_model(model: Model, node: Node) -> onnx.ModelProto:
-    serializer = Serializer(model, stale=lambda value: True, strip_origins=True)
+    serializer = Serializer(model, stale=lambda value: not value.is_input, strip_origins=True)
     proto = _wrap(onnx.GraphProto(name="fold"), model.graph.opsets | node.graph.opsets)
     serializer.node(node, proto.graph.node.add(), {value.name for value in node.needs()})
     proto.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in node.results)

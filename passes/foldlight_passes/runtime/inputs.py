@@ -15,9 +15,9 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
+from foldlight_passes import reading
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.explain.inputs import is_setting, likely_values, readers
-from foldlight_passes.model import files
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.shapes import dims
 from foldlight_passes.model.shapes.standard import of_type
@@ -149,7 +149,8 @@ def _generate(
     fact = facts[value]
     if not fact.dtype or fact.shape is None:
         raise FoldlightError(
-            f"{value} is {fact or 'of no type'}, with no shape to generate it from. Load it from a file."
+            f"{value} is {fact or 'of no type'}, with no shape to generate it from. Load it "
+            "from a file."
         )
     shape = [
         dim
@@ -213,7 +214,7 @@ def load_inputs(path: Path, names: list[str]) -> Feeds:
         if suffix == ".json":
             return _load_json(path)
         if suffix not in (".npz", ".npy"):
-            files.read_bytes(path, files.MAX_TEXT_BYTES)
+            reading.read_bytes(path, reading.MAX_TEXT_BYTES)
             raise FoldlightError(
                 f"{path} is not a .npz, .npy or .json file, nor a test_data_set folder."
             )
@@ -239,7 +240,7 @@ def load_inputs(path: Path, names: list[str]) -> Feeds:
 
 def _load_json(path: Path) -> Feeds:
     try:
-        data = json.loads(files.read_text(path), object_pairs_hook=_once_each)
+        data = json.loads(reading.read_text(path), object_pairs_hook=_once_each)
     except json.JSONDecodeError as error:
         raise FoldlightError(
             f"{path} is not JSON: {error.msg} at line {error.lineno}, column {error.colno}."
@@ -263,7 +264,7 @@ def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _load_test_data(folder: Path, names: list[str]) -> Feeds:
     feeds = {}
     for path in sorted(folder.glob("input_*.pb")):
-        proto, index = onnx.TensorProto.FromString(files.read_bytes(path)), int(path.stem[6:])
+        proto, index = onnx.TensorProto.FromString(reading.read_bytes(path)), int(path.stem[6:])
         by_position = proto.name not in names and index < len(names)
         feeds[names[index] if by_position else proto.name] = Tensor(proto).array()
     if not feeds:

@@ -64,7 +64,10 @@ def _clash() -> str:
     builds = [build for build in BUILDS if build in installed]
     if len(builds) < 2:
         return ""
-    return f"{' and '.join(builds)} are both installed and overwrite each other's files; run `foldlight devices --use {builds[-1]}`"
+    return (
+        f"{' and '.join(builds)} are both installed and overwrite each other's files; run "
+        f"`foldlight devices --use {builds[-1]}`"
+    )
 
 
 def devices() -> list[Device]:

@@ -92,6 +92,12 @@ class Runs:
         """Inputs that suit each of these positions: pins and binds only add up along a history."""
         workspace = self._workspace
         workspace.require_sound()
+        model, size_of = workspace.model, workspace.driver.analysis.inlined_size
+        if model.functions and sum(map(size_of, model.graph.walk())) > model.node_limit:
+            raise FoldlightError(
+                "Not run: its functions call themselves, or come to more than "
+                f"{model.node_limit:,} nodes."
+            )
         with workspace.visiting(max(positions)):
             bound = workspace.model.bound
             runs = make_feeds(workspace.driver.facts(), inputs, bound.keys())
@@ -199,7 +205,7 @@ class Runs:
         reference: str = "",
         other: Runs | None = None,
     ) -> Comparison:
-        """Two positions on one device. `reference` is another device for the first; `other` is another model for the second."""
+        """The first may run on a `reference` device, and the second be of an `other` model."""
         device, trial = (
             self.device(options.device),
             self.trial(inputs, before, before if other else after),
@@ -285,7 +291,10 @@ class Runs:
             facts[v].dtype == FLOAT16 for node in facts.model.nodes() for v in node.results
         )
         if halves and all(not entry.note and entry.relative < 2e-2 for entry in found):
-            return "It is of the size that fp16 explains: the CPU computes fp16 nodes in float32, and a GPU does not."
+            return (
+                "It is of the size that fp16 explains: the CPU computes fp16 nodes in float32, "
+                "and a GPU does not."
+            )
         return ""
 
     def runtime_graph(self, device: str) -> Path:

@@ -70,7 +70,10 @@ def first_bad_step(workspace: Workspace, inputs: InputSpec, options: RunOptions)
 
     position = bisect_left(range(end), True, lo=1, key=is_bad)
     record = workspace.history.records[position - 1]
-    sentence = f"Step {position}, {record.recipe.get('rule') or record.recipe['set']}, is the first to change the result. {record.summary}"
+    sentence = (
+        f"Step {position}, {record.recipe.get('rule') or record.recipe['set']}, is the first to "
+        f"change the result. {record.summary}"
+    )
     olds, news = [edit.old for edit in record.replaced], [edit.new for edit in record.replaced]
     blamed = next((node.id for node in record.added[::-1]), news[0].id if news else 0)
     try:
@@ -111,7 +114,10 @@ def first_divergence(workspace: Workspace, inputs: InputSpec, options: RunOption
             part, *(tapped(workspace, position, trial.feeds, d, part) for d in (CPU, device))
         )
         if found and (node := part[found[0]].producer):
-            sentence = f"{node} is the first node on which {device.name} and the CPU differ{_by(found[1])}."
+            sentence = (
+                f"{node} is the first node on which {device.name} and the CPU "
+                f"differ{_by(found[1])}."
+            )
             return Culprit(sentence, 0, node.id, part[found[0]].name)
     return Culprit(f"No node differs between {device.name} and the CPU by more than rounding.")
 

@@ -118,7 +118,7 @@ class Appearance:
 
     @command("View", "&Presentation", "Shift+F5", checked=lambda self: self.presenting)
     def present(self) -> None:
-        """Large type and no panels. Left and Right turn the lesson's pages, or step; Escape ends it"""
+        """Large type and no panels. Left and Right turn pages, or step; Escape ends it"""
         window, self.presenting = self._window, not self.presenting
         scale = _PRESENTING_SCALE if self.presenting else 1
         for bar in (window.menuBar(), window.toolbar, window.stage.minimap):

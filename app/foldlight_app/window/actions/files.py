@@ -25,7 +25,10 @@ if TYPE_CHECKING:
     from foldlight_app.window.main_window import MainWindow
 
 MODELS = "ONNX models (*.onnx *.onnxtxt *.textproto *.json)"
-_OPENABLE = "Models, histories and lessons (*.onnx *.onnxtxt *.textproto *.json *.foldlight *.lesson *.pt2 *.pt)"
+_OPENABLE = (
+    "Models, histories and lessons (*.onnx *.onnxtxt *.textproto *.json *.foldlight *.lesson "
+    "*.pt2 *.pt)"
+)
 
 
 class Files:

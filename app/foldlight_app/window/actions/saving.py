@@ -81,9 +81,8 @@ class Saving:
     def save_history(self, then: Proceed = bool) -> None:
         """Save the steps, branches and notes as a .foldlight file"""
         if path := self._ask("Save the history", ".foldlight", "Foldlight history (*.foldlight)"):
-            self._write(
-                "save_history", path, then=lambda: (self._window.files.remember(path), then())
-            )
+            self._window.files.remember(path)
+            self._write("save_history", path, then=then)
 
     @command("File", "Save Text…", needs=lambda session: session.source and session.source.text)
     def save_text(self, then: Proceed = bool) -> None:

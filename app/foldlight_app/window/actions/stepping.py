@@ -83,7 +83,10 @@ class Stepping:
         def report(counts: tuple[int, int]) -> None:
             rewrites, before = counts
             if rewrites:
-                sentence = f"The passes made {plural(rewrites, 'rewrite')}: {before:,} → {plural(self._session.status.nodes, 'node')}."
+                sentence = (
+                    f"The passes made {plural(rewrites, 'rewrite')}: {before:,} → "
+                    f"{plural(self._session.status.nodes, 'node')}."
+                )
                 self._session.told.emit(
                     sentence,
                     "The history has each of them. Run checks the outputs against the original's.",

@@ -28,9 +28,14 @@ from foldlight_passes.model.shapes.fact import (
 )  # fmt: skip
 from foldlight_passes.model.tensor import BOOL, INT32, INT64
 
-_ELEMENT_BOUNDS = {BOOL: (0, 1), INT32: (-(2**31), 2**31 - 1), INT64: ANY_INT64}
+_ELEMENT_BOUNDS: dict[int, tuple[int, int]] = {
+    BOOL: (0, 1),
+    INT32: (-(2**31), 2**31 - 1),
+    INT64: ANY_INT64,
+}
 _MALFORMED = (ValueError, IndexError, TypeError, ZeroDivisionError, OverflowError, KeyError)
-_CALL_BUDGET = 200_000  # nodes of function bodies to look through for one call
+_CALL_BUDGET = 50_000  # nodes of function bodies to look through for one call
+_INNER_BUDGET = 2_000  # for a call within a function, whose arguments are unknown anyway
 _MAX_CALL_DEPTH = 32
 
 Known = dict[Value, Fact]
@@ -93,6 +98,8 @@ class Analysis:
         self._queued: set[Node] = set()
         self._memo: dict[Hashable, list[Result]] = {}
         self._budget, self._depth = 0, 0
+        sizes = model.inlined_sizes()
+        self._sizes = {key: sizes.get(key, math.inf) for key in model.functions}
         self._touched = {n for g in model.graphs() for n in (g.entry, *g.nodes)}
         model.watchers.append(self._touched)
         self.changed: set[Value] = set()  # for whoever shows the facts to clear
@@ -121,6 +128,10 @@ class Analysis:
         known, self._budget = dict(given), _CALL_BUDGET
         self._look_through([node], known)
         return [known[value] for value in node.results]
+
+    def inlined_size(self, node: Node) -> float:
+        """The nodes that a call came to in the file: infinite if it is recursive, 1 for no call."""
+        return self._sizes.get(node.function_key, 1)
 
     def snapshot(self) -> tuple[Known, set[Node], set[Value], dict[Node, str]]:
         return dict(self._known), self._touched | self._queued, set(self.changed), dict(self.errors)
@@ -157,7 +168,7 @@ class Analysis:
             if node.kind == EXIT:
                 self._enqueue([node.graph.owner] if node.graph.owner else [])
                 continue
-            self._budget = _CALL_BUDGET
+            self._budget = _INNER_BUDGET if node.graph.function else _CALL_BUDGET
             for value, fact in self._infer(node, known):
                 if known.get(value) != fact:
                     known[value] = fact
@@ -248,7 +259,11 @@ class Analysis:
 
     def _call(self, call: Node, inputs: Inputs) -> list[Result]:
         function = self.model.callee(call)
-        if function is None or self._budget < 0 or self._depth >= _MAX_CALL_DEPTH:
+        if (
+            function is None
+            or self.inlined_size(call) > self._budget
+            or self._depth >= _MAX_CALL_DEPTH
+        ):
             return []
         instance = instantiate_call(function, call)
         known = {v: fact for v, fact in zip(call.inputs, inputs, strict=True) if v is not None}

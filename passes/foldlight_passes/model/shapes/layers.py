@@ -11,6 +11,10 @@ from foldlight_passes.model.shapes.fact import UNKNOWN, Draft, Inputs, Result, S
 from foldlight_passes.model.tensor import INT32, INT64
 
 
+def _present(node: Node, *results: Result) -> list[Result]:
+    return list(results[: len(node.outputs)])
+
+
 def _runtime(text: str) -> list[str]:
     return [f"{MICROSOFT}::{op}" for op in text.split()]
 
@@ -28,13 +32,13 @@ def same_as_input(node: Node, inputs: Inputs) -> Result | list[Result] | None:
     if len(node.outputs) == 1:
         return same
     if node.domain:  # the fourth output of a Skip normalization is the sum
-        return [same, UNKNOWN, UNKNOWN, same][: len(node.outputs)]
+        return _present(node, same, UNKNOWN, UNKNOWN, same)
     return None
 
 
 @infers("SimplifiedLayerNormalization", "RMSNormalization")
 def typed_by_scale(node: Node, inputs: Inputs) -> list[Result]:
-    return [Draft(inputs[1].dtype, inputs[0].shape), UNKNOWN][: len(node.outputs)]
+    return _present(node, Draft(inputs[1].dtype, inputs[0].shape), UNKNOWN)
 
 
 def _swap_last(shape: Shape, swap: int) -> Shape:
@@ -79,9 +83,7 @@ def windowed(node: Node, inputs: Inputs) -> list[Result]:
         shape = [source[0], channels]
         for axis, length in enumerate(source[2:]):
             shape.append(_window_count(node, axis, length, kernel[axis], len(kernel)))
-    return [Draft(data.dtype or inputs.at(1).dtype, shape), Draft(INT64, shape)][
-        : len(node.outputs)
-    ]
+    return _present(node, Draft(data.dtype or inputs.at(1).dtype, shape), Draft(INT64, shape))
 
 
 def _window_count(node: Node, axis: int, length: Dim | None, kernel: Dim, rank: int) -> Dim | None:

@@ -38,8 +38,8 @@ def cuts(node: Node, inputs: Inputs) -> dict[int, Cut] | None:
         return None
     axes = axes or tuple(range(len(starts)))
     unknown = [None] * len(axes)
-    steps = (steps or unknown) if node.input(4) else [1] * len(axes)
-    rows = zip(axes, starts or unknown, stops or unknown, steps, strict=True)
+    strides = (steps or unknown) if node.input(4) else [1] * len(axes)
+    rows = zip(axes, starts or unknown, stops or unknown, strides, strict=True)
     return {axis_in(axis, rank): Cut(*cut) for axis, *cut in rows}
 
 

@@ -51,7 +51,10 @@ def fold(node: Node, facts: Facts) -> Outcome:
         else "depends only on constants"
     )
     return Rewrite(
-        f"Folded {node}{behind}: it {how}. Stored {listing(str(facts[v]) or str(v) for v in used)}, {size}.",
+        (
+            f"Folded {node}{behind}: it {how}. Stored "
+            f"{listing(str(facts[v]) or str(v) for v in used)}, {size}."
+        ),
         [node],
         [Replace(value, constant(plan.stored[value])) for value in used],
         [Mark(Role.FOLDABLE, cone), Mark(Role.FRONTIER, [node, *used])],

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
+from foldlight_passes.model.tensor import FLOAT16, Tensor
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
 
@@ -23,11 +24,22 @@ def _dilated(node: Node, facts: Facts) -> bool:
     return any(dilation != 1 for dilation in node.attr("dilations", ()))
 
 
-# Where onnxruntime and the standard's own expected values differ: either would be wrong for someone.
+# Where onnxruntime and the standard's expected values differ: either would be wrong for someone.
 _DISPUTED: dict[str, tuple[str, Callable[[Node, Facts], object]]] = {
     "AveragePool": ("a dilated AveragePool", _dilated),
+    "DFT": ("the small terms of a Fourier transform", lambda node, facts: True),
+    "STFT": ("the small terms of a Fourier transform", lambda node, facts: True),
+    "Softmax": ("a Softmax in float16", lambda node, facts: facts[node.output].dtype == FLOAT16),
     "Attention": ("causal Attention", lambda node, facts: node.attr("is_causal")),
 }
+
+
+def lost_precision(node: Node, results: Sequence[object]) -> bool:
+    """onnxruntime rounds a log-probability near zero to zero, where the standard keeps it."""
+    tensors = (result for result in results if isinstance(result, Tensor))
+    return node.kind in ("LogSoftmax", "SoftmaxCrossEntropyLoss") and any(
+        not tensor.array().all() for tensor in tensors
+    )
 
 
 def unpredictable(node: Node, facts: Facts) -> Refusal | None:
@@ -65,6 +77,11 @@ def barrier(node: Node, facts: Facts) -> Refusal | None:
     """What stops a node whose inputs are all constant."""
     inside = [n for f in facts.model.functions_behind(node) for n in f.body.walk()]
     for part in (node, *node.nested(), *inside):
+        if facts.analysis.inlined_size(part) > facts.model.node_limit:
+            return Refusal(
+                Cause.TOO_LARGE,
+                f"{part} calls itself, or comes to more than {facts.model.node_limit:,} nodes",
+            )
         if (
             part.op in ("DequantizeLinear", "DequantizePacked")
             and not facts.model.options.fold_quantized

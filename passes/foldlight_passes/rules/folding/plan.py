@@ -14,7 +14,7 @@ from foldlight_passes.model.shapes.fact import Fact, of_tensor
 from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
-from foldlight_passes.rules.folding.gates import barrier, unpredictable
+from foldlight_passes.rules.folding.gates import barrier, lost_precision, unpredictable
 from foldlight_passes.runtime.evaluate import Data, EvaluationFailed
 from foldlight_passes.text import format_bytes, listing, shorten
 
@@ -286,6 +286,9 @@ class Plan:
                     f"onnxruntime gives it the shape {list(result.shape)}, and the standard {fact}"
                 )
                 raise self._fail(node, Cause.EVALUATORS_DISAGREE, reason)
+        if lost_precision(node, results):
+            reason = "onnxruntime rounds one of its results to zero, and the standard may not"
+            raise self._fail(node, Cause.EVALUATORS_DISAGREE, reason)
         return results
 
     def _fail(self, node: Node, code: Cause, reason: str) -> _Unfoldable:

@@ -115,7 +115,7 @@ _tanh_of = _cubic * math.sqrt(2 / math.pi) | x * math.sqrt(2 / math.pi) * (x * 0
 
 @fuses(product(x, P.Tanh(_tanh_of) + 1, 0.5))
 def tanh_gelu(match: Match, facts: Facts) -> Value:
-    """x * (1 + Tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2 is the approximate Gelu, or FastGelu."""
+    """x * (1 + Tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2 is the tanh Gelu, or FastGelu."""
     if _has("Gelu", match):
         return op.Gelu(match["x"], approximate="tanh")
     return runtime_op.FastGelu(match["x"])

@@ -49,7 +49,10 @@ def pad_into_conv(match: Match, facts: Facts) -> Value | Refusal:
 def _matrices(node: Node, facts: Facts) -> Refusal | None:
     for value in node.operands[:2]:
         if facts[value].rank != 2 or facts[value].dtype not in FLOATS or node.opset < 7:
-            reason = f"Gemm takes only floating-point matrices, and {value} is {facts[value] or 'unknown'}"
+            reason = (
+                f"Gemm takes only floating-point matrices, and {value} is "
+                f"{facts[value] or 'unknown'}"
+            )
             return Refusal(Cause.CONDITION, reason, [value])
     return None
 

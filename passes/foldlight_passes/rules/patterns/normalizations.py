@@ -57,7 +57,7 @@ def _parameters(match: Match, facts: Facts) -> tuple[int, Value, Value | None] |
             return Refusal(
                 Cause.CONDITION, f"{value} is not of the normalized shape {list(covered)}", [value]
             )
-    return axis, given[0] or constant(np.ones(covered, np.float32)), given[1]  # type: ignore[arg-type]
+    return axis, given[0] or constant(np.ones(covered, np.float32)), given[1]
 
 
 _standardized = _over_root_mean_square(x - P.ReduceMean(x))
@@ -65,7 +65,10 @@ _standardized = _over_root_mean_square(x - P.ReduceMean(x))
 
 @fuses(_standardized * scale + bias | _standardized * scale | _standardized)
 def layer_normalization(match: Match, facts: Facts) -> Value | Refusal:
-    """(x - mean) / Sqrt(variance + epsilon) * scale + bias, over the last axes, is LayerNormalization."""
+    """(x - mean) / Sqrt(variance + epsilon) * scale + bias is LayerNormalization.
+
+    Both means must run over the last axes.
+    """
     parameters = _parameters(match, facts)
     if isinstance(parameters, Refusal):
         return parameters
@@ -75,7 +78,7 @@ def layer_normalization(match: Match, facts: Facts) -> Value | Refusal:
 
 @fuses(_over_root_mean_square(x) * scale | _over_root_mean_square(x))
 def rms_normalization(match: Match, facts: Facts) -> Value | Refusal:
-    """x / Sqrt(mean(x^2) + epsilon) * scale is RMSNormalization, or SimplifiedLayerNormalization."""
+    """x / Sqrt(mean(x^2) + epsilon) * scale is RMSNormalization or SimplifiedLayerNormalization."""
     parameters = _parameters(match, facts)
     if isinstance(parameters, Refusal):
         return parameters

@@ -1,0 +1,46 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from foldlight_passes.child import Worker
+from foldlight_passes.runtime.packed import HOST
+from foldlight_passes.workspace import Workspace
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+pytest.register_assert_rewrite("tests.models", "tests.passes.rules.cases")
+
+# FOLDLIGHT_EXAMPLES=5000 makes a long search of it, with fresh randomness.
+_EXAMPLES = int(os.environ.get("FOLDLIGHT_EXAMPLES", 0))
+settings.register_profile(
+    "seeded",
+    max_examples=_EXAMPLES or 60,
+    derandomize=not _EXAMPLES,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_worker():
+    worker = Worker(*HOST)
+    yield worker
+    worker.close()
+
+
+@pytest.fixture
+def open_model(shared_worker):
+    """Makes Workspaces that share one onnxruntime process, since starting it takes the longest."""
+    opened = []
+
+    def open_(source):
+        workspace = Workspace.from_text(source) if isinstance(source, str) else Workspace(source)
+        workspace.worker = workspace.driver.evaluator.worker = shared_worker
+        opened.append(workspace.runs)
+        return workspace
+
+    yield open_
+    for runs in opened:
+        runs.close()

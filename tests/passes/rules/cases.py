@@ -1,0 +1,115 @@
+"""A rule's test is its graph before and after, as text; or the refusal that it gives."""
+
+import re
+from typing import NamedTuple
+
+import pytest
+
+from foldlight_passes import Refusal
+from foldlight_passes.model.load import load
+from foldlight_passes.rules import PASSES
+from foldlight_passes.viewing import attribute_text
+from tests.models import assert_equivalent, model, saved
+
+PASS_OF = {rule.name: (pass_, rule) for pass_ in PASSES for rule in pass_.rules}
+
+
+def _expression(value, graph):
+    """What a value is, with no name in it but those of the model's inputs."""
+    if value is None:
+        return ""
+    if value.tensor:
+        data = value.tensor.array()
+        return (
+            f"«{data.dtype}{list(data.shape)} "
+            f"{[float(f'{x:.5g}') for x in data.ravel()[:12].tolist()]}»"
+        )
+    node = value.producer
+    if node is None:
+        return value.name if value.graph is graph else f"argument{value.graph.inputs.index(value)}"
+    bodies = {body.slot: [_expression(v, graph) for v in body.outputs] for body in node.bodies}
+    attributes = ",".join(
+        f"{name}={bodies.get(name) or attribute_text(node, name)}"
+        for name in sorted(node.attributes)
+    )
+    return (
+        f"{node.kind}<{attributes}>({','.join(_expression(v, graph) for v in node.inputs)}"
+        f")#{node.outputs.index(value)}"
+    )
+
+
+def _form(loaded):
+    return f"{loaded.node_count} nodes: " + "; ".join(
+        _expression(v, loaded.graph) for v in loaded.graph.outputs
+    )
+
+
+def _prepare(open_model, before, given):
+    named = {"x": "float[2,3,4]", **given}
+    settings = named.pop("settings", {})
+    proto = model(before, **named)
+    workspace = open_model(proto)
+    for option, value in settings.items():
+        workspace.set(option, value)
+    return proto, workspace, named
+
+
+class Rewrites(NamedTuple):
+    rule: str
+    before: str
+    after: str  # K stands for any constant
+    given: dict
+
+    def check(self, open_model):
+        proto, workspace, named = _prepare(open_model, self.before, self.given)
+        name, start, original = PASS_OF[self.rule][0].name, workspace.position, saved(workspace)
+        preview = workspace.preview(name)
+        assert saved(workspace) == original
+        changes = workspace.run_pass(name)
+        assert self.rule in [change.rule for change in changes]
+        assert (preview.count, preview.first) == (len(changes), changes[0].summary)
+        assert not workspace.driver.faults
+        results = ", ".join(output.name for output in proto.graph.output)
+        expected = _form(load(model(self.after, **named | {"K": "float", "outputs": results})))
+        found = _form(workspace.model)
+        assert re.fullmatch(re.sub(r"\bK\b", "«[^»]*»", re.escape(expected)), found), (
+            f"\n{found}\n{expected}"
+        )
+        assert_equivalent(proto, workspace.to_proto())
+        result = saved(workspace)
+        workspace.undo()
+        assert (workspace.position, saved(workspace)) == (start, original)
+        workspace.redo()
+        assert saved(workspace) == result
+
+
+class Refuses(NamedTuple):
+    rule: str
+    before: str  # the rule is asked about the node that makes y
+    words: str  # of its code or message; none if it does not even match
+    given: dict
+
+    def check(self, open_model):
+        _, workspace, _ = _prepare(open_model, self.before, self.given)
+        pass_, rule = PASS_OF[self.rule]
+        outcome = workspace.driver.consult(pass_, rule, workspace.node("y"), workspace.facts)
+        if self.words:
+            assert isinstance(outcome, Refusal), outcome
+            assert self.words in f"{outcome.code}: {outcome.message}"
+        else:
+            assert outcome is None
+        assert not workspace.driver.faults
+
+
+def rewrites(rule, before, after, **given):
+    return Rewrites(rule, before, after, given)
+
+
+def refuses(rule, before, words, **given):
+    return Refuses(rule, before, words, given)
+
+
+def each(cases):
+    return pytest.mark.parametrize(
+        "case", cases, ids=lambda case: f"{case.rule} {type(case).__name__.lower()}"
+    )

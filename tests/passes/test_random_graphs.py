@@ -1,0 +1,111 @@
+"""Properties that must hold of any model, under any order of passes, undo and redo."""
+
+import random
+
+import onnx
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldlight_passes import Cause
+from foldlight_passes.explain.outlook import survivors
+from foldlight_passes.model.shapes import dims
+from foldlight_passes.view import View
+from tests.models import assert_close, feeds, run, saved
+from tests.passes.random_graphs import random_model
+
+seeds = st.integers(0, 2**32).map(random.Random)
+_RUNS = ((3, True), (1, False), (2, False))
+
+
+@given(seeds)
+def test_every_rewrite_keeps_the_model_valid_and_equivalent(open_model, rng):
+    proto = random_model(rng)
+    inputs = [feeds(proto, *setting) for setting in _RUNS]
+    expected = [run(proto, given) for given in inputs]
+    workspace = open_model(proto)
+    workspace.set("target", rng.choice(["onnx", "onnxruntime"]))
+    states, view = {None: saved(open_model(proto))}, View()
+    for _ in range(12):
+        way = rng.choice(["step", "step", "pass", "pass", "undo", "redo", "all", "preview"])
+        name = rng.choice(workspace.passes)
+        {"step": workspace.step, "pass": workspace.run_pass, "preview": workspace.preview}.get(
+            way, bool
+        )(name)
+        {"undo": workspace.undo, "redo": workspace.redo, "all": workspace.optimize}.get(way, bool)()
+        assert states.setdefault(workspace.history.state, saved(workspace)) == saved(workspace)
+        view = view.updated(workspace.view_update())
+        whole = View().updated(workspace.view_at(workspace.position))
+        assert (view.nodes, view.graphs) == (whole.nodes, whole.graphs)
+    workspace.optimize()
+    assert not workspace.driver.faults
+    for position in range(workspace.position, -1, -1):
+        workspace.jump(position)
+        onnx.checker.check_model(result := workspace.to_proto(), full_check=True)
+        for values, outputs in zip(inputs, expected, strict=True):
+            assert_close(outputs, run(result, values))
+    assert saved(workspace) == states[None]
+
+
+@given(seeds)
+def test_each_claimed_shape_agrees_with_real_runs(open_model, rng):
+    proto = random_model(rng)
+    workspace = open_model(proto)
+    graph = workspace.model.graph
+    values = [value for node in graph.ordered() for value in node.results]
+    del proto.graph.output[:]
+    proto.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in values)
+    for setting in (*_RUNS, (5, True)):
+        inputs, lengths = feeds(proto, *setting), {}
+        arrays = [*(inputs[value.name] for value in graph.inputs), *run(proto, inputs)]
+        for value, array in zip((*graph.inputs, *values), arrays, strict=True):
+            fact = workspace.facts[value]
+            claims = [] if fact.shape is None else list(zip(fact.shape, array.shape, strict=True))
+            claims += (
+                zip(fact.elements, array.ravel().tolist(), strict=True) if fact.elements else ()
+            )
+            for claim, real in claims:
+                low, high = dims.bounds(claim)
+                assert low <= real <= high, (value.name, claim)
+                assert lengths.setdefault(claim, real) == real, (value.name, claim)
+                assert worked_out(claim, lengths) in (None, real), (value.name, claim)
+
+
+def worked_out(claim, lengths):
+    """The claim as the inspector prints it, evaluated by Python; None if it has an unknown."""
+    names = {str(dim): length for dim, length in lengths.items() if str(dim) in ("n", "m")}
+    text = str(claim).replace("×", "*").replace("·", "*").replace("^", "**")
+    return None if "?" in text else int(eval(text, {"min": min, "max": max, **names}))
+
+
+@given(seeds)
+def test_explanations_agree_with_the_passes(open_model, rng):
+    workspace = open_model(random_model(rng))
+    workspace.optimize(rng.sample(workspace.passes, 2))
+    nodes, start = list(workspace.model.nodes()), workspace.position
+    answers = {node: workspace.explain(node.id, remedies_too=False) for node in nodes}
+    workspace.optimize(["fold-constants"])
+    gone = {node for node in nodes if not node.alive}
+    workspace.optimize(["fold-constants", "inline-ifs"])
+    gone |= {node for node in nodes if node.kind == "If"} - survivors(workspace.model)
+    assert {node for node in nodes if answers[node].verdict == "foldable"} == gone
+    for node in set(nodes) - gone:
+        assert answers[node].causes
+        assert all(cause.code != Cause.SWITCHED_OFF for cause in answers[node].causes)
+    workspace.jump(start)
+    for node in rng.sample(nodes, min(len(nodes), 3)):
+        for remedy in workspace.explain(node.id).remedies:
+            workspace.apply_settings(remedy.settings)
+            assert workspace.explain(node.id, remedies_too=False).verdict == "foldable"
+            workspace.jump(start)
+
+
+@given(seeds)
+def test_a_saved_history_replays_to_the_same_bytes(open_model, tmp_path, rng):
+    onnx.save(random_model(rng), path := tmp_path / "model.onnx")
+    workspace = open_model(path)
+    for name in rng.choices(workspace.passes, k=8):
+        rng.choice([workspace.step, workspace.run_pass, lambda _: workspace.undo()])(name)
+    workspace.save_history(history := tmp_path / "steps.foldlight")
+    again = open_model(path)
+    assert again.replay(history) == []
+    assert (saved(again), again.status()) == (saved(workspace), workspace.status())
