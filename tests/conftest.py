@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from foldlight_passes.child import Worker
 from foldlight_passes.runtime.packed import HOST
@@ -17,6 +17,7 @@ settings.register_profile(
     max_examples=_EXAMPLES or 60,
     derandomize=not _EXAMPLES,
     database=None,
+    phases=[Phase.generate],
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )

@@ -10,18 +10,15 @@ import sys
 from pathlib import Path
 
 from foldlight_passes.errors import FoldlightError
+from foldlight_resources import ROOT
 
-_PACKAGES = (
-    "libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon-x11-0 libxcb-cursor0 "
-    "libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 libxcb-image0 libxcb-render-util0 "
-    "fonts-dejavu-core"
-)
 _WITHOUT = "Use a desktop, `ssh -X` or `xvfb-run`; or draw to a file with `foldlight render`."
 
 
 def _missing(error: Exception) -> FoldlightError:
+    packages = " ".join((ROOT / "debian-packages.txt").read_text(encoding="utf-8").split())
     return FoldlightError(
-        f"Qt cannot start: {error}. On Debian or Ubuntu, run: sudo apt-get install {_PACKAGES}"
+        f"Qt cannot start: {error}. On Debian or Ubuntu, run: sudo apt-get install {packages}"
     )
 
 

@@ -132,7 +132,11 @@ def _dot(scene: Scene, marks: Marks, theme: Theme) -> str:
     roles, values = marks.highlight.roles, scene.view.values
 
     def text(*lines: str) -> str:
-        return str(graphviz.nohtml("\\n".join(graphviz.escape(line) for line in lines if line)))
+        return str(
+            graphviz.nohtml(
+                "\\n".join(graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
+            )
+        )
 
     def cards_of(sheet: Sheet | Scene) -> list[Card]:
         cards = [box.card for part in sheet.parts for box in part.band.boxes]

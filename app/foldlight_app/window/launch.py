@@ -9,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple
 
-from PySide6.QtCore import QBuffer, QTimer
+from PySide6.QtCore import QBuffer, QTimer, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from foldlight_app.engine.client import Engine
@@ -68,11 +68,16 @@ def _photograph(window: MainWindow, path: Path, has_model: bool) -> None:
         window.close_now()
 
 
-def run(link: Link, placer: DotPlacer, start: Start) -> int:
+def prepare(application: QApplication) -> None:
     sys.setswitchinterval(0.001)  # painting must not wait long for the layout's thread
-    application = QApplication(["foldlight"])
     application.setStyle("Fusion")
     application.setApplicationDisplayName("Foldlight")
+
+
+def run(link: Link, placer: DotPlacer, start: Start) -> int:
+    if start.screenshot:
+        qInstallMessageHandler(lambda *_: None)  # the offscreen platform complains of what it lacks
+    prepare(application := QApplication(["foldlight"]))
     # A screenshot neither reads nor changes what the user has set up.
     window = make_window(
         link, placer, start, Path(link.scratch) if start.screenshot else preferences.home()

@@ -14,16 +14,16 @@ _FAR = (Cause.MISMATCH, Cause.NOT_CONSTANT, Cause.NO_GAIN, Cause.TARGET, Cause.R
 
 def near_miss(driver: Driver, pass_: Pass, title: str) -> Preview:
     facts, best = driver.facts(), Preview(0, "", Highlight(title))
-    longest = -1
+    nearest = -1, 0
     for site in driver.sites(pass_)[:_MOST_SITES]:
         for rule in pass_.rules_for(site_kind(site)) if isinstance(site, Node) else ():
             outcome = driver.consult(pass_, rule, site, facts)
             if (
                 isinstance(outcome, Refusal)
                 and (outcome.code not in _FAR or site_kind(site) == "If")
-                and len(outcome.matched) > longest
+                and (nearness := (len(outcome.matched), -pass_.rules.index(rule))) > nearest
             ):
-                longest = len(outcome.matched)
+                nearest = nearness
                 roles = {node.id: Role.HELD for node in (site, *outcome.matched)}
                 roles |= {item.id: Role.CAUSE for item in outcome.blockers if item}
                 sentence = f"`{rule.name}` refuses {site}: {outcome.message}."

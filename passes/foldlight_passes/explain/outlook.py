@@ -14,6 +14,7 @@ from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.history import Record
 from foldlight_passes.rewrite.rule import Cause, Pass
 from foldlight_passes.rules import FOLD, INLINE_IFS
+from foldlight_passes.rules.folding import FROM_SHAPES
 from foldlight_passes.text import listing, quote
 from foldlight_passes.view import Highlight, Role
 
@@ -41,7 +42,9 @@ class Outlook:
         self._later: dict[Node, str] | None = None
         with driver.trial() as records:
             records.extend(driver.run(FOLD))
-            self._removed = {node: record for record in records for node in record.removed}
+            # A node with no record went with its function, when the last call of that did.
+            self._removed: dict[Node, Record | None] = {n: None for n in self.nodes if not n.alive}
+            self._removed |= {node: record for record in records for node in record.removed}
             self._became = {old: new for record in records for old, new in record.replaced}
             self._tracer = Tracer(driver.facts())
             self._facts = {v: driver.analysis[v] for v in self._tracer.of_value}
@@ -50,7 +53,7 @@ class Outlook:
                 records.extend(record for _, record in driver.settle([INLINE_IFS, FOLD]))
                 left = survivors(model)
                 fates = {o: r for r in records for node in r.removed for o in lineage(node)}
-                self._removed |= {node: fates[node] for node in ifs if node not in left}
+                self._removed |= {node: fates.get(node) for node in ifs if node not in left}
             self.nodes_left, self.growth = model.node_count, model.growth
 
     def is_foldable(self, node: Node) -> bool:
@@ -111,6 +114,8 @@ class Outlook:
 
     def _why_foldable(self, node: Node) -> str:
         record = self._removed[node]
+        if record is None:
+            return "Foldable: once folding is done nothing calls its function, which then goes."
         rule, direct = record.recipe["rule"], node in lineage(record.matched[-1])
         if rule == "inline-if":
             how = (
@@ -189,7 +194,7 @@ def _sentence(text: str) -> str:
 
 
 def _fold_reason(record: Record) -> str:
-    shapes = "known shapes" in record.summary
+    shapes = FROM_SHAPES in record.summary
     return "it follows from shapes that are known" if shapes else "all that it reads is constant"
 
 

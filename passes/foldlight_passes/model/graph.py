@@ -157,7 +157,7 @@ class Node:
         return any(attribute.ref_attr_name for attribute in self.attributes.values())
 
     def body(self, slot: str) -> Graph:
-        return next(body for body in self.bodies if body.slot == slot)
+        return {body.slot: body for body in self.bodies}[slot]
 
     def nested(self) -> Iterator[Node]:
         """The nodes in its bodies, at any depth."""

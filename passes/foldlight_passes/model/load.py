@@ -13,6 +13,7 @@ from onnx import AttributeProto, NodeProto, TensorProto, ValueInfoProto
 
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.model import files
+from foldlight_passes.model.conformance import form_fault
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Function, Model, Problem
 from foldlight_passes.model.tensor import FLOAT, INT64, STRING, FileSpan, Tensor
@@ -73,6 +74,9 @@ class _Reader:
                 main.opsets.setdefault(domain, version)
             model.number_graph(root, ())
             model.wire_graph(root, alive=True)
+            for node in (node for graph in root.graphs() for node in graph.nodes):
+                if fault := form_fault(node):
+                    self._report(f"{node} {fault}.", node)
         model.original_bytes = model.constant_bytes
         if main.opsets.get("", 0) > onnx.defs.onnx_opset_version():
             self._report(
@@ -175,6 +179,8 @@ class _Reader:
         tensor = literal(*node.attributes.values())
         if tensor is None or tensor.proto.data_location:
             return None
+        if not tensor.is_whole:
+            raise FoldlightError(f"The data of {node.output} does not fit its shape.")
         value = node.output
         value.producer, value.tensor, value.proto, value.rank = None, tensor, node.proto, node.rank
         return value
@@ -210,7 +216,7 @@ class _Reader:
     def _tensor(self, proto: TensorProto, payload: memoryview | None) -> Tensor:
         if proto.data_location != TensorProto.EXTERNAL:
             tensor = Tensor(proto, payload)
-            if min(tensor.shape, default=0) < 0 or (payload and len(payload) != tensor.nbytes):
+            if not tensor.is_whole:
                 raise FoldlightError(f"The data of {quote(proto.name)} does not fit its shape.")
             return tensor
         span: FileSpan = files.locate_data(proto, self.model.path)

@@ -100,6 +100,20 @@ class Tensor:
         return byte_size(self.dtype, self.size)
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it has as much data as its shape says."""
+        if min(self.shape, default=0) < 0:
+            return False
+        if isinstance(self.payload, bytes | memoryview):
+            return len(self.payload) == self.nbytes
+        if self.size < _KEPT_BYTES and self.proto.HasField("raw_data"):
+            return len(self.proto.raw_data) == self.nbytes
+        try:
+            return self.size >= _KEPT_BYTES or self.array().shape == self.shape
+        except FoldlightError:
+            return False
+
+    @property
     def readable(self) -> bool:
         return not (isinstance(self.payload, FileSpan) and self.payload.problem)
 

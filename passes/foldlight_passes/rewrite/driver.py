@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import onnx
+
 from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.model.graph import Node, Origin, Rank, Value
 from foldlight_passes.model.model import Function, Model
@@ -62,6 +64,7 @@ class Driver:
         self.model, self.evaluator = model, evaluator
         self.analysis = Analysis(model)
         self.faults: dict[str, str] = {}  # rules that raised or broke the graph, and how
+        self._too_new = model.graph.opsets.get("", 0) > onnx.defs.onnx_opset_version()
         self._poll = poll  # raises Cancelled
 
     def facts(self) -> Facts:
@@ -92,8 +95,12 @@ class Driver:
             return self._fault(rule, site, error)
         if not isinstance(outcome, Rewrite):
             return outcome
+        if not outcome.edits:  # as for a node that nothing reads
+            return None
         if rule.name in options.disabled or pass_.name in options.disabled:
             return Refusal(Cause.SWITCHED_OFF, "it is switched off")
+        if self._too_new and any(not node.domain for node in outcome.matched):
+            return Refusal(Cause.OPSET, "the model's opset is newer than we know")
         if options.protected:
             targets = [e.old.producer if isinstance(e, Replace) else e[0] for e in outcome.edits]
             changed = [target for target in targets if isinstance(target, Node)]

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import onnx
 
 from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.model.conformance import type_fault
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
@@ -71,16 +72,11 @@ def _check_new_nodes(value: Value, facts: Facts) -> None:
         raise FoldlightError(
             f"its new {node.op} is not valid: {str(error).splitlines()[0]}"
         ) from error
+    node.opset = context.opset_imports[node.domain]
     for operand in node.operands:
         _check_new_nodes(operand, facts)
-    if schema := onnx.defs.has(node.op, node.domain) and onnx.defs.get_schema(
-        node.op, context.opset_imports[node.domain], node.domain
-    ):
-        bound: dict[str, int] = {}
-        for formal, given in zip(schema.inputs, node.inputs, strict=False):
-            dtype = facts.predict(given).dtype if given else 0
-            if dtype and bound.setdefault(formal.type_str, dtype) != dtype:
-                raise FoldlightError(f"its new {node.op} would get inputs of two different types")
+    if fault := type_fault(node, [facts.predict(given).dtype for given in node.inputs]):
+        raise FoldlightError(f"its new {node.op} is not valid: {fault}")
 
 
 def _check(outcome: object, facts: Facts) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from foldlight_passes.model.conformance import type_fault
 from foldlight_passes.model.graph import ENTRY, EXIT, Graph, Node, Rank, Value
 from foldlight_passes.model.instance import instantiate_call
 from foldlight_passes.model.model import Model
@@ -176,8 +177,12 @@ class Analysis:
                     self._notify(value)
 
     def _notify(self, value: Value) -> None:
-        self._enqueue(value.uses)
-        for user in value.uses:
+        users: Collection[Node] = value.uses
+        if self.model.problems and value.producer:  # facts must not go round a cycle for ever
+            made = value.producer.rank
+            users = [user for user in users if user.rank > made]
+        self._enqueue(users)
+        for user in users:
             if user.bodies:
                 self._enqueue(body.entry for body in user.bodies)
             graph = user.graph
@@ -232,6 +237,8 @@ class Analysis:
         if node.graph.function and node.forwards_attributes:
             return []
         inputs = Inputs([_look_up(value, known, self._known) for value in node.inputs])
+        if len(inputs) > 1 and (fault := type_fault(node, [fact.dtype for fact in inputs])):
+            raise TypeError(fault)
         if node.bodies:
             return self._control_flow(node, inputs, known)
         if node.domain and self.model.callee(node):

@@ -22,6 +22,8 @@ from foldlight_passes.rules.folding.plan import Plan
 from foldlight_passes.text import format_bytes, listing, plural
 from foldlight_passes.view import Role
 
+FROM_SHAPES = "follows from known shapes"
+
 
 @rule()
 def fold(node: Node, facts: Facts) -> Outcome:
@@ -45,11 +47,7 @@ def fold(node: Node, facts: Facts) -> Outcome:
     cone = plan.cone(node)
     behind = f" and {plural(len(cone) - 1, 'node')} behind it" if len(cone) > 1 else ""
     size = format_bytes(sum(plan.stored[value].nbytes for value in used))
-    how = (
-        "follows from known shapes"
-        if plan.follows_from_shapes(node)
-        else "depends only on constants"
-    )
+    how = FROM_SHAPES if plan.follows_from_shapes(node) else "depends only on constants"
     return Rewrite(
         (
             f"Folded {node}{behind}: it {how}. Stored "

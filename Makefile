@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint wheel-test benchmark docs
+
+run: $(VENV)/.app
+	$(BIN)/foldlight $(if $(MODEL),"$(MODEL)")
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-test: $(VENV)/.dev
+	.ci/wheel-test $(BIN)/python
+
+# MODELS is a folder of models; see docs/benchmarks.md.
+benchmark: $(VENV)/.dev
+	$(BIN)/python -m pip install -q onnxsim onnxslim onnxscript netron playwright
+	$(BIN)/python -m tests.benchmarks "$(MODELS)"
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m tests.docs.reference
+	$(BIN)/python -m tests.docs.pictures
+
+$(VENV)/.app: pyproject.toml
+	.ci/debian-install $$(cat resources/foldlight_resources/debian-packages.txt) \
+		$$($(PYTHON) -c 'import ensurepip' 2>/dev/null || echo python3-venv)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.app
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@

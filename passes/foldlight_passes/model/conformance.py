@@ -1,0 +1,77 @@
+"""Whether a node is what its operator's schema asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+
+from onnx.defs import OpSchema
+
+from foldlight_passes.model import schemas
+from foldlight_passes.model.graph import Node
+from foldlight_passes.model.tensor import dtype_name
+from foldlight_passes.text import plural
+
+_Option = OpSchema.FormalParameterOption
+
+
+@cache
+def _form_fault(
+    domain: str,
+    op: str,
+    opset: int,
+    inputs: tuple[bool, ...],
+    outputs: tuple[bool, ...],
+    attributes: tuple[tuple[str, int], ...],
+) -> str:
+    schema = schemas.schema(domain, op, opset)
+    if schema is None:
+        return ""
+    for noun, given, formals, least, most in (
+        ("input", inputs, schema.inputs, schema.min_input, schema.max_input),
+        ("output", outputs, schema.outputs, schema.min_output, schema.max_output),
+    ):
+        if not least <= len(given) <= most:
+            return (
+                f"has {plural(len(given), noun)}, and takes "
+                f"{f'at least {least}' if len(given) < least else f'at most {most}'}"
+            )
+        for present, formal in zip(given, formals, strict=False):
+            if not present and formal.option == _Option.Single:
+                return f"lacks its {noun} {formal.name}"
+    kinds = dict(attributes)
+    for name, formal_attribute in schema.attributes.items():
+        if formal_attribute.required and name not in kinds:
+            return f"lacks its attribute {name}"
+        if kinds.get(name) and kinds[name] != int(formal_attribute.type):
+            return f"has an attribute {name} of the wrong type"
+    return ""
+
+
+def form_fault(node: Node) -> str:
+    """Words to follow the node's name, if it lacks a part or has too many."""
+    inputs, outputs = (
+        tuple([value is not None for value in side]) for side in (node.inputs, node.outputs)
+    )
+    attributes = tuple([(name, attribute.type) for name, attribute in node.attributes.items()])
+    return _form_fault(node.domain, node.op, node.opset, inputs, outputs, attributes)
+
+
+@cache
+def _type_fault(domain: str, op: str, opset: int, dtypes: tuple[int, ...]) -> str:
+    schema = schemas.schema(domain, op, opset)
+    formals = schema.inputs if schema else []
+    bound: dict[str, int] = {}
+    for index, dtype in enumerate(dtypes if formals else ()):
+        formal = formals[min(index, len(formals) - 1)]
+        if dtype and (formal.is_homogeneous or formal.option != _Option.Variadic):
+            first = bound.setdefault(formal.type_str, dtype)
+            if first != dtype:
+                return (
+                    f"it gets {dtype_name(first)} and {dtype_name(dtype)} where it needs one type"
+                )
+    return ""
+
+
+def type_fault(node: Node, dtypes: Sequence[int]) -> str:
+    return _type_fault(node.domain, node.op, node.opset, tuple(dtypes))

@@ -1,0 +1,132 @@
+import gc
+import threading
+
+import onnx
+import psutil
+import pytest
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import QApplication
+
+from foldlight_app.engine.link import Link
+from foldlight_app.placer import DotPlacer
+from foldlight_app.window import dialogs
+from foldlight_app.window.launch import Start, make_window
+from foldlight_resources import ROOT
+
+
+class User:
+    """Drives the real window, with its real engine."""
+
+    def __init__(self, qtbot, folder, monkeypatch):
+        self.qtbot, self.folder, self._monkeypatch = qtbot, folder, monkeypatch
+        self.window = make_window(Link(), DotPlacer(), Start(), folder / "home")
+        self.window.resize(1280, 720)
+        self.session, self.canvas, self.docks = (
+            self.window.session,
+            self.window.stage.canvas,
+            self.window.docks,
+        )
+        self.session.settling.setInterval(20)
+        self.notices = []
+        self.session.noticed.connect(self.notices.append)
+        self.answer(choice="Discard")
+
+    def answer(self, **answers):
+        """What the user will say in these dialogs."""
+        for name, answer in answers.items():
+            self._monkeypatch.setattr(dialogs, name, lambda *_, answer=answer: answer)
+
+    def wait(self):
+        self.qtbot.wait(1)
+        self.qtbot.waitUntil(lambda: self.window.quiet, timeout=60_000)
+
+    def open(self, source):
+        if isinstance(source, onnx.ModelProto):
+            onnx.save(source, source := self.folder / "model.onnx")
+        self.window.files.open(ROOT / source)
+        self.wait()
+
+    def do(self, *names):
+        for name in names:
+            assert self.window.commands[name].isEnabled(), name
+            self.window.commands[name].trigger()
+            self.wait()
+
+    def save(self, command, name):
+        self.answer(file_to_save=self.folder / name)
+        self.do(command)
+        return self.folder / name
+
+    def node(self, op):
+        return next(node for node in self.session.view.nodes.values() if node.op == op)
+
+    @property
+    def drawn(self):
+        """The operators on the canvas."""
+        view = self.canvas.scene.view
+        return sorted(node.op for node in view.nodes.values() if self.canvas.scene.locate(node.id))
+
+    @property
+    def caption(self):
+        return self.window.stage.caption.toPlainText()
+
+    def point_at(self, op, down=12):
+        rect = self.canvas.scene.locate(self.node(op).id).rect
+        return self.canvas.to_widget(rect.centre[0], rect.y + down).toPoint()
+
+    def click(self, op, modifier=Qt.KeyboardModifier.NoModifier, down=12):
+        self.canvas.reveal([self.node(op).id])
+        self.qtbot.mouseClick(
+            self.canvas, Qt.MouseButton.LeftButton, modifier, self.point_at(op, down)
+        )
+        self.wait()
+
+    def click_row(self, tree, entry):
+        tree.scrollToItem(entry)
+        self.qtbot.mouseClick(
+            tree.viewport(), Qt.MouseButton.LeftButton, pos=tree.visualItemRect(entry).center()
+        )
+        self.wait()
+
+    def choose(self, name):
+        self.click_row(self.docks.passes.tree, self.docks.passes.rows[name])
+
+    def show(self, title):
+        self.session.wanted.emit(title)
+        self.wait()
+
+    def close(self):
+        self.window.close_now()
+        self.window.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def start_user(qtbot, tmp_path, monkeypatch):
+    """Afterwards no unexpected error may have shown, and no process or thread be left."""
+    children, threads, users = set(psutil.Process().children(True)), set(threading.enumerate()), []
+
+    def start():
+        users.append(User(qtbot, tmp_path, monkeypatch))
+        return users[-1]
+
+    yield start
+    descendants = set(psutil.Process().children(True)) - children
+    for user in users:
+        user.close()
+    gc.collect()
+    assert [notice.report for user in users for notice in user.notices if notice.report] == []
+    qtbot.waitUntil(lambda: not any(is_running(process) for process in descendants))
+    assert set(threading.enumerate()) <= threads
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.fixture
+def user(start_user):
+    return start_user()

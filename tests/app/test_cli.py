@@ -1,0 +1,202 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+from PySide6.QtGui import QImage
+
+from foldlight_app import show
+from foldlight_app.cli import main
+from foldlight_passes import FoldlightError, Workspace
+from foldlight_resources import ROOT
+from tests.models import model
+
+FOLDING, SHAPES = (
+    str(ROOT / "examples" / name) for name in ("1-folding.onnxtxt", "5-symbolic-shapes.onnxtxt")
+)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, code=0):
+        assert main(arguments) == code
+        out, err = capsys.readouterr()
+        return err if code == 2 else json.loads(out) if "--json" in arguments else out
+
+    return run
+
+
+def in_process(*arguments, prelude="", **environment):
+    """With no display."""
+    clean = {
+        k: v
+        for k, v in os.environ.items()
+        if k not in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    }
+    script = f"import sys\n{prelude}\nfrom foldlight_app.cli import main\nsys.exit(main())"
+    return subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)],
+        env=clean | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def test_optimize_prints_a_table_and_checks(cli):
+    lines = [
+        line.split() for line in cli("optimize", FOLDING, "-o", "out.onnx", "--check").splitlines()
+    ]
+    assert ["Nodes", "7", "2", "-5"] in lines
+    assert lines[-1][0] == "Outputs"
+    report = cli(
+        "optimize",
+        FOLDING,
+        "-o",
+        "out.onnx",
+        "--passes",
+        "fold-constants",
+        "--protect",
+        "root",
+        "--json",
+    )
+    assert (report["rewrites"], report["after"]["operators"]["Sqrt"]) == ({"fold": 1}, 1)
+
+
+def test_record_and_replay_give_the_same_file(cli):
+    cli("optimize", SHAPES, "-o", "a.onnx", "--pin", "sequence=5", "--record", "steps.foldlight")
+    cli("optimize", SHAPES, "-o", "b.onnx", "--replay", "steps.foldlight")
+    assert Path("a.onnx").read_bytes() == Path("b.onnx").read_bytes()
+    assert "Range" not in [node.op_type for node in onnx.load("b.onnx").graph.node]
+
+
+def test_split_folder_writes_two_models(cli):
+    cli("optimize", FOLDING, "-o", "main.onnx", "--split-folder", "folder.onnx")
+    assert {value.name for value in onnx.load("folder.onnx").graph.input} == {"weight", "bias"}
+
+
+def test_a_check_that_finds_a_difference_exits_with_1(cli):
+    Path("wrong.py").write_text(
+        "from foldlight_passes import *\n@rule('Relu')\ndef flip(node, facts):\n    return "
+        "replace(node, op.Neg(node.inputs[0]))"
+    )
+    assert "Outputs different" in cli(
+        "optimize", FOLDING, "-o", "out.onnx", "--rules", "wrong.py", "--check", code=1
+    )
+    assert cli("diff", FOLDING, "out.onnx", "--json", code=1)["check"]["verdict"] == "different"
+    assert "0 removed, 0 added, 0 changed" in cli("diff", FOLDING, FOLDING)
+
+
+def test_explain(cli):
+    answer = cli("explain", SHAPES, "steps", "--json")
+    assert (answer["op"], answer["verdict"], answer["causes"][0]["code"]) == (
+        "Range",
+        "blocked",
+        "symbolic-dim",
+    )
+    assert (
+        cli("explain", SHAPES, "steps", *answer["remedies"][0]["flags"], "--json")["verdict"]
+        == "foldable"
+    )
+    assert cli("explain", SHAPES, "--json")["blockers"][0]["subject"] == "sequence"
+    assert "Pin `sequence`" in cli("explain", SHAPES, "steps")
+
+
+def test_run_and_devices(cli):
+    result = cli("run", FOLDING, "--dim", "batch=5", "--json")
+    assert result["outputs"] == [{"name": "y", "dtype": "float32", "shape": [5, 2]}]
+    assert result["placement"] == {"CPUExecutionProvider": 7}
+    assert cli("devices", "--json")[0] == {"id": "cpu", "kind": "cpu", "name": "CPU"}
+
+
+def test_swapping_the_build_downloads_before_it_removes(cli, monkeypatch):
+    calls = []
+    monkeypatch.setattr("foldlight_app.commands.devices._pip", lambda *words: calls.append(words))
+    cli("devices", "--use", "onnxruntime-gpu")
+    assert [call[0] for call in calls] == ["download", "uninstall", "install", "install"]
+    assert {"onnxruntime", "onnxruntime-gpu"} <= set(calls[1])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["optimize", "none.onnx", "-o", "o.onnx"], "does not exist"),
+        (["optimize", FOLDING], "required"),
+        (["optimize", FOLDING, "-o", "o.onnx", "--passes", "fold"], "fold-constants"),
+        (["optimize", FOLDING, "-o", "o.onnx", "--max-growth", "lots"], "not a size"),
+        (["optimize", FOLDING, "-o", "o.onnx", "--pin", "bach=1"], "Nearest: batch"),
+        (["optimize", FOLDING, "-o", "o.onnx", "--replay", FOLDING], "damaged"),
+        (["optimize", FOLDING, "-o", "no/o.onnx"], "does not exist"),
+        (["run", FOLDING, "--device", "abacus"], "no device"),
+    ],
+)
+def test_bad_input_gets_one_line_and_exit_code_2(cli, arguments, words):
+    (line,) = cli(*arguments, code=2).splitlines()
+    assert words in line
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["optimize", FOLDING, "-o", "o.onnx"],
+        ["explain", FOLDING],
+        ["run", FOLDING],
+        ["devices"],
+        ["diff", FOLDING, FOLDING],
+    ],
+)
+def test_only_the_window_needs_qt(tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    assert in_process(*arguments, prelude="sys.modules['PySide6'] = None").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"),
+    [("svg", b"<?xml"), ("PNG", b"\x89PNG"), ("pdf", b"%PDF"), ("dot", b"digraph")],
+)
+def test_render_needs_no_display(tmp_path, suffix, start):
+    path = tmp_path / f"graph.{suffix}"
+    assert in_process("render", FOLDING, "-o", path, "--preview", "fold-constants").returncode == 0
+    assert path.read_bytes().startswith(start)
+    assert suffix in ("PNG", "pdf") or b"frontier, to be stored" in path.read_bytes()
+
+
+def test_a_screenshot_loads_no_onnx_into_the_window(tmp_path):
+    prelude = "sys.modules['onnx'] = sys.modules['onnxruntime'] = None"
+    result = in_process(FOLDING, "--screenshot", tmp_path / "shot.png", prelude=prelude)
+    assert (result.returncode, QImage(str(tmp_path / "shot.png")).width() >= 1280) == (0, True)
+    result = in_process("none.onnx", "--screenshot", tmp_path / "none.png")
+    assert (
+        result.returncode,
+        "does not exist" in result.stderr,
+        (tmp_path / "none.png").exists(),
+    ) == (2, True, False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere there always is a display")
+@pytest.mark.parametrize(
+    ("how", "words"),
+    [
+        ({}, "no display"),
+        ({"DISPLAY": ":4321"}, "does not answer"),
+        ({"prelude": "sys.modules['PySide6'] = None"}, "apt-get install"),
+    ],
+)
+def test_what_qt_lacks_is_said(how, words):
+    result = in_process(FOLDING, **how)
+    assert (result.returncode, words in result.stderr) == (2, True)
+
+
+def test_show_opens_a_workspace_from_a_script(tmp_path):
+    with Workspace(model("k = Neg(1.0)  y = Add(x, k)", x="float[2]")) as workspace:
+        workspace.optimize()
+        show(workspace, screenshot=tmp_path / "shot.png")
+    assert (tmp_path / "shot.png").exists()
+    with pytest.raises(FoldlightError, match="does not exist"):
+        show(tmp_path / "none.onnx", screenshot=tmp_path / "shot.png")

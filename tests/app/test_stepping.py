@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtWidgets import QLineEdit, QPushButton
+
+from foldlight_passes.view import Role
+from foldlight_resources import bundled
+
+
+def test_from_one_call_to_fused_groups_and_back(user):
+    user.open("examples/2-functions-and-ifs.onnxtxt")
+    assert user.drawn == ["Normalize"]
+    original = user.save("save_model", "first.onnx").read_bytes()
+    user.do("run_pass")
+    assert user.docks.passes.rows["fold-constants"].text(1) == "1"
+    user.choose("fold-constants")
+    assert user.canvas.marks.highlight.roles[user.node("Equal").id] == Role.FRONTIER
+    assert "would make 1 rewrite" in user.caption
+    user.do("step")
+    assert "Folded Equal" in user.caption
+    assert Role.FOLDED in user.canvas.marks.highlight.roles.values()
+    user.choose("inline-ifs")
+    assert {Role.TAKEN, Role.DEAD} <= set(user.canvas.marks.highlight.roles.values())
+    user.do("optimize", "check")
+    assert user.drawn == ["Div", "Exp", "ReduceSum"]
+    assert "Outputs identical" in user.docks.run.page.toPlainText()
+    history = user.docks.history.tree
+    assert history.currentItem().text(1) == "="
+    user.click_row(history, history.topLevelItem(0))
+    assert user.drawn == ["Normalize"]
+    assert user.save("save_model", "last.onnx").read_bytes() == original
+
+
+def test_the_history_opens_to_single_rewrites_and_keeps_branches(user):
+    user.open("examples/1-folding.onnxtxt")
+    user.do("run_pass")
+    history = user.docks.history.tree
+    history.topLevelItem(1).setExpanded(True)
+    user.wait()
+    user.click_row(history, history.topLevelItem(1).child(0))
+    assert user.session.status.position == 1
+    user.choose("fuse-groups")
+    assert user.canvas.marks.highlight.regions
+    user.do("run_pass")
+    user.click_row(history, history.topLevelItem(history.topLevelItemCount() - 1))
+    assert user.drawn == ["Add", "MatMul", "Relu"]
+    user.answer(note="mine")
+    user.do("annotate")
+    path = user.save("save_history", "steps.foldlight")
+    status = user.session.status
+    user.open("examples/4-fusion.onnxtxt")
+    user.open(path)
+    assert user.session.status == status
+    assert "Note: mine" in user.caption
+
+
+def test_options_switches_and_order_are_steps(user):
+    user.open("examples/4-fusion.onnxtxt")
+    user.docks.passes.rows["scale-into-conv "].setCheckState(0, Qt.CheckState.Unchecked)
+    user.choose("fold-constants")
+    user.do("raise_pass")
+    user.click("Relu")
+    user.do("protect")
+    user.show("Options")
+    user.docks.options.target.textActivated.emit("onnxruntime")
+    user.wait()
+    options = user.session.status.options
+    assert (options.disabled, options.order[0], options.target, len(options.protected)) == (
+        {"scale-into-conv"},
+        "fold-constants",
+        "onnxruntime",
+        1,
+    )
+    user.do("undo")
+    assert user.docks.options.target.currentText() == "onnx"
+
+
+def test_why_lights_the_chain_and_its_remedy_can_be_edited(user, qtbot):
+    user.open("examples/5-symbolic-shapes.onnxtxt")
+    user.click("Range")
+    assert "start" in user.docks.inspector.page.toPlainText()
+    user.do("ask_why")
+    why = user.docks.why
+    assert "which is the symbol sequence" in why.page.toPlainText()
+    assert user.canvas.marks.highlight.roles[user.node("Gather").id] == Role.CHAIN
+    why.findChild(QLineEdit).setText("7")
+    qtbot.mouseClick(why.findChild(QPushButton), Qt.MouseButton.LeftButton)
+    user.wait()
+    assert "Pinned sequence to 7" in user.caption
+    assert "Foldable" in why.page.toPlainText()
+    user.click("Add", Qt.KeyboardModifier.ControlModifier)
+    assert "Not fused" in why.page.toPlainText()
+    user.show("Blockers")
+    user.click_row(user.docks.blockers.tree, user.docks.blockers.tree.topLevelItem(0))
+    assert user.canvas.marks.highlight.title.startswith("Held by")
+    user.do("colour_by_verdict")
+    assert set(user.canvas.marks.highlight.roles) == set(user.session.view.nodes)
+
+
+def test_a_wrong_rule_is_found_and_dropped(user):
+    (rules := user.folder / "wrong.py").write_text(
+        "from foldlight_passes import *\n@rule('Relu')\ndef flip(node, facts):\n    return "
+        "replace(node, op.Neg(node.inputs[0]))"
+    )
+    user.open("examples/1-folding.onnxtxt")
+    user.answer(file_to_open=rules)
+    user.do("load_rules")
+    user.docks.run.each_step.setChecked(True)
+    user.do("optimize")
+    assert user.docks.history.tree.currentItem().text(1) == "≠"
+    user.do("find_bad_step")
+    assert user.session.nodes == [user.node("Neg")]
+    user.answer(file_to_save=user.folder / "repro.onnx")
+    user.docks.run.page.anchorClicked.emit(QUrl("save_culprit"))
+    user.docks.run.page.anchorClicked.emit(QUrl("drop_culprit"))
+    user.wait()
+    assert (user.folder / "repro.npz").exists()
+    assert "Relu" in user.drawn
+
+
+def test_tensors_profile_and_trend(user):
+    user.open("examples/1-folding.onnxtxt")
+    user.click("Transpose", down=33)
+    user.do("show_data")
+    assert (user.docks.tensor.report.name, user.docks.tensor.cells.item(1, 1).text()) == (
+        "weight",
+        "4",
+    )
+    user.click("Transpose")
+    assert user.docks.tensor.report.shape == (3, 2)
+    user.do("profile")
+    assert sum(user.canvas.marks.highlight.heat.values()) == pytest.approx(1)
+    user.do("optimize")
+    user.show("Trend")
+    user.docks.trend.measure()
+    user.wait()
+    assert sorted(user.session.latencies) == [step.end for step in user.session.status.steps]
+    assert "y" in np.load(user.save("save_outputs", "outputs.npz"))
+
+
+def test_typed_inputs_reach_the_run(user):
+    user.open("examples/1-folding.onnxtxt")
+    user.show("Run")
+    user.docks.run.inputs.tree.topLevelItem(0).setText(1, "5")
+    user.do("check")
+    assert "[5, 2]" in user.docks.run.page.toPlainText()
+    user.docks.run.inputs.tree.topLevelItem(1).setText(1, "[1, 2]")
+    user.do("check")
+    assert "Ran on" not in user.docks.run.page.toPlainText()
+
+
+def test_every_lesson_plays_with_the_arrow_keys(user, qtbot):
+    for path, *_ in bundled("lessons"):
+        user.open(path)
+        user.do("present")
+        user.window.activateWindow()
+        qtbot.waitUntil(user.window.isActiveWindow)
+        lesson = user.window.lesson
+        for number in range(1, lesson.shown.pages):
+            qtbot.keyClick(user.canvas, Qt.Key.Key_Right)
+            user.wait()
+            assert (lesson.shown.number, lesson.shown.faults) == (number, ())
+        user.do("dismiss")
+
+
+def test_the_scratchpad_follows_the_text(user, qtbot):
+    user.do("new_scratchpad")
+    assert "would make 1 rewrite" in user.caption
+    editor = user.window.scratchpad.editor
+    text = editor.toPlainText()
+    editor.setPlainText(text.replace("Conv(x, w)", "Conv(x, w)\n  z = Relu(c"))
+    user.wait()
+    assert "line 12" in user.window.scratchpad.message.text()
+    assert len(editor.extraSelections()) == 1
+    assert user.drawn == ["BatchNormalization", "Conv"]
+    editor.setPlainText(text.replace("Conv(x, w)", "Conv(x, w)\n  z = Relu(c)"))
+    user.wait()
+    assert "c is also needed by Relu" in user.caption
+    assert "Relu" in user.save("save_text", "mine.onnxtxt").read_text()

@@ -1,0 +1,196 @@
+from pathlib import Path
+
+import onnx
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication, QTextBrowser, QTreeWidget
+
+from foldlight_app.window.palette import Palette
+from foldlight_app.window.preferences import Preferences
+from foldlight_viewer.scene import flatten
+from tests.models import model
+
+
+def long_chain():
+    proto = model(
+        " ".join(f"t{n + 1} = Sin(t{n})" for n in range(400))
+        + " i = Identity(t400)  c = Cos(i)  y = Add(c, t0)",
+        t0="float[2]",
+    )
+    for index, node in enumerate(proto.graph.node[:400]):
+        node.name = f"/net/layer.{index // 100}/Sin_{index}"
+    return proto
+
+
+def on_screen(user, op):
+    return user.canvas.scene.locate(user.node(op).id).rect.meets(user.canvas.area)
+
+
+def test_mouse_and_keys_move_the_view(user, qtbot):
+    user.open(long_chain())
+    canvas, spot = user.canvas, QPointF(100, 100)
+    assert (canvas.zoom, canvas.scene.start().meets(canvas.area)) == (1, True)
+    top = canvas.centre[1]
+    qtbot.keyClick(canvas, Qt.Key.Key_PageDown)
+    assert canvas.centre[1] > top + 200
+    under = canvas.to_scene(QPointF(canvas.width() / 2, 100))
+    spot.setX(canvas.width() / 2)
+    wheel = QWheelEvent(
+        spot,
+        spot,
+        QPoint(),
+        QPoint(0, 120),
+        Qt.MouseButton.NoButton,
+        Qt.KeyboardModifier.ControlModifier,
+        Qt.ScrollPhase.NoScrollPhase,
+        False,
+    )
+    QApplication.sendEvent(canvas, wheel)
+    assert canvas.zoom > 1
+    assert canvas.to_scene(spot) == pytest.approx(under)
+    user.click("Cos")
+    qtbot.keyClick(canvas, Qt.Key.Key_Down)
+    assert user.session.nodes == [user.node("Add")]
+    lane = next(
+        wire
+        for wire in canvas.scene.parts[-1].band.wires
+        if wire.target == user.node("Add").id and wire.value != user.node("Cos").outputs[0]
+    )
+    x, y = list(flatten(lane.curve))[-4]
+    qtbot.mouseDClick(
+        canvas,
+        Qt.MouseButton.LeftButton,
+        pos=canvas.to_widget(x, y + canvas.scene.parts[-1].y).toPoint(),
+    )
+    assert canvas.scene.start().meets(canvas.area)
+    qtbot.mouseClick(user.window.stage.minimap, Qt.MouseButton.LeftButton)
+    assert canvas.centre[1] == pytest.approx(canvas.scene.bounds.height / 2, rel=0.1)
+    user.do("fit")
+    for zoom in (canvas.zoom, 0.1, 0.4, 4):
+        canvas.look_at(*canvas.scene.locate(user.node("Cos").id).rect.centre, zoom)
+        picture = canvas.grab().toImage()
+        assert picture.pixelColor(picture.rect().center()) != canvas.theme["canvas"]
+
+
+def test_a_step_goes_to_its_place_and_keeps_the_selection(user):
+    user.open(long_chain())
+    user.click("Sin")
+    selection, before = user.session.selection, user.canvas.scene.locate(user.node("Sin").id)
+    user.do("step")
+    assert (on_screen(user, "Cos"), user.session.selection) == (True, selection)
+    assert user.canvas.scene.locate(selection[0]) == before
+
+
+def test_search_finds_what_is_there_and_what_is_gone(user, qtbot):
+    user.open(long_chain())
+    search = user.window.stage.search
+    user.do("optimize", "go_home", "find")
+    qtbot.keyClicks(search.query, "op:cos")
+    user.wait()
+    qtbot.keyClick(search.query, Qt.Key.Key_Return)
+    assert (user.session.nodes, search.count.text()) == ([user.node("Cos")], "1 of 1")
+    search.query.setText("/(/")
+    user.wait()
+    assert "Bad expression" in search.count.text()
+    search.query.setText("name:i")
+    user.wait()
+    assert "Identity i is gone: step 1" in search.gone.toPlainText()
+    search.gone.anchorClicked.emit(QUrl("gone0"))
+    user.wait()
+    assert (user.session.nodes, on_screen(user, "Identity")) == ([user.node("Identity")], True)
+
+
+def test_collapse_focus_and_back(user):
+    user.open(long_chain())
+    user.do("collapse_layers", "find")
+    user.window.stage.search.query.setText("Sin_39")
+    user.wait()
+    assert [marked.held for marked in user.canvas.marks[user.canvas.scene.parts[0].band].boxes] == [
+        1,
+        10,
+    ]
+    user.do("find_next")
+    assert len(user.session.display.collapsed) == 3
+    user.click("Cos")
+    user.do("focus_below")
+    assert user.drawn == ["Add", "Cos"]
+    assert len(onnx.load(user.save("save_selection", "part.onnx")).graph.node) == 1
+    user.do("go_back")
+    assert len(user.drawn) == 403
+
+
+def test_bodies_open_and_close(user, qtbot):
+    user.open("examples/2-functions-and-ifs.onnxtxt")
+    qtbot.mouseDClick(user.canvas, Qt.MouseButton.LeftButton, pos=user.point_at("Normalize"))
+    user.wait()
+    assert "If" in user.drawn
+    user.click("If")
+    user.do("toggle_box")
+    assert user.canvas.scene.locate(user.node("Exp").id).card.id == user.node("If").id
+    user.session.follow(user.node("Exp").id)
+    user.wait()
+    assert user.canvas.scene.locate(user.node("Exp").id).card.title == "Exp"
+    user.do("show_all")
+    assert user.drawn == ["Normalize"]
+
+
+def test_two_panes_move_together(user):
+    user.open(long_chain())
+    user.do("step", "before_and_after")
+    pair = user.window.pair
+    assert [pair.list.topLevelItem(row).text(1) for row in range(3)] == [
+        "i = Identity(t400)",
+        "c = Cos(i)",
+        "c = Cos(t400)",
+    ]
+    left, right = pair.canvases
+    left.look_at(0, 5000, 0.8)
+    assert (right.zoom, right.centre[1]) == (0.8, pytest.approx(5000))
+    user.do("dismiss")
+    user.answer(file_to_open=user.folder / "model.onnx")
+    user.do("compare_models")
+    assert "402 the same, 0 removed, 1 added" in pair.summary.text()
+    user.do("dismiss", "runtime_graph")
+    assert "Outputs identical" in pair.summary.text()
+
+
+def test_the_palette_runs_commands_and_preferences_are_kept(start_user, qtbot):
+    user = start_user()
+    user.open(long_chain())
+    user.do("palette")
+    query = user.window.findChild(Palette).query
+    qtbot.keyClicks(query, "theme dark")
+    qtbot.keyClick(query, Qt.Key.Key_Return)
+    assert user.canvas.theme.name == "dark"
+    assert (
+        user.window.minimumSizeHint().boundedTo(user.window.size()) == user.window.minimumSizeHint()
+    )
+    user.window.close_now()
+    again = start_user()
+    assert (again.session.theme, again.window.preferences.recent) == (
+        "dark",
+        [str(user.folder / "model.onnx")],
+    )
+
+
+def test_no_two_commands_share_a_key_and_views_have_names(user):
+    keys = [
+        key.toString() for _, action in user.window.commands.listed() for key in action.shortcuts()
+    ]
+    assert len(keys) == len(set(keys))
+    views = [
+        *user.window.findChildren(QTextBrowser),
+        *user.window.findChildren(QTreeWidget),
+        user.canvas,
+    ]
+    assert all(view.accessibleName() for view in views)
+
+
+def test_the_settings_fixture_of_version_1_opens_whole(tmp_path):
+    fixture = Path(__file__).parents[1] / "fixtures" / "settings-1.json"
+    assert Preferences.load(fixture) == Preferences(
+        "dark", False, False, "python3", ["models/a.onnx"]
+    )
+    (path := tmp_path / "settings.json").write_text('{"theme": 3, "recent": [1], "later": true')
+    assert Preferences.load(path) == Preferences()

@@ -1,0 +1,39 @@
+"""The real window outside pytest, for benchmarks and pictures."""
+
+import contextlib
+import gc
+import tempfile
+from pathlib import Path
+
+from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtWidgets import QApplication
+
+from foldlight_app.engine.link import Link
+from foldlight_app.placer import DotPlacer
+from foldlight_app.window.launch import Start, make_window, prepare
+
+
+def pause(seconds):
+    loop = QEventLoop()
+    QTimer.singleShot(int(seconds * 1000), loop.quit)
+    loop.exec()
+
+
+def settle(window):
+    pause(0.02)
+    while not window.quiet:
+        pause(0.02)
+
+
+@contextlib.contextmanager
+def opened(model=None, size=(1600, 1000)):
+    gc.set_threshold(200_000, 20, 100)
+    prepare(QApplication.instance() or QApplication([]))
+    with tempfile.TemporaryDirectory() as home:
+        window = make_window(Link(), DotPlacer(), Start(model), Path(home))
+        window.resize(*size)
+        try:
+            settle(window)
+            yield window
+        finally:
+            window.close_now()

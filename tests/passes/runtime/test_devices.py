@@ -1,0 +1,74 @@
+"""The real WebGPU provider runs on SwiftShader where that is installed; real GPUs where found."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from foldlight_passes import FoldlightError, InputSpec, RunOptions, Workspace
+from tests.models import model, weights
+
+SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+
+
+def mixed():
+    """No GPU provider has Det."""
+    return model(
+        "p = MatMul(x, w)  r = Tanh(p)  y = Det(r)  y1 = Relu(r)", x="float[4,4]", w=weights(4, 4)
+    )
+
+
+def assert_runs_on(workspace, device):
+    comparison = workspace.check_device(InputSpec(), RunOptions(device.id))
+    assert comparison.verdict in ("identical", "within rounding")
+    assert comparison.after.placement[device.provider] >= 3
+    assert "fell back to the CPU" in comparison.after.placement_text
+    assert [workspace.node(key).op for key in comparison.after.on_cpu] == ["Det"]
+
+
+@pytest.fixture
+def software_gpu(monkeypatch):
+    if not SWIFTSHADER.exists() and not os.environ.get("FOLDLIGHT_CI"):
+        pytest.skip("SwiftShader is not installed")
+    monkeypatch.setenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+    monkeypatch.setenv("VK_ICD_FILENAMES", str(SWIFTSHADER))
+
+
+def test_webgpu_reports_its_placement_and_is_called_software(software_gpu):
+    with Workspace(mixed()) as workspace:
+        device = workspace.runs.device("webgpu")
+        assert (device.kind, "software" in device.name) == ("software", True)
+        assert_runs_on(workspace, device)
+        assert (
+            "No node differs"
+            in workspace.first_divergence(InputSpec(), RunOptions("webgpu")).sentence
+        )
+
+
+def test_the_first_node_that_diverges_is_found(software_gpu):
+    """WGSL promises nothing for the sine of a huge number."""
+    with Workspace(
+        model("a = Abs(x)  b = Mul(a, 1e15)  s = Sin(b)  y = Neg(s)", x="float[64]")
+    ) as workspace:
+        assert workspace.first_divergence(InputSpec(), RunOptions("webgpu")).tensor == "s"
+
+
+def test_real_gpus(open_model):
+    workspace = open_model(mixed())
+    gpus = [
+        device for device in workspace.runs.devices() if device.kind == "gpu" and not device.missing
+    ]
+    if not gpus:
+        pytest.skip("there is no GPU")
+    for device in gpus:
+        assert_runs_on(workspace, device)
+
+
+def test_an_unavailable_device_says_what_is_missing_and_never_falls_back(open_model):
+    workspace = open_model(mixed())
+    device = next(device for device in workspace.runs.devices() if device.missing)
+    with pytest.raises(FoldlightError) as error:
+        workspace.run(options=RunOptions(device.id))
+    assert device.missing in str(error.value)
+    with pytest.raises(FoldlightError, match="no device 'abacus'"):
+        workspace.run(options=RunOptions("abacus"))

@@ -1,0 +1,213 @@
+import random
+from itertools import combinations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from foldlight_passes.view import GraphView, NodeView, Port, ValueView, View, ViewUpdate
+from foldlight_viewer import dot
+from foldlight_viewer.cards import Display
+from foldlight_viewer.layout import Layout
+from foldlight_viewer.queries import Index, module_tree
+from foldlight_viewer.scene import Kind, Rect, flatten
+from foldlight_viewer.shapes import edge_text
+from tests.models import model
+from tests.passes.random_graphs import random_model
+
+PLACERS = pytest.mark.parametrize(
+    "placer", [dot.place, lambda structure: None], ids=["dot", "layered"]
+)
+
+
+def layout(placer=dot.place):
+    return Layout(lambda text, title: 7 * len(text), placer)
+
+
+def view_of(sources, scope=lambda index: ()):
+    """Node i reads the nodes `sources[i]`, and -1 is the input. It has the id 2i+10."""
+    nodes = {
+        2 * i + 10: NodeView(
+            2 * i + 10,
+            1,
+            (i,),
+            "Add",
+            f"n{i}",
+            "math",
+            tuple(Port(2 * s + 11, "x") for s in reads),
+            (2 * i + 11,),
+            scope=scope(i),
+        )
+        for i, reads in enumerate(sources)
+    }
+    values = {2 * i + 11: ValueView(f"v{i}") for i in range(-1, len(sources))}
+    return View(
+        0,
+        1,
+        nodes,
+        values,
+        {1: GraphView(1, "g", 0, (Port(9, ""),), (Port(2 * len(sources) + 9, ""),))},
+    )
+
+
+def tangle(rng, count):
+    return [
+        [
+            i - 1,
+            *(
+                rng.randrange(max(i - 9, -1) if rng.random() < 0.93 else -1, i)
+                for _ in range(rng.randrange(2))
+            ),
+        ]
+        if rng.random() < 0.7
+        else [rng.randrange(max(i - 6, -1), i)]
+        for i in range(count)
+    ]
+
+
+def assert_sound(scene):
+    """No boxes overlap, no edge runs through a box, and every edge is whole from end to end."""
+    for part in scene.parts:
+        for a, b in combinations(part.band.boxes, 2):
+            assert not a.rect.grown(-0.5).meets(b.rect)
+        for wire in part.band.wires:
+            for x, y in flatten(wire.curve, 4):
+                assert not any(
+                    rect.grown(-3).meets(Rect(x, y, 0, 0)) for _, rect in part.band.boxes
+                )
+    for a, b in combinations([part for part in scene.parts if part.band.boxes], 2):
+        if not (a.band.frames or b.band.frames):
+            assert not a.rect.grown(-0.5).meets(b.rect)
+    assert_connected(scene)
+
+
+def assert_connected(scene):
+    def spot(value, x, y):
+        return value, round(x, 2), round(y, 2)
+
+    loose_ends = {
+        spot(w.value, x + w.curve[-1][0], y + w.curve[-1][1])
+        for x, y, band in scene.parts
+        for w in band.wires
+        if not w.target
+    }
+    continued = set()
+    for x, y, band in scene.parts:
+        makers = {value: rect for card, rect in band.boxes for value in card.makes}
+        arrivals = {(wire.value, wire.target) for wire in band.wires}
+        assert all((value, card.id) in arrivals for card, _ in band.boxes for value in card.needs)
+        for value, curve, _ in band.wires:
+            if value in makers:
+                assert makers[value].grown(3).meets(Rect(*curve[0], 0, 0))
+            else:
+                continued.add(spot(value, x + curve[0][0], y + curve[0][1]))
+    assert continued == loose_ends
+
+
+@PLACERS
+@settings(max_examples=4)
+@given(st.integers(0, 2**32))
+def test_large_graphs_are_sound_across_their_seams(placer, seed):
+    scene = layout(placer).scene(view_of(tangle(random.Random(seed), 450)), Display())
+    assert sum(bool(part.band.boxes) for part in scene.parts) >= 3
+    assert_sound(scene)
+    for lanes in (part for part in scene.parts if not part.band.boxes):
+        for wire in lanes.band.wires:
+            assert not any(
+                scene.boxes_in(Rect(lanes.x + x, lanes.y + y, 0, 0))
+                for x, y in flatten(wire.curve, 4)
+            )
+
+
+@PLACERS
+@settings(max_examples=12)
+@given(st.integers(0, 2**32))
+def test_nested_graphs_stay_sound_through_steps(open_model, placer, seed):
+    workspace, view, drawing = open_model(random_model(random.Random(seed))), View(), layout(placer)
+    for name in ("inline-functions", "fold-constants", "inline-ifs", "simplify-shapes"):
+        workspace.run_pass(name)
+        view = view.updated(workspace.view_update())
+        scene = drawing.scene(view, Display())
+        assert_sound(scene)
+        for node in workspace.model.graph.walk():
+            if owner := node.graph.owner:
+                frame, box = scene.locate(owner.id).rect, scene.locate(node.id).rect
+                assert frame.united(box) == pytest.approx(frame)
+        for display in (
+            Display(hide_sizes=True),
+            Display(closed=frozenset(view.nodes)),
+            Display(only=frozenset(list(view.nodes)[::2])),
+        ):
+            assert_connected(layout(placer).scene(view, display))
+
+
+def test_a_step_lays_out_only_the_band_that_it_touched():
+    view, placed = view_of([[i - 1] for i in range(900)]), []
+    drawing = layout(lambda structure: placed.append(structure) or dot.place(structure))
+    before = drawing.scene(view, Display())
+    assert len(placed) <= 3  # bands of one structure share a placement
+    reader = view.nodes[912]._replace(inputs=view.nodes[910].inputs)
+    after = drawing.scene(
+        view.updated(ViewUpdate(1, 1, {910: None, 912: reader}, {}, {})), Display()
+    )
+    old, new = ([part.band for part in scene.parts if part.band.boxes] for scene in (before, after))
+    assert [910 in a.index for a, b in zip(old, new, strict=True) if a is not b] == [True]
+    assert after.locate(10) == before.locate(10)
+    assert_connected(after)
+
+
+def test_two_thousand_parallel_branches():
+    sources = [[-1]] * 2000 + [[i] for i in range(2000)] + [list(range(2000, 4000))]
+    scene = layout().scene(view_of(sources), Display())
+    assert_connected(scene)
+    assert sum(len(part.band.boxes) for part in scene.parts) == 4003
+
+
+def test_two_hundred_thousand_nodes():
+    sources = [[i - 1, i - 4][: 1 + (i % 5 == 4)] for i in range(200_000)]
+    scene = layout().scene(view_of(sources), Display())
+    assert_connected(scene)
+    last = scene.locate(2 * 199_999 + 10)
+    assert len(scene.boxes_in(last.rect.grown(500))) < 40
+
+
+def test_repeated_layers_are_recognised_and_collapse():
+    view = view_of(
+        [[i - 1] for i in range(32)],
+        lambda i: ("net", f"layer.{i // 10}" if i < 30 else "head") if i != 5 else (),
+    )
+    layers = module_tree(view).repeated()
+    assert [module.path[-1] for module in layers] == ["layer.0", "layer.1", "layer.2"]
+    scene = layout().scene(view, Display(collapsed=frozenset(module.path for module in layers)))
+    assert [
+        len(card.hidden) for card, _ in scene.parts[0].band.boxes if card.kind == Kind.MODULE
+    ] == [10, 10, 10]
+    assert_sound(scene)
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("soft", ["Softmax"]),
+        ("op:abs", ["Abs"]),
+        ("op:ab", []),
+        ("attr:axis=1", ["Softmax"]),
+        ("shape:3x2", ["Transpose"]),
+        ("/^(Abs|Neg)$/", ["Neg", "Abs"]),
+        ("name:inner op:Abs", ["Abs"]),
+    ],
+)
+def test_search_reaches_functions_and_every_field(open_model, query, found):
+    proto = model(
+        "s = Softmax<axis=1>(x)  n = Neg(s)  f = local.F(n)  y = Transpose(f)",
+        x="float[2,3]",
+        functions="def F (a) => (inner) { inner = Abs(a) }",
+    )
+    view = View().updated(open_model(proto).view_update())
+    assert [view.nodes[key].op for key in Index(view).search(query)] == found
+
+
+def test_edge_labels():
+    assert [
+        edge_text(text) for text in ("float32[n, min(5, m)]", "int64[2]", "float32[]", "float32")
+    ] == ["n×min(5,m)", "int64[2]", "scalar", "float32"]
