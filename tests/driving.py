@@ -1,7 +1,6 @@
 """The real window outside pytest, for benchmarks and pictures."""
 
 import contextlib
-import gc
 import tempfile
 from pathlib import Path
 
@@ -27,7 +26,6 @@ def settle(window):
 
 @contextlib.contextmanager
 def opened(model=None, size=(1600, 1000)):
-    gc.set_threshold(200_000, 20, 100)
     prepare(QApplication.instance() or QApplication([]))
     with tempfile.TemporaryDirectory() as home:
         window = make_window(Link(), DotPlacer(), Start(model), Path(home))

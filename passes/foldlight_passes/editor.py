@@ -132,16 +132,17 @@ class Editor:
         return self.cached(("preview", pass_name), compute)
 
     def step(self, pass_name: str | None = None) -> Change | None:
-        """Apply the next rewrite of this pass, or of the first pass that has one."""
+        """Apply one rewrite: of this pass, or else of the pass in hand or the first with one."""
         self.require_sound()
-        for pass_ in self._ordered([pass_name] if pass_name else None):
-            sweeps = [self.driver.run(pass_)]
-            if self._stepping and self._stepping[:2] == (pass_.name, self.history.state):
-                sweeps.insert(0, self._stepping[2])  # going on spares a new survey of the model
-            for sweep in sweeps:
-                if changes := self.record((pass_, record) for record in islice(sweep, 1)):
-                    self._stepping = pass_.name, self.history.state, sweep
-                    return changes[0]
+        passes = self._ordered([pass_name] if pass_name else None)
+        sweeps = [(pass_, self.driver.run(pass_)) for pass_ in passes]
+        if self._stepping and self._stepping[1] is self.history.state:
+            name, _, sweep = self._stepping  # going on spares a new survey of the model
+            sweeps[:0] = [(pass_, sweep) for pass_ in passes if pass_.name == name]
+        for pass_, sweep in sweeps:
+            if changes := self.record((pass_, record) for record in islice(sweep, 1)):
+                self._stepping = pass_.name, self.history.state, sweep
+                return changes[0]
         return None
 
     def run_pass(self, pass_name: str) -> list[Change]:

@@ -199,7 +199,7 @@ def test_names_stay_text_everywhere(user):
     drawn = pygraphviz.AGraph(user.save("export_picture", "graph.dot")).draw(
         format="svg", prog="dot"
     )
-    assert set(NAMES[:3]) <= {element.text for element in ElementTree.fromstring(drawn).iter()}
+    assert set(NAMES[:4]) <= {element.text for element in ElementTree.fromstring(drawn).iter()}
     user.do("step")
     assert NAMES[0] in user.caption
     user.answer(note="<script>alert(1)</script>")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import sys
 import tempfile
 import time
@@ -13,13 +14,16 @@ from playwright.sync_api import sync_playwright
 _FLAGS = ("gpu", "quic", "background-networking", "component-update", "sync")
 _DRAWN = """() => {
     const button = document.getElementById('message-button');
-    if (button && button.offsetParent) button.click();
+    if (button && button.offsetParent && button.textContent === 'Accept') button.click();
     return document.body.classList.contains('default') && document.querySelector('.graph-node');
 }"""
 
+with socket.create_server(("127.0.0.1", 0)) as free:
+    address = free.getsockname()
+
 with sync_playwright() as driver, tempfile.TemporaryDirectory() as folder:
     host, port = netron.start(
-        str(shutil.copy(sys.argv[1], Path(folder, "model.onnx"))), browse=False, address="127.0.0.1"
+        str(shutil.copy(sys.argv[1], Path(folder, "model.onnx"))), browse=False, address=address
     )
     browser = driver.chromium.launch(
         executable_path=shutil.which("chromium"),
@@ -32,7 +36,7 @@ with sync_playwright() as driver, tempfile.TemporaryDirectory() as folder:
     )
     start = time.perf_counter()
     page.goto(f"http://{host}:{port}/")
-    page.wait_for_function(_DRAWN, polling=50, timeout=200_000)
+    page.wait_for_function(_DRAWN, polling=50, timeout=90_000)
     print(time.perf_counter() - start)
     if sys.argv[2:]:
         page.wait_for_timeout(1000)

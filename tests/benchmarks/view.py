@@ -23,7 +23,11 @@ from tests.driving import opened, pause, settle
 
 def netron(path):
     script = Path(__file__).with_name("netron_page.py")
-    return float(subprocess.check_output([PEERS, script, path], text=True).splitlines()[1])
+    return float(
+        subprocess.check_output(
+            [PEERS, script, path], text=True, stderr=subprocess.DEVNULL
+        ).split()[-1]
+    )
 
 
 def percentile(times, share=0.95):
@@ -77,7 +81,7 @@ def frames(scene):
     canvas.show()
     pause(0.2)
     canvas.fit()
-    for zoom in (canvas.zoom, 0.005, 0.02, 0.035, 0.1, 0.2, 0.35, 0.56, 0.8, 1, 2, 4):
+    for zoom in (canvas.zoom, 0.005, 0.02, 0.035, 0.1, 0.2, 0.35, 0.56, 0.71, 1, 2, 4):
         times = []
         for _ in range(3):
             canvas.look_at(0, rng.uniform(0, scene.bounds.height), zoom)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from foldlight_viewer.scene import Card, Kind
 
-SHORTEST, LONGEST = 60, 180
+SHORTEST, LONGEST = 45, 120
 _TALL = 420  # a frame this high gets a band to itself, or its neighbours would float beside it
 
 
@@ -87,38 +88,69 @@ def cut(cards: Sequence[Card]) -> list[list[Card]]:
     return bands
 
 
+class Group(NamedTuple):
+    """The cards of one band, the values that it needs from above, and those that it makes."""
+
+    cards: tuple[Card, ...]
+    needs: tuple[int, ...]
+    makes: frozenset[int]
+
+    @classmethod
+    def of(cls, cards: tuple[Card, ...]) -> Group:
+        makes = frozenset(value for card in cards for value in card.makes)
+        needs = dict.fromkeys(v for card in cards for v in card.needs if v not in makes)
+        return cls(cards, tuple(needs), makes)
+
+
+def _runs_downward(groups: Sequence[Group]) -> bool:
+    needed: set[int] = set()
+    for group in groups:
+        if not needed.isdisjoint(group.makes):
+            return False
+        needed.update(group.needs)
+    return True
+
+
 class Cuts:
     """The bands of one graph. Cards stay in theirs, so a step disturbs only those it touched."""
 
     def __init__(self) -> None:
         self._band_of: dict[Hashable, int] = {}
+        self._groups: dict[tuple[Card, ...], Group] = {}
+        self._cards: set[Card] = set()
 
-    def update(self, cards: Sequence[Card]) -> list[list[Card]]:
-        known = self._band_of
-        kept = sum([card.key in known for card in cards])
+    def update(self, cards: Sequence[Card]) -> list[Group]:
+        known, fresh = self._band_of, [card for card in cards if card not in self._cards]
+        kept = len(cards) - sum(card.key not in known for card in fresh)
         if kept < 0.8 * max(len(cards), len(known)):
-            bands = cut(cards)
-        else:
-            bands = [
-                new
-                for band in self._settle(cards)
-                for new in ([band] if _fits(band, 1.4) else cut(band))
-            ]
-        self._band_of = {card.key: index for index, band in enumerate(bands) for card in band}
-        return bands
+            groups = self._grouped(cut(cards))
+        elif not _runs_downward(groups := self._settled(cards, fresh)):
+            groups = self._settled(cards, cards)
+        self._band_of = {c.key: index for index, group in enumerate(groups) for c in group.cards}
+        self._groups, self._cards = {group.cards: group for group in groups}, set(cards)
+        return groups
 
-    def _settle(self, cards: Sequence[Card]) -> list[list[Card]]:
+    def _grouped(self, bands: Iterable[Sequence[Card]]) -> list[Group]:
+        return [self._groups.get(cards) or Group.of(cards) for cards in map(tuple, bands)]
+
+    def _settled(self, cards: Sequence[Card], movable: Sequence[Card]) -> list[Group]:
         """A card moves up only as far as its readers need; a new one joins its first reader."""
-        known, last = self._band_of, max(self._band_of.values(), default=0)
+        band_of, last = self._band_of, max(len(self._groups) - 1, 0)
         first_reader: dict[int, int] = {}
-        bands: list[list[Card]] = [[] for _ in range(last + 1)]
-        for card in reversed(cards):
-            index = known.get(card.key, last)
-            for value in card.makes:
-                if first_reader.get(value, last) < index:
-                    index = first_reader[value]
+        for card in reversed(movable):
+            index = min(
+                [band_of.get(card.key, last), *(first_reader.get(v, last) for v in card.makes)]
+            )
+            band_of[card.key] = index
             for value in card.needs:
-                if index < first_reader.get(value, last):
-                    first_reader[value] = index
-            bands[index].append(card)
-        return [band[::-1] for band in bands if band]
+                first_reader[value] = min(index, first_reader.get(value, last))
+        bands: list[list[Card]] = [[] for _ in range(last + 1)]
+        for card in cards:
+            bands[band_of[card.key]].append(card)
+        unchanged = self._groups.__contains__
+        return self._grouped(
+            new
+            for band in bands
+            if band
+            for new in ([band] if unchanged(tuple(band)) or _fits(band, 1.4) else cut(band))
+        )

@@ -15,7 +15,7 @@ def _source(structure: Structure) -> str:
     sizes, edges, tops, bottoms = structure
     count = len(sizes)
     lines = [
-        f"digraph {{ ranksep={ROW_GAP / _INCH}; nodesep={BOX_GAP / _INCH}; nslimit=8; mclimit=0.6;",
+        f"digraph {{ ranksep={ROW_GAP / _INCH}; nodesep={BOX_GAP / _INCH}; nslimit=3; mclimit=0.6;",
         'node [shape=box fixedsize=true label="" width=0.02 height=0.02]; edge [dir=none];',
         *(f"{i} [width={w / _INCH} height={h / _INCH}];" for i, (w, h) in enumerate(sizes)),
     ]

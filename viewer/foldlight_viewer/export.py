@@ -132,11 +132,9 @@ def _dot(scene: Scene, marks: Marks, theme: Theme) -> str:
     roles, values = marks.highlight.roles, scene.view.values
 
     def text(*lines: str) -> str:
-        return str(
-            graphviz.nohtml(
-                "\\n".join(graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
-            )
-        )
+        escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
+        label: str = graphviz.nohtml("\\n".join(escaped))
+        return label
 
     def cards_of(sheet: Sheet | Scene) -> list[Card]:
         cards = [box.card for part in sheet.parts for box in part.band.boxes]

@@ -18,7 +18,7 @@ from foldlight_viewer.stacking import stack
 
 T = TypeVar("T")
 _MOST_EDGES = 700  # more than this in a band, and dot would only run out of time
-_KEPT_PLACEMENTS = 600
+_KEPT_EDGES = 12_000  # in placements that are remembered: about 12 MB
 _by_rank = attrgetter("rank")
 
 
@@ -31,6 +31,7 @@ class Layout:
     def __init__(self, measure: Measure, placer: Placer) -> None:
         self._maker, self._placer = CardMaker(measure), placer
         self._placements: dict[Structure, Geometry] = {}
+        self._kept_edges = 0
         self._cuts: dict[int, Cuts] = {}
         self._node_cards: dict[int, tuple[NodeView, Card]] = {}
         self._old: dict[Hashable, Any] = {}
@@ -176,24 +177,28 @@ class Layout:
         return stack(list(self._bands(graph, cards)))
 
     def _bands(self, graph: int, cards: tuple[Card, ...]) -> Iterator[Band]:
-        groups = [tuple(group) for group in self._cuts.setdefault(graph, Cuts()).update(cards)]
-        ends = [self._kept(_ends, group) for group in groups]
-        crossing = {value for needs, _ in ends for value in needs}
-        for group, (_, makes) in zip(groups, ends, strict=True):
-            yield self._kept(self._band, group, tuple(sorted(crossing & makes)))
+        groups = self._cuts.setdefault(graph, Cuts()).update(cards)
+        crossing = {value for group in groups for value in group.needs}
+        for cards, needs, makes in groups:
+            yield self._kept(self._band, cards, needs, tuple(sorted(crossing & makes)))
 
     def _place(self, structure: Structure) -> Geometry:
         self._poll()
-        geometry = self._placements.pop(structure, None)
+        geometry = known = self._placements.pop(structure, None)
         if geometry is None and len(structure.sizes) > 1 and len(structure.edges) <= _MOST_EDGES:
             geometry = self._placer(structure)
+        if not known:
+            self._kept_edges += len(structure.edges)
         self._placements[structure] = geometry = geometry or layered(structure)
-        if len(self._placements) > _KEPT_PLACEMENTS:
-            del self._placements[next(iter(self._placements))]
+        while self._kept_edges > _KEPT_EDGES:
+            self._kept_edges -= len((oldest := next(iter(self._placements))).edges)
+            del self._placements[oldest]
         return geometry
 
-    def _band(self, cards: tuple[Card, ...], leaving: tuple[int, ...]) -> Band:
-        count, tops = len(cards), self._kept(_ends, cards)[0]
+    def _band(
+        self, cards: tuple[Card, ...], tops: tuple[int, ...], leaving: tuple[int, ...]
+    ) -> Band:
+        count = len(cards)
         source = {value: index for index, card in enumerate(cards) for value in card.makes}
         bottoms = sorted(leaving, key=source.__getitem__)
         source |= {value: index for index, value in enumerate(tops, count)}
@@ -226,10 +231,9 @@ class Layout:
             zip(tops, xs[count:], strict=False),
             zip(bottoms, xs[count + len(tops) :], strict=True),
         )
-        return Band(bounds, boxes, wires, dict(entries), dict(exits))
-
-
-def _ends(cards: Sequence[Card]) -> tuple[tuple[int, ...], frozenset[int]]:
-    """The values that a band needs from above, and those that it makes."""
-    makes = frozenset(value for card in cards for value in card.makes)
-    return tuple(dict.fromkeys(v for card in cards for v in card.needs if v not in makes)), makes
+        keys = (
+            key
+            for c in cards
+            for key in (c.id, *c.hidden, *c.makes, *(line.value for line in c.lines))
+        )
+        return Band(bounds, boxes, wires, dict(entries), dict(exits), frozenset(keys))

@@ -58,7 +58,7 @@ class Marks:
 
     def _sort_out(self, band: Band) -> BandMarks:
         roles, found = self.highlight.roles, BandMarks([], [], {})
-        for box in band.boxes if roles else ():
+        for box in () if roles.keys().isdisjoint(band.keys) else band.boxes:
             card = box.card
             held = [roles[key] for key in card.hidden if key in roles]
             own = roles.get(card.id) if card.kind != Kind.MODULE else None

@@ -18,7 +18,7 @@ class Minimap(QWidget):
         super().__init__()
         self._canvas, self._picture = canvas, QPixmap()
         # Drawn a moment later, so that it never delays the canvas.
-        self._timer = QTimer(self, singleShot=True, interval=60)
+        self._timer = QTimer(self, singleShot=True, interval=150)
         self._timer.timeout.connect(self.redraw)
         canvas.changed.connect(self._timer.start)
         canvas.moved.connect(self.update)
@@ -46,7 +46,7 @@ class Minimap(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(theme.tint("wire", 0.9 if few else 0.45))
-            for x, y, band in parts:
+            for x, y, band in (part for part in parts if part.band.boxes):
                 shapes, marks = shapes_of(band), canvas.marks[band]
                 placed = QTransform.fromTranslate(x, y) * transform
                 painter.setTransform(placed)

@@ -16,7 +16,7 @@ from foldlight_viewer.scene import HEADER, LINE, PADDING, Band, Box, Card, Kind,
 from foldlight_viewer.shapes import edge_text, shapes_of
 from foldlight_viewer.theme import LABEL_PIXELS, LINE_PIXELS, LOOKS, TITLE_PIXELS, Theme, font
 
-TITLES, DETAILS, BLOCKS = 0.34, 0.55, 0.03  # the zooms from which each is drawn
+BLOCKS, TITLES, DETAILS, FINERY = 0.03, 0.34, 0.55, 0.7  # the zooms from which each is drawn
 _NO_PEN, _NO_BRUSH = Qt.PenStyle.NoPen, Qt.BrushStyle.NoBrush
 _CENTRED = Qt.AlignmentFlag.AlignCenter
 
@@ -144,7 +144,11 @@ class ScenePainter:
                     (colour, int(rect.y * self._zoom / 3)): (rect, colour) for rect, colour in spots
                 }.values()
             )
-        spots += [(band.index[key].rect, "accent") for key in self._selection if key in band.index]
+        spots += [
+            (band.index[key].rect, "accent")
+            for key in self._selection
+            if key in band.keys and key in band.index
+        ]
         for (x, y, width, height), colour in spots:
             painter.fillRect(
                 QRectF(*Rect(x, y, width, min(height, 4 * HEADER)).grown(margin)), theme[colour]
@@ -159,7 +163,7 @@ class ScenePainter:
         for box in boxes:
             self.card(box)
         self._heat(boxes)
-        if self._zoom >= DETAILS:
+        if self._zoom >= FINERY:
             self._labels(band, area)
         self._marked(marks, area)
         self._painter.setBrush(_NO_BRUSH)
@@ -191,7 +195,7 @@ class ScenePainter:
                 special.append((LOOKS[self._roles[value]].colour, path, head))
             else:
                 painter.drawPath(path)
-        if self._zoom >= DETAILS:
+        if self._zoom >= FINERY:
             painter.setPen(_NO_PEN)
             painter.setBrush(self._theme["wire"])
             for *_, head in wires:
@@ -241,13 +245,13 @@ class ScenePainter:
             painter.setBrush(theme[_fill(card)])
             if card.hidden:
                 painter.drawRoundedRect(rect.translated(3, 3), 5, 5)
-            if self._zoom >= DETAILS or terminal:
+            if self._zoom >= FINERY or terminal:
                 radius = 12 if terminal else 5
                 painter.drawRoundedRect(rect, radius, radius)
             else:
                 painter.drawRect(rect)
         if (card.lines or card.panes) and not terminal:
-            if self._zoom >= DETAILS:
+            if self._zoom >= FINERY:
                 painter.fillPath(_header(width).translated(x, y), theme[card.category])
             else:
                 painter.fillRect(QRectF(x, y, width, HEADER), theme[card.category])

@@ -112,6 +112,7 @@ class Band:
     wires: tuple[Wire, ...]
     tops: dict[int, float] = field(default_factory=dict)  # where values enter
     bottoms: dict[int, float] = field(default_factory=dict)
+    keys: frozenset[int] = frozenset()  # all ids that it shows or hides
 
     @cached_property
     def frames(self) -> list[Box]:
@@ -192,7 +193,7 @@ class Scene:
 
     def locate(self, key: int) -> Box | None:
         for x, y, band in self.parts:
-            if box := band.index.get(key):
+            if key in band.keys and (box := band.index.get(key)):
                 return Box(box.card, box.rect.moved(x, y))
         return None
 

@@ -113,22 +113,12 @@ class Shapes:
             for value, x in starts.items()
         ]
         obstacles = [Rect(x - 8, y - 9, 1, 10) for _, x, y in spots] + [r for _, r in self._boxes]
+        rows = {
+            y: [o.x for o in obstacles if o.y < y + 2 and o.y + o.height > y - 9]
+            for y in {y for *_, y in spots}
+        }
         return [
-            Label(
-                value,
-                x,
-                y,
-                min(
-                    [
-                        260,
-                        *(
-                            o.x - x - 3
-                            for o in obstacles
-                            if o.y < y + 2 and o.y + o.height > y - 9 and o.x > x - 8
-                        ),
-                    ]
-                ),
-            )
+            Label(value, x, y, min([260, *(left - x - 3 for left in rows[y] if left > x - 8)]))
             for value, x, y in spots
         ]
 

@@ -12,7 +12,7 @@ from foldlight_viewer.scene import Band, Part, Rect, Sheet, Wire
 Run = tuple[int, float, float]  # a value, and its x at the top and at the bottom
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=1024)
 def _strip(runs: tuple[Run, ...], height: float) -> Band:
     xs = [x for _, *ends in runs for x in ends]
     wires = tuple(Wire(value, ((a, 0), *bend((a, 0), (b, height)))) for value, a, b in runs)

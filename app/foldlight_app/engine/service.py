@@ -59,9 +59,10 @@ class Service:
 
     def _publish(self, opened: Opened | None = None, with_types: bool = True) -> None:
         workspace = self._workspace
-        if workspace is None or (
-            not opened and self._published == (workspace.history.state, workspace.status())
-        ):
+        if workspace is None:
+            return
+        state, shown = self._published or (workspace, None)
+        if not opened and state is workspace.history.state and shown == workspace.status():
             return
         view, status = workspace.view_update(with_types), workspace.status()
         last = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 import traceback
@@ -70,6 +71,8 @@ def _photograph(window: MainWindow, path: Path, has_model: bool) -> None:
 
 def prepare(application: QApplication) -> None:
     sys.setswitchinterval(0.001)  # painting must not wait long for the layout's thread
+    # A full collection would stall the window for as long as a scene is large; it has no cycles.
+    gc.set_threshold(10_000, 4, 1_000_000)
     application.setStyle("Fusion")
     application.setApplicationDisplayName("Foldlight")
 
