@@ -1,0 +1,75 @@
+"""The manual's examples run, and what it lists is what there is."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import foldlight_app
+import foldlight_passes
+from foldlight_app.cli import main
+from foldlight_passes.lessons.playing import Player
+from foldlight_resources import ROOT
+from tests.docs import reference
+
+DOCS = reference.PAGE.parent
+CAUSES = re.findall(
+    r"(?s)## (\S+)\n(.*?)```onnx\n(.*?)```", (DOCS / "causes.md").read_text("utf-8")
+)
+
+
+def test_the_page_of_passes_is_current():
+    assert reference.PAGE.read_text("utf-8") == reference.page(), "run `make docs`"
+
+
+@pytest.mark.parametrize(("code", "text", "example"), CAUSES, ids=[cause[0] for cause in CAUSES])
+def test_each_cause_has_a_true_example(open_model, code, text, example):
+    workspace = open_model(example)
+    for option, value in re.findall(r"here with `--(\S+) (\S+)`", text):
+        workspace.set(option, value)
+    assert code in [cause.code for cause in workspace.explain("y").causes]
+
+
+def test_every_root_cause_is_documented():
+    codes = list(foldlight_passes.Cause)
+    assert set(codes[: codes.index("not-constant")]) <= {cause[0] for cause in CAUSES}
+
+
+def test_the_python_examples_run(open_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    open_model(ROOT / "examples" / "1-folding.onnxtxt").save("model.onnx")
+    text = (DOCS / "api.md").read_text("utf-8")
+    for block in re.findall(r"(?s)```python\n(.*?)```", text):
+        if "@rule" in block:
+            Path("my_rules.py").write_text(block)
+        else:
+            exec(block, {})
+    assert Path("window.png").exists()
+    assert all(name in text for name in (*foldlight_passes.__all__, *foldlight_app.__all__))
+
+
+def test_the_example_lesson_plays(tmp_path):
+    (path := tmp_path / "example.lesson").write_text(
+        (DOCS / "files.md").read_text("utf-8").split("````")[1]
+    )
+    page = Player(path).turn_to(1)
+    assert (page.title, page.faults) == ("So it can go", ())
+
+
+@pytest.mark.parametrize("command", ["", "optimize", "explain", "run", "devices", "render", "diff"])
+def test_every_flag_is_documented(capsys, command):
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--help"])
+    flags = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help", "--output"}
+    assert flags <= set(re.findall(r"--[a-z-]+", (DOCS / "command-line.md").read_text("utf-8")))
+
+
+def test_links_lead_somewhere():
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
+        for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+            assert (
+                not anchor
+                or f"# {anchor.replace('-', ' ')}\n"
+                in (page.parent / target).read_text("utf-8").lower()
+            )
