@@ -21,7 +21,7 @@ def model(body, opset=18, functions="", outputs=None, **named):
     """From ONNX statements. Each value called y, y1, y2… is an output.
 
     A keyword with a type is an input, and one with an array an initializer. An argument may be a
-    literal: `1`, `0.5`, `true` or `[1, -1]`. Unless `outputs` declares them, a run finds their types.
+    literal: `1`, `0.5`, `true` or `[1, -1]`. Unless `outputs` is given, a run finds their types.
     """
     arrays = {name: data for name, data in named.items() if not isinstance(data, str)}
 

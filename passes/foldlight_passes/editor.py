@@ -24,7 +24,7 @@ from foldlight_passes.reports import (
     RuleInfo,
     Setting,
     Status,
-)  # fmt: skip
+)
 from foldlight_passes.rewrite.driver import Driver, Endless
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.history import History, Record, Step

@@ -61,6 +61,8 @@ def quote(name: str) -> str:
 def listing(items: Iterable[str], most: int = 4) -> str:
     """`a, b and c`, or `a, b and 7 more`."""
     words = list(items)
+    if len(words) <= min(2, most):
+        return " and ".join(words)
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -27,7 +27,7 @@ from foldlight_passes.view import (
     Role,
     ValueView,
     ViewUpdate,
-)  # fmt: skip
+)
 
 T = TypeVar("T")
 

@@ -28,7 +28,7 @@ from foldlight_passes.reports import (
     ModelDiff,
     Row,
     Setting,
-)  # fmt: skip
+)
 from foldlight_passes.runtime import search, tensors
 from foldlight_passes.runtime.inputs import input_form
 from foldlight_passes.runtime.results import (

@@ -1,4 +1,4 @@
-"""Run by the peers' Python: netron_page.py MODEL [PNG] prints the seconds until Netron has drawn."""
+"""Run by the peers' Python: netron_page.py MODEL [PNG] prints the seconds that Netron takes."""
 
 import os
 import shutil

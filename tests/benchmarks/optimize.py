@@ -14,8 +14,9 @@ _ONNXSCRIPT = (
 )
 _LAYER = """
     s{n} = Shape(t{n})  b{n} = Slice(s{n}, zero, one)  c{n} = Concat<axis=0>(b{n}, heads)
-    w{n} = Transpose(w)  p{n} = MatMul(t{n}, w{n})  r{n} = Reshape(p{n}, c{n})  i{n} = Identity(r{n})
-    m{n} = Softmax(i{n})  f{n} = Reshape(m{n}, s{n})  t{next} = Add(f{n}, t{n})"""
+    w{n} = Transpose(w)  p{n} = MatMul(t{n}, w{n})  r{n} = Reshape(p{n}, c{n})
+    i{n} = Identity(r{n})  m{n} = Softmax(i{n})  f{n} = Reshape(m{n}, s{n})
+    t{next} = Add(f{n}, t{n})"""
 
 
 def commands(source, target):

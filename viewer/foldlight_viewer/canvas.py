@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from PySide6.QtCore import (
     QEasingCurve,
@@ -23,22 +23,21 @@ from PySide6.QtGui import (
     QNativeGestureEvent,
     QPainter,
     QPaintEvent,
-    QResizeEvent,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QSizePolicy, QToolTip, QWidget
+from PySide6.QtWidgets import QSizePolicy, QToolTip
 
 from foldlight_passes.view import Highlight
 from foldlight_viewer.cards import clip
 from foldlight_viewer.geometry import Point
 from foldlight_viewer.legend import Legend
 from foldlight_viewer.marks import Marks
-from foldlight_viewer.painting import DETAILS, TITLES, ScenePainter
+from foldlight_viewer.painting import TITLES, ScenePainter
 from foldlight_viewer.queries import Index
 from foldlight_viewer.scene import HEADER, Box, Hit, Kind, Rect, Scene
 from foldlight_viewer.theme import theme
+from foldlight_viewer.viewport import Viewport
 
-_MOST_ZOOM = 4.0
 _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
 _ARROWS: dict[int, tuple[int, int]] = {
     _Key.Key_Left: (-1, 0),
@@ -48,27 +47,22 @@ _ARROWS: dict[int, tuple[int, int]] = {
 }
 
 
-class Canvas(QWidget):
+class Canvas(Viewport):
     picked = Signal(tuple)  # the ids that the user has selected
     activated = Signal(object)  # the card that was double-clicked
     menu_wanted = Signal(QPoint)
-    moved = Signal()
     changed = Signal()  # the scene, the highlight or the theme
 
     def __init__(self) -> None:
         super().__init__()
-        self.scene, self.theme = Scene(), theme("light")
+        self.theme, self.animated = theme("light"), True
         self.index = Index(self.scene.view)
         self.marks = Marks(Highlight())
         self.selection: tuple[int, ...] = ()
-        self.centre: Point = (0.0, 0.0)
-        self.zoom, self.animated = 1.0, True
-        self._reading_zoom, self._at_home = 1.0, False  # at home until the camera is moved
         self._legend = Legend(self.marks, self.scene.view)
         self._press: QPointF | None = None
         self._pointer, self._dragged, self._banding = QPointF(), False, False
         self._ghosts: list[Box] = []
-        self._sink: Point | None = None
         self._fade = QVariantAnimation(self, startValue=0.0, endValue=1.0, duration=380)
         self._fade.setEasingCurve(QEasingCurve.Type.InOutQuad)
         self._fade.valueChanged.connect(lambda _: self.update())
@@ -104,7 +98,7 @@ class Canvas(QWidget):
                 self._ghosts = [
                     Box(card, rect.moved(dx, dy)) for card, rect in gone if not card.panes
                 ]
-        self._sink = None
+        self._sought = None
         self._fade.stop()
         if self._ghosts:
             self._fade.start()
@@ -142,103 +136,6 @@ class Canvas(QWidget):
         self.update()
         self.changed.emit()
 
-    # The camera
-
-    @property
-    def area(self) -> Rect:
-        width, height = self.width() / self.zoom, self.height() / self.zoom
-        return Rect(self.centre[0] - width / 2, self.centre[1] - height / 2, width, height)
-
-    def to_scene(self, point: QPointF) -> Point:
-        return self.area.x + point.x() / self.zoom, self.area.y + point.y() / self.zoom
-
-    def to_widget(self, x: float, y: float) -> QPointF:
-        return QPointF((x - self.area.x) * self.zoom, (y - self.area.y) * self.zoom)
-
-    def _zoom_to_fit(self, rect: Rect) -> float:
-        return min(
-            (self.width() - 48) / max(rect.width, 1), (self.height() - 48) / max(rect.height, 1)
-        )
-
-    def look_at(self, x: float, y: float, zoom: float | None = None) -> None:
-        left, top, width, height = self.scene.bounds
-        self.zoom, self._at_home = zoom or self.zoom, False
-        self.centre = min(max(x, left), left + width), min(max(y, top), top + height)
-        self.update()
-        self.moved.emit()
-
-    def pan(self, dx: float, dy: float) -> None:
-        self.look_at(self.centre[0] + dx / self.zoom, self.centre[1] + dy / self.zoom)
-
-    def zoom_by(self, factor: float, at: QPointF | None = None) -> None:
-        zoom = min(
-            max(self.zoom * factor, min(self._zoom_to_fit(self.scene.bounds), 0.25)), _MOST_ZOOM
-        )
-        (x, y), kept = self.to_scene(at) if at is not None else self.centre, self.zoom / zoom
-        self.look_at(x + (self.centre[0] - x) * kept, y + (self.centre[1] - y) * kept, zoom)
-
-    def fit(self) -> None:
-        self.look_at(
-            *self.scene.bounds.centre,
-            min(self._zoom_to_fit(self.scene.bounds), 1.25 * self._reading_zoom),
-        )
-
-    def magnify(self, scale: float) -> None:
-        """Change the zoom that counts as readable, for a projector."""
-        self._reading_zoom = scale
-        self.go_home()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        if self._at_home:
-            self.go_home()
-
-    def go_home(self) -> None:
-        """All of a small graph; of a large one the inputs, at a size that can be read."""
-        if self.scene.complete and self._zoom_to_fit(self.scene.bounds) >= 0.7:
-            self.fit()
-        else:
-            self._look_at_start()
-        self._at_home = True
-
-    def _look_at_start(self) -> None:
-        self.zoom, start = self._reading_zoom, self.scene.start()
-        top = Rect(self.scene.bounds.x, start.y - 32, self.scene.bounds.width, self.area.height)
-        xs = sorted(box.rect.centre[0] for box in self.scene.boxes_in(top)) or [0]
-        slack = max(self.area.width - start.width - 80, 0) / 2
-        self.look_at(
-            min(max((xs[0] + xs[-1]) / 2, start.centre[0] - slack), start.centre[0] + slack),
-            top.centre[1],
-        )
-
-    def reveal(self, keys: Sequence[int]) -> None:
-        """Bring the first of these into view, with as many of the next as fit."""
-        rects = [box.rect for key in keys[:12] if (box := self.scene.locate(key))]
-        if not rects:
-            return
-        zoom = self.zoom if self.zoom >= DETAILS else self._reading_zoom
-        rects = [
-            rect if self._zoom_to_fit(rect) >= zoom else Rect(rect.centre[0], rect.y, 0, HEADER)
-            for rect in rects
-        ]
-        target = rects[0]
-        for rect in rects[1:]:
-            if self._zoom_to_fit(target.united(rect).grown(40)) >= zoom:
-                target = target.united(rect)
-        inner = self.area.grown(-20 / zoom)
-        if (
-            zoom != self.zoom
-            or abs(
-                inner.united(target).width * inner.united(target).height
-                - inner.width * inner.height
-            )
-            > 1
-        ):
-            if self._zoom_to_fit(self.scene.bounds) >= zoom:
-                self.look_at(*self.scene.bounds.centre, zoom)
-            else:
-                self.look_at(*target.centre, zoom)
-        self._sink = rects[0].centre
-
     # Painting
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -255,7 +152,7 @@ class Canvas(QWidget):
                 done = float(self._fade.currentValue())
                 painter.setOpacity(0.8 * (1 - done))
                 for card, rect in self._ghosts:  # they sink into what replaced them
-                    (x, y), (to_x, to_y) = rect.centre, self._sink or rect.centre
+                    (x, y), (to_x, to_y) = rect.centre, self._sought or rect.centre
                     artist.card(Box(card, rect.moved((to_x - x) * done, (to_y - y) * done)))
                 painter.setOpacity(1)
             painter.resetTransform()

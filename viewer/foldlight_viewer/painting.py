@@ -190,7 +190,9 @@ class ScenePainter:
             ):
                 special.append(("accent", path, head))
             elif value in self._roles and (
-                not wire.target or self._roles[value] != Role.CHAIN or wire.target in self._roles
+                not wire.target
+                or self._roles[value] not in (Role.CHAIN, Role.CAUSE)
+                or wire.target in self._roles
             ):
                 special.append((LOOKS[self._roles[value]].colour, path, head))
             else:

@@ -15,7 +15,7 @@ from foldlight_app.commands.common import (
     say,
     say_json,
     table,
-)  # fmt: skip
+)
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.inspection import operator_counts
 from foldlight_passes.runtime.results import DIFFERENT, RunOptions

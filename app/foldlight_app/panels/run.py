@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 
 from foldlight_app.markup import escape, link
 from foldlight_app.panels.inputs import InputsForm
+from foldlight_app.panels.verdicts import comparison_html, run_html
 from foldlight_app.window import dialogs
 from foldlight_app.window.commands import a_sound_model, a_step, command
 from foldlight_app.window.session import Session
@@ -36,69 +37,10 @@ from foldlight_passes.runtime.results import (
     RunResult,
 )
 from foldlight_passes.view import Highlight, Role
-from foldlight_viewer.cards import clip
-
-_MOST_OUTPUTS = 60
 
 
 def _on_another_device(session: Session) -> bool:
     return a_sound_model(session) and session.run_options.device != "cpu"
-
-
-def _tone(verdict: str) -> str:
-    return {DIFFERENT: "bad", NOT_CHECKED: "warning"}.get(verdict, "good")
-
-
-def _cells(*cells: str, kind: str = "plain") -> str:
-    return f"<tr>{''.join(f'<td class={kind}>{cell}&nbsp;&nbsp;</td>' for cell in cells)}</tr>"
-
-
-def comparison_html(comparison: Comparison, names: tuple[str, str], offers: Sequence[str]) -> str:
-    before, after = comparison.before, comparison.after
-    parts = [
-        (
-            f"<p class={_tone(comparison.verdict)}><b>{escape(str(comparison))}</b></p><p>"
-            f"{' · '.join(offers)}</p><table cellspacing=0 style='margin-bottom: 6px'>"
-        )
-    ]
-    for name, result in zip(names, (before, after), strict=True):
-        if result:
-            parts.append(_cells(name, escape(str(result.timing))))
-    parts.append("</table>")
-    if before and after and before.timing.median and after.timing.median:
-        noise = (
-            abs(before.timing.median - after.timing.median)
-            <= before.timing.spread + after.timing.spread
-        )
-        ratio = (
-            "The times are within their spread."
-            if noise
-            else f"{names[1]} takes {after.timing.median / before.timing.median:.2f} times as long."
-        )
-        parts.append(
-            f"<p class=muted>{ratio} On {escape(after.device.name)}. "
-            f"{escape(after.placement_text)}</p>"
-        )
-    if comparison.differences:
-        parts.append(
-            "<table cellspacing=0>"
-            + _cells("Output", "Verdict", "Absolute", "Relative", "NaNs", kind="muted")
-        )
-        for d in sorted(comparison.differences, key=lambda d: d.verdict != DIFFERENT)[
-            :_MOST_OUTPUTS
-        ]:
-            verdict = f"<span class={_tone(d.verdict)}>{d.verdict}</span> {escape(d.note)}"
-            parts.append(
-                _cells(
-                    escape(clip(d.output, 44)),
-                    verdict,
-                    f"{d.absolute:.2g}",
-                    f"{d.relative:.2g}",
-                    "{} → {}".format(*d.nans),
-                )
-            )
-        parts.append("</table>")
-    return "".join(parts)
 
 
 class RunPanel(Panel):
@@ -204,17 +146,7 @@ class RunPanel(Panel):
             )
 
         def present_alone(result: RunResult) -> None:
-            rows = "".join(
-                _cells(escape(clip(o.name, 60)), o.dtype, str(list(o.shape)))
-                for o in result.outputs[:_MOST_OUTPUTS]
-            )
-            self.page.put(
-                f"<p><b>Ran on {escape(result.device.name)} in {result.timing}.</b></p><p "
-                f"class=muted>{escape(result.placement_text)} "
-                "After a step, Run compares with this original. "
-                f"{link('save_outputs', 'Save the outputs…')}</p><table "
-                f"cellspacing=0>{rows}</table>"
-            )
+            self.page.put(run_html(result, link("save_outputs", "Save the outputs…")))
             self._mark_fallback(result)
 
         if self.session.status.position:

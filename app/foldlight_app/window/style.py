@@ -34,6 +34,8 @@ QTreeView::item {{ padding: 2px 0 }}
 QTreeView::indicator:unchecked, QCheckBox::indicator:unchecked {{
     border: 1px solid {muted}; width: 12px; height: 12px
 }}
+QLineEdit {{ border: 1px solid {border}; border-radius: 2px; padding: 2px }}
+QLineEdit:focus {{ border-color: {accent} }}
 QLabel[muted="true"] {{ color: {muted} }}
 #banner {{ background: {base}; border-bottom: 1px solid {border} }}
 #caption {{ border-top: 1px solid {border} }}

@@ -146,9 +146,9 @@ class Tracer:
             self._atoms.setdefault(atom, own)
 
     def _node(self, node: Node) -> None:
-        facts, refusal = self._facts, self.plan.refusal(node)
+        facts, refusal = self._facts, self.plan.obstacle(node)
         own: Blame = {}
-        if refusal.code != Cause.NOT_CONSTANT:
+        if refusal:
             root = Root(
                 refusal.code,
                 node.label,

@@ -43,7 +43,7 @@ def _form_fault(
     for name, formal_attribute in schema.attributes.items():
         if formal_attribute.required and name not in kinds:
             return f"lacks its attribute {name}"
-        if kinds.get(name) and kinds[name] != int(formal_attribute.type):
+        if kinds.get(name) and kinds[name] != formal_attribute.type.value:
             return f"has an attribute {name} of the wrong type"
     return ""
 

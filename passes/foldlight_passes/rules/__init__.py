@@ -15,7 +15,7 @@ from foldlight_passes.rules import (
     sizes,
     slices,
     transposes,
-)  # fmt: skip
+)
 from foldlight_passes.rules.patterns import activations, linear, normalizations, weights
 from foldlight_passes.view import Role
 

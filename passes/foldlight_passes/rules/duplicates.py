@@ -18,7 +18,7 @@ from foldlight_passes.rewrite.rule import (
     Rewrite,
     replace,
     rule,
-)  # fmt: skip
+)
 from foldlight_passes.rules.folding.gates import unpredictable
 from foldlight_passes.text import format_bytes, listing, plural
 

@@ -23,7 +23,7 @@ from foldlight_passes.rewrite.rule import (
     producer,
     replace,
     rule,
-)  # fmt: skip
+)
 from foldlight_passes.rules.folding.gates import dropout_is_off
 
 

@@ -20,7 +20,7 @@ from foldlight_passes.rewrite.rule import (
     producer,
     replace,
     rule,
-)  # fmt: skip
+)
 from foldlight_passes.rules.counting import gain
 from foldlight_passes.rules.regions import POINTWISE, data_inputs, moved_up, region_before
 

@@ -22,7 +22,7 @@ from foldlight_passes.rewrite.rule import (
     producer,
     replace,
     rule,
-)  # fmt: skip
+)
 from foldlight_passes.rules.counting import gain
 from foldlight_passes.rules.pieces import Piece, trace
 from foldlight_passes.text import listing, plural

@@ -36,7 +36,7 @@ from foldlight_passes.runtime.results import (
     RunOptions,
     RunResult,
     Timing,
-)  # fmt: skip
+)
 from foldlight_passes.text import shorten, suggest
 
 if TYPE_CHECKING:

@@ -18,7 +18,8 @@ _CHOICE = (
     "y = If(c)<then_branch = t () => (float[n] r) { r = Neg(x) }, else_branch = e () => "
     "(float[n] q) { q = Abs(x) }>"
 )
-ENDLESS = """y = Loop(4000000000000, true, x)<body = b (int64 i, bool go, float[2] s) => (bool on, float[2] next) {
+ENDLESS = """y = Loop(4000000000000, true, x)
+    <body = b (int64 i, bool go, float[2] s) => (bool on, float[2] next) {
     on = Identity(go)  next = Sin(s) }>"""
 
 

@@ -26,7 +26,7 @@ from foldlight_passes.model.shapes.fact import (
     Result,
     all_ints,
     of_tensor,
-)  # fmt: skip
+)
 from foldlight_passes.model.tensor import BOOL, INT32, INT64
 
 _ELEMENT_BOUNDS: dict[int, tuple[int, int]] = {

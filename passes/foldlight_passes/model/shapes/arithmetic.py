@@ -24,7 +24,7 @@ from foldlight_passes.model.shapes.fact import (
     axis_in,
     infers,
     int_list,
-)  # fmt: skip
+)
 from foldlight_passes.model.tensor import BOOL, INT32, INT64
 
 

@@ -21,7 +21,7 @@ from foldlight_passes.model.tensor import (
     Tensor,
     byte_size,
     dtype_name,
-)  # fmt: skip
+)
 
 MAX_ELEMENTS = 64
 TRACKED = frozenset({INT64, INT32, BOOL})

@@ -22,7 +22,7 @@ from foldlight_passes.model.shapes.fact import (
     axis_in,
     infers,
     int_list,
-)  # fmt: skip
+)
 from foldlight_passes.model.tensor import FLOAT, INT64, Tensor
 
 

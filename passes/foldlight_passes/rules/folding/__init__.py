@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
+from foldlight_passes.model.shapes.fact import Fact
 from foldlight_passes.model.tensor import dtype_name
 from foldlight_passes.rewrite.build import constant, op
 from foldlight_passes.rewrite.edits import Remove, Replace
@@ -17,7 +18,7 @@ from foldlight_passes.rewrite.rule import (
     Rewrite,
     replace,
     rule,
-)  # fmt: skip
+)
 from foldlight_passes.rules.folding.plan import Plan
 from foldlight_passes.text import format_bytes, listing, plural
 from foldlight_passes.view import Role
@@ -46,12 +47,13 @@ def fold(node: Node, facts: Facts) -> Outcome:
         return NO_MATCH  # it goes with the frontier that it feeds
     cone = plan.cone(node)
     behind = f" and {plural(len(cone) - 1, 'node')} behind it" if len(cone) > 1 else ""
-    size = format_bytes(sum(plan.stored[value].nbytes for value in used))
+    stored = [plan.stored[value] for value in used]
+    size = format_bytes(sum(tensor.nbytes for tensor in stored))
     how = FROM_SHAPES if plan.follows_from_shapes(node) else "depends only on constants"
     return Rewrite(
         (
             f"Folded {node}{behind}: it {how}. Stored "
-            f"{listing(str(facts[v]) or str(v) for v in used)}, {size}."
+            f"{listing(str(Fact(t.dtype, t.shape)) for t in stored)}, {size}."
         ),
         [node],
         [Replace(value, constant(plan.stored[value])) for value in used],

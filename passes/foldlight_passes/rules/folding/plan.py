@@ -47,8 +47,12 @@ class Plan:
                 break
         self._data.clear()
 
+    def obstacle(self, node: Node) -> Refusal | None:
+        """What stops the node itself, whatever its inputs are."""
+        return self.refusals.get(node) or self._own_refusal(node)
+
     def refusal(self, node: Node) -> Refusal:
-        if refusal := self.refusals.get(node) or self._own_refusal(node):
+        if refusal := self.obstacle(node):
             return refusal
         waiting = [value for value in node.needs() if not self._has_data(value)]
         verb = "is not a constant" if len(waiting) == 1 else "are not constants"

@@ -23,7 +23,7 @@ from foldlight_passes.rules.patterns.language import (
     one_of,
     product,
     scaled,
-)  # fmt: skip
+)
 
 x = Any("x")
 

@@ -1,0 +1,51 @@
+"""On real models: each verdict against what the pass does, and a sample of the remedies."""
+
+import random
+
+from foldlight_passes import Workspace
+from foldlight_passes.explain.outlook import survivors
+from tests.benchmarks.measuring import heading, line
+
+
+def main(path_of):
+    heading("Model", "Nodes", "Foldable", "Wrong verdicts", "No cause", "Remedies tried", "Failed")
+    for path in sorted(path_of("any").parent.glob("*.onnx")):
+        with Workspace(path) as workspace:
+            outlook = workspace.outlook
+            nodes, foldable = outlook.nodes, set(filter(outlook.is_foldable, outlook.nodes))
+            roots = {node: outlook.roots(node) for node in nodes if node not in foldable}
+            causeless = sum(
+                any(root.code == "switched-off" for root in found) for found in roots.values()
+            )
+            hopeful = [
+                node for node, found in roots.items() if not any(root.is_data for root in found)
+            ]
+            sample = random.Random(0).sample(
+                hopeful, min(len(hopeful), 1 if len(nodes) > 2000 else 4)
+            )
+            offers = [
+                (node, remedy) for node in sample for remedy in workspace.explain(node.id).remedies
+            ]
+            failed = 0
+            workspace.optimize(["fold-constants"])
+            gone = {node for node in nodes if not node.alive}
+            workspace.optimize(["fold-constants", "inline-ifs"])
+            gone |= {node for node in nodes if node.kind == "If"} - survivors(workspace.model)
+            left = workspace.node_count
+            for node, remedy in offers:
+                workspace.jump(0)
+                workspace.apply_settings(remedy.settings)
+                workspace.optimize(["fold-constants", "inline-ifs"])
+                failed += (
+                    node in survivors(workspace.model)
+                    or left - workspace.node_count != remedy.folds
+                )
+            line(
+                path.stem,
+                len(nodes),
+                len(foldable),
+                len(gone ^ foldable),
+                causeless,
+                len(offers),
+                failed,
+            )
