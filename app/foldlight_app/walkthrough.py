@@ -19,6 +19,7 @@ from foldlight_viewer.scene import Rect, Scene
 from foldlight_viewer.theme import theme
 
 _WIDTH, _HEIGHT = 640, 560  # of a graph that is too large to show whole
+_MOST_NODES = 16
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; max-width: 1180px; margin: 2em auto }
 body { padding: 0 1em }
@@ -33,7 +34,7 @@ img { max-width: 100%; max-height: 720px }
 """
 
 
-def _figure(scene: Scene, highlight: Highlight, caption: str) -> str:
+def _figure(scene: Scene, highlight: Highlight, caption: str, part: bool = False) -> str:
     area = None
     if scene.bounds.width > 1.4 * _WIDTH or scene.bounds.height > 1.6 * _HEIGHT:
         boxes = [
@@ -45,7 +46,7 @@ def _figure(scene: Scene, highlight: Highlight, caption: str) -> str:
         near = [b.rect for b in boxes if max(first.united(b.rect)[2:]) < _HEIGHT / 2]
         x, y = reduce(Rect.united, near or [first._replace(height=0)]).centre
         area = Rect(x - _WIDTH / 2, max(y - _HEIGHT / 2, -20), _WIDTH, _HEIGHT)
-        caption += " (part of the graph)"
+    caption += " (part of the graph)" * bool(part or area)
     data = base64.b64encode(Picture(scene, highlight, theme("light"), area).data(".svg")).decode()
     return (
         f'<figure><figcaption>{caption}</figcaption><img alt="{caption}" '
@@ -56,17 +57,26 @@ def _figure(scene: Scene, highlight: Highlight, caption: str) -> str:
 def page(title: str, frames: Sequence[Frame], layout: Layout, report: Callable[[str], None]) -> str:
     view, sections = View(), []
 
-    def scene_at(highlight: Highlight) -> Scene:
-        """The main graph; or a function, if the step touched only that."""
+    def figure(highlight: Highlight, caption: str) -> str:
+        """All of a small graph; of a large one, the nodes around the step's first rewrite."""
         index = Index(view)
-        roots = [index.root_of(key) for key in (*highlight.focus[:1], *list(highlight.roles)[:200])]
-        return layout.scene(view, Display(0 if view.main in roots or not roots else roots[0]))
+        marked = [key for key in (*highlight.focus, *highlight.roles) if key in view.nodes]
+        marked.sort(key=lambda key: index.root_of(key) != view.main)
+        root = index.root_of(marked[0]) if marked else view.main
+        if not marked or sum(node.graph == root for node in view.nodes.values()) <= _MOST_NODES:
+            return _figure(layout.scene(view, Display(root)), highlight, caption)
+        near = dict.fromkeys(marked[:1])
+        for _ in range(3):
+            around = [other for key in near for other in (*index.above(key), *index.below(key))]
+            near |= dict.fromkeys(sorted(around, key=lambda key: key not in highlight.roles))
+        only = frozenset(index.reach(list(near)[: _MOST_NODES // 2], lambda _: []))
+        return _figure(layout.scene(view, Display(root, only=only)), highlight, caption, part=True)
 
     for number, (step, update, before, after, doc) in enumerate(frames):
         report(f"Drawing step {number:,} of {len(frames) - 1:,}")
-        figures = _figure(scene_at(before), before, "Before") if number and before.roles else ""
+        figures = figure(before, "Before") if number and before.roles else ""
         view = view.updated(update)
-        figures += _figure(scene_at(after), after, "After" if number else "The graph")
+        figures += figure(after, "After" if number else "The graph")
         note = f"<blockquote>{escape(step.note)}</blockquote>" if step.note else ""
         size = f"{plural(step.nodes, 'node')}, {format_bytes(step.bytes)} of constants"
         sections.append(

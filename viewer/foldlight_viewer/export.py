@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import html
 import math
 import re
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
-from PySide6.QtGui import QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtGui import QFontInfo, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
 from foldlight_passes.view import Highlight
@@ -15,7 +16,7 @@ from foldlight_viewer.marks import Marks
 from foldlight_viewer.painting import ScenePainter
 from foldlight_viewer.scene import Card, Kind, Rect, Scene, Sheet
 from foldlight_viewer.shapes import edge_text
-from foldlight_viewer.theme import LOOKS, Theme
+from foldlight_viewer.theme import LOOKS, Theme, font
 
 FORMATS = (".svg", ".png", ".pdf", ".dot")
 _MOST_PIXELS, _LONGEST_SIDE, _PDF_SIDE = 120e6, 32_000, 14_000  # what image and PDF readers take
@@ -44,8 +45,13 @@ class Picture:
         buffer.open(QBuffer.OpenModeFlag.WriteOnly)
         {".svg": self._svg, ".png": self._png, ".pdf": self._pdf}[suffix](buffer)
         data = bytes(buffer.data().data())
-        # Qt opens a group for each change of pen, and leaves most of them empty.
-        return re.sub(rb"<g [^>]*>\s*</g>\s*", b"", data) if suffix == ".svg" else data
+        if suffix != ".svg":
+            return data
+        # Qt opens a group for each change of pen and leaves most empty; and its name for the
+        # font means nothing to a browser.
+        family = f'font-family="{html.escape(QFontInfo(font(12)).family())}, sans-serif"'.encode()
+        data = re.sub(rb"<g [^>]*>\s*</g>\s*", b"", data)
+        return re.sub(rb'font-family="[^"]*"', lambda _: family, data)
 
     def _paint(self, painter: QPainter, scale: float, area: Rect, top: float) -> None:
         painter.resetTransform()

@@ -198,11 +198,14 @@ class Scene:
         return None
 
     def start(self) -> Rect:
-        """Where reading begins: the highest input, or else the highest box."""
+        """Where reading begins: of the highest inputs the middle one, or else the highest box."""
         if not self.parts or not self.parts[0].band.boxes:
             return self.bounds
         x, y, band = self.parts[0]
-        return min(band.boxes, key=lambda b: (b.card.kind != Kind.INPUT, b.rect.y)).rect.moved(x, y)
+        return min(
+            band.boxes,
+            key=lambda b: (b.card.kind != Kind.INPUT, b.rect.y // 100, abs(b.rect.centre[0])),
+        ).rect.moved(x, y)
 
     def hit(self, x: float, y: float, reach: float) -> Hit | None:
         box = next(reversed(self.boxes_in(Rect(x, y, 0, 0))), None)
