@@ -6,6 +6,7 @@ import argparse
 import gc
 import importlib
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -163,6 +164,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a model's names may be in any script
     gc.set_threshold(200_000, 20, 100)  # a graph is many small objects that all stay
+    if argv is None:  # told to end, it first removes its temporary files
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     parser, commands = _commands()
     try:
         if not arguments or arguments[0] not in commands:

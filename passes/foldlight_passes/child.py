@@ -141,6 +141,8 @@ def connect(receive: Receive, closed: Callable[[], None]) -> Receive:
     """In the child: start reading the parent's messages, and return the way to answer."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # Nothing else may touch the pipe: on Windows a library that did would hang while we read.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what libraries print must not get into the messages
     lock = threading.Lock()
 

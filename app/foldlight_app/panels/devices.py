@@ -17,7 +17,7 @@ class DevicePicker(QComboBox):
         super().__init__()
         self._session = session
         self.setAccessibleName("Device")
-        self.setMinimumContentsLength(16)
+        self.setMinimumContentsLength(26)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.devices: list[Device] = []
         self.addItem("CPU" if session.run_options.device == "cpu" else session.run_options.device)

@@ -158,7 +158,7 @@ class RunPanel(Panel):
         if result and result.on_cpu:
             self.session.show(
                 self,
-                Highlight(f"On {result.device.name}", dict.fromkeys(result.on_cpu, Role.ON_CPU)),
+                Highlight("Placement", dict.fromkeys(result.on_cpu, Role.ON_CPU)),
             )
 
     def _check_quietly(self) -> None:

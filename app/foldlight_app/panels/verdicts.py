@@ -42,7 +42,7 @@ def comparison_html(comparison: Comparison, names: tuple[str, str], offers: Sequ
             else f"{names[1]} takes {after.timing.median / before.timing.median:.2f} times as long."
         )
         parts.append(
-            f"<p class=muted>{ratio} On {escape(after.device.name)}. "
+            f"<p class=muted>{ratio} Device: {escape(after.device.name)}. "
             f"{escape(after.placement_text)}</p>"
         )
     if comparison.differences:

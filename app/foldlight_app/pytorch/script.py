@@ -39,14 +39,15 @@ def convert(source: str, target: str, inputs: str) -> None:
             )
 
 
-def exit_with_parent() -> None:
-    os.read(0, 1)
+def exit_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(1)
 
 
 if __name__ == "__main__":
     sys.path.pop(0)  # our folder must not shadow the user's packages
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, args=(os.dup(0),), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     try:
         convert(*sys.argv[1:])
     except ModuleNotFoundError as error:

@@ -97,6 +97,7 @@ def run(link: Link, placer: DotPlacer, start: Start) -> int:
         )
 
     sys.excepthook = report
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for ending in (signal.SIGINT, signal.SIGTERM):  # the engine cleans up; the work can be restored
+        signal.signal(ending, signal.SIG_DFL)
     window.files.offer_recovery()
     return application.exec()

@@ -39,6 +39,8 @@ def usual_length(name: str, value: Value, axis: int, sequence: int = 16) -> int:
     shape = value.info.type.tensor_type.shape.dim if value.info else []
     if "batch" in name.lower() or (axis == 0 and len(shape) > 1):
         return 1
+    if name == f"{value.name}:1" and len(shape) == 3 and shape[0].dim_value > 1:
+        return 1  # the batch of a recurrent state, [layers, batch, width]
     if len(shape) == 4 and axis >= 2 and shape[1].dim_value in (1, 3) and "seq" not in name.lower():
         return 224 if sequence > 16 else 96  # an image
     return sequence

@@ -37,7 +37,7 @@ from foldlight_passes.runtime.results import (
     RunResult,
     Timing,
 )
-from foldlight_passes.text import shorten, suggest
+from foldlight_passes.text import listing, shorten, suggest
 
 if TYPE_CHECKING:
     from foldlight_passes.workspace import Workspace
@@ -146,7 +146,10 @@ class Runs:
                 r"\[ONNXRuntimeError\] : \d+ : \w+ : |Load model from \S+ failed:", "", text
             )
             text = re.sub(r"/\S+\.(?:cc|h|cpp):\d+ [^\n]*?\) (?:const )?(?=[\w(!]+[^:])", "", text)
-            raise RunFailed(f"Could not run {which}: {shorten(text, 600)}") from error
+            text = shorten(_innermost(text), 600).rstrip(". ")
+            raise RunFailed(
+                f"Could not run {which}: {text}.{_lengths(feeds[0]) * (' failed: ' in text)}"
+            ) from error
         return raw
 
     def _label(self, key: int) -> str:
@@ -308,6 +311,26 @@ class Runs:
         self._call("write_optimized", source, target, self.device(device))
         shutil.rmtree(source.parent, ignore_errors=True)
         return target
+
+
+def _innermost(message: str) -> str:
+    """onnxruntime repeats its complaint for each If around the node that failed."""
+    failure = (
+        r"(?s).*Non-zero status code returned while running (\S+) node. Name:'(.*?)' Status "
+        r"Message: "
+    )
+    return re.sub(failure, r"\1 `\2` failed: ", message)
+
+
+def _lengths(feeds: Feeds) -> str:
+    shapes = [
+        f"{shorten(name, 30)}{list(v.shape)}"
+        for name, v in feeds.items()
+        if isinstance(v, np.ndarray)
+    ]
+    return f" It was given {listing(shapes, 6)}; it may need other lengths or values." * bool(
+        shapes
+    )
 
 
 def find_device(devices: list[Device], name: str) -> Device:

@@ -206,3 +206,13 @@ def test_the_graph_that_onnxruntime_runs_shows_its_fusions(open_model):
     assert [node.op_type for node in onnx.load(workspace.runs.runtime_graph("cpu")).graph.node] == [
         "FusedGemm"
     ]
+
+
+def test_a_failed_run_names_the_node_and_the_shapes_it_was_given(open_model):
+    workspace = open_model(
+        model("y = Reshape(x, [5, 7])", x="float[2,?,3]", outputs="float[5,7] y")
+    )
+    with pytest.raises(
+        FoldlightError, match=r"original: Reshape `y` failed: .* given x\[2, 1, 3\]"
+    ):
+        workspace.run()
