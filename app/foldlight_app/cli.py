@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.options import TARGETS
 from foldlight_passes.reports import Setting
-from foldlight_passes.text import printable
+from foldlight_passes.text import printable, suggest
 
 
 class _Parser(argparse.ArgumentParser):
@@ -179,6 +179,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             and not rest[0].startswith("-")
         ):
             parsed.node = rest.pop()
+        if rest and parsed.command == "window" and parsed.model and not parsed.model.exists():
+            name = str(parsed.model)
+            raise FoldlightError(f"There is no command or file '{name}'.{suggest(name, commands)}")
         if rest:
             parser.error(f"unrecognized arguments: {' '.join(rest)}")
         code: int = importlib.import_module(f"foldlight_app.commands.{parsed.command}").main(parsed)

@@ -11,6 +11,8 @@ from foldlight_passes.options import Options
 from foldlight_passes.runtime.results import DIFFERENT, Comparison
 from foldlight_passes.view import Highlight
 
+IS_CONSTANT = "is a constant."  # how an explanation ends the row of such an input
+
 
 class Setting(NamedTuple):
     """An option of the command line, without its dashes."""

@@ -18,7 +18,7 @@ class Role(StrEnum):
 
     MATCH = "will be rewritten"
     FOLDABLE = "foldable"
-    FRONTIER = "frontier, to be stored"
+    FRONTIER = "foldable frontier, to be stored"
     TAKEN = "taken branch"
     DEAD = "will be removed"
     GROUP = "fused group"

@@ -140,7 +140,7 @@ class ViewSource:
         if function:
             slots = tuple(value.name for value in function.body.inputs)
         named = len(node.inputs) <= len(slots)
-        inputs = [_port(v, slots[i] if named else str(i)) for i, v in enumerate(node.inputs) if v]
+        inputs = [_port(v, slots[i] if named else f"#{i}") for i, v in enumerate(node.inputs) if v]
         category = (
             "normalization" if "Normalization" in node.op else _CATEGORIES.get(node.op, "other")
         )
@@ -202,12 +202,27 @@ def _changes(
     return changes
 
 
+def _original(item: Node | Value | None, last_id: int) -> Node | Value | None:
+    """The item; or, if it was moved out of a branch since `last_id`, what it is a copy of."""
+    while isinstance(item, Node) and item.id > last_id:
+        copy = item.graph.owner if item.kind == ENTRY else item
+        source = copy.template if copy else None
+        if source is None or source.graph.function != item.graph.function:
+            return None
+        item = source.body(item.graph.slot).entry if item.kind == ENTRY else source
+    return item if item and item.id <= last_id else None
+
+
 def preview_highlight(title: str, records: Sequence[Record], last_id: int) -> Highlight:
     """Of rewrites that were tried and undone; what they made themselves is not there to show."""
     roles: dict[int, Role] = {}
     regions = []
+
+    def present(items: Iterable[Node | Value]) -> list[Node | Value]:
+        return [found for item in items if (found := _original(item, last_id))]
+
     for record in records:
-        matched = [node for node in record.matched if node.id <= last_id]
+        matched = present(record.matched)
         for node in record.removed:
             if node.id <= last_id:
                 roles.setdefault(
@@ -216,7 +231,7 @@ def preview_highlight(title: str, records: Sequence[Record], last_id: int) -> Hi
         marked = any(mark.role != Role.TAKEN for mark in record.marks[:1])
         roles.update((node.id, Role.MATCH) for node in ([] if marked else matched))
         for mark in record.marks:
-            ids = tuple(item.id for item in mark.items if item.id <= last_id)
+            ids = tuple(item.id for item in present(mark.items))
             roles.update((key, mark.role) for key in ids if roles.get(key) != Role.FRONTIER)
             regions += [Region(mark.label, ids)] if mark.label else []
         if not record.matched:

@@ -217,7 +217,8 @@ class Workspace(Editor):
         if self._fingerprint and Path(path).resolve() == self._fingerprint.path.resolve():
             self._fingerprint.digest()  # while the file is still the one that was opened
         self.write(Path(path), lambda store: self.serialize(store, strip_origins))
-        self._mark_saved()
+        if not self.history.branches and not any(r.step.note for r in self.history.records):
+            self._mark_saved()  # branches and notes are kept only by a history
 
     def write(self, path: Path, serialize: saving.Serialize, durable: bool = True) -> None:
         saving.save(self.model, serialize, path, self.data_files, durable)

@@ -58,7 +58,9 @@ class User:
         return self.folder / name
 
     def node(self, op):
-        return next(node for node in self.session.view.nodes.values() if node.op == op)
+        return min(
+            (n for n in self.session.view.nodes.values() if n.op == op), key=lambda n: n.rank
+        )
 
     @property
     def drawn(self):

@@ -127,6 +127,7 @@ def test_swapping_the_build_downloads_before_it_removes(cli, monkeypatch):
     [
         (["optimize", "none.onnx", "-o", "o.onnx"], "does not exist"),
         (["optimize", FOLDING], "required"),
+        (["optimise", FOLDING], "Nearest: optimize"),
         (["optimize", FOLDING, "-o", "o.onnx", "--passes", "fold"], "fold-constants"),
         (["optimize", FOLDING, "-o", "o.onnx", "--max-growth", "lots"], "not a size"),
         (["optimize", FOLDING, "-o", "o.onnx", "--pin", "bach=1"], "Nearest: batch"),

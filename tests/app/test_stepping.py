@@ -177,3 +177,28 @@ def test_the_scratchpad_follows_the_text(user, qtbot):
     user.wait()
     assert "c is also needed by Relu" in user.caption
     assert "Relu" in user.save("save_text", "mine.onnxtxt").read_text()
+
+
+def test_a_lesson_stays_open_while_its_model_is_edited(user):
+    user.open("lessons/05-duplicates.lesson")
+    lesson, editor = user.window.lesson, user.window.scratchpad.editor
+    user.do("edit_text")
+    editor.setPlainText(editor.toPlainText().replace("Neg(a)", "Abs(a)"))
+    user.wait()
+    assert (lesson.isVisible(), "Abs" in user.drawn) == (True, True)
+    lesson.turn(1)
+    user.wait()
+    assert (lesson.shown.number, lesson.shown.faults, "Abs" in user.drawn) == (1, (), False)
+
+
+def test_a_value_still_being_typed_is_used_and_old_results_say_so(user):
+    user.open("examples/1-folding.onnxtxt")
+    user.show("Run")
+    tree, page = user.docks.run.inputs.tree, user.docks.run.page
+    user.click_row(tree, tree.topLevelItem(0))
+    tree.findChild(QLineEdit).setText("9")
+    user.do("check")
+    assert "[9, 2]" in page.toPlainText()
+    assert "changed since" not in page.toPlainText()
+    user.do("step")
+    assert "changed since" in page.toPlainText()

@@ -129,7 +129,7 @@ def test_origins_lead_back_to_the_exporter(open_model):
     rows = {row.label: row for row in workspace.details(workspace.node("y").id).sections[-1].rows}
     assert rows["Step 1"].target == -1
     assert (rows["Module"].text, rows["Source"].text) == ("body", "net.py:7 in forward")
-    (gone,) = workspace.departures("c")
+    (gone,) = workspace.departures("op:conv name:c")
     assert (gone.position, "step 1 (scale-into-conv)" in gone.sentence) == (0, True)
     kept, stripped = (
         workspace.serialize(strip_origins=strip).graph.node[0] for strip in (False, True)

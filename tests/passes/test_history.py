@@ -131,3 +131,14 @@ def test_two_stages_equal_the_original_for_any_weights(open_model, tmp_path):
         original = model(body, x="float[n,4]", **parameters)
         frontier = dict(zip(names, run(folder, parameters), strict=True))
         assert_close(run(original, feeds(original)), run(main, feeds(original) | frontier))
+
+
+def test_saving_the_model_does_not_count_as_saving_a_branch(open_model, path):
+    workspace = open_model(path)
+    workspace.step()
+    workspace.save(path.with_stem("out"))
+    assert workspace.status().saved
+    workspace.undo()
+    workspace.run_pass("remove-noops")
+    workspace.save(path.with_stem("out"))
+    assert not workspace.status().saved

@@ -80,14 +80,16 @@ class Canvas(Viewport):
         self.scene, self._ghosts = scene, []
         if scene.view is not self.index.view:
             self.index = Index(scene.view)
-        at_home = self._at_home and (self._zoom_to_fit(scene.bounds) >= 0.7 or not old.complete)
+        was_whole, at_home = self.shows(old.bounds), self._at_home
         if not old.parts or old.root != scene.root:
             self.go_home()
         else:
             shown = [box for box in shown if box.card.kind in (Kind.NODE, Kind.INPUT, Kind.MODULE)]
             dx, dy = self._drift(shown, old)
             self.look_at(self.centre[0] + dx, self.centre[1] + dy)
-            if at_home:  # a graph that fits stays in the middle
+            if 2 * sum(box.card.id in scene.view.nodes for box in shown) < len(shown):
+                self._centre_across()
+            if (at_home and not old.complete) or (was_whole and self.is_small):
                 self.go_home()
             if self.animated and self.zoom >= TITLES:
                 gone = [

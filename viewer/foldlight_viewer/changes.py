@@ -14,12 +14,16 @@ class Changes(NamedTuple):
     lines: list[tuple[str, int, str]]  # "-" or "+", the node, and its text
 
 
-def node_text(view: View, node: NodeView) -> str:
+def node_text(view: View, node: NodeView, named: bool = False) -> str:
+    """Short constants show as their values, unless `named`."""
+
     def name(value: int) -> str:
         return clip(view.values[value].name, 60) if value in view.values else "?"
 
     inputs = (
-        p.constant.removeprefix("= ") if p.constant.startswith("=") else name(p.value) + p.constant
+        p.constant.removeprefix("= ")
+        if p.constant.startswith("=") and not named
+        else name(p.value) + p.constant.replace("= ", "=")
         for p in node.inputs
     )
     attributes = f"<{', '.join(node.attributes)}>" if node.attributes else ""
@@ -37,8 +41,9 @@ def between(before: View, after: View) -> Changes:
     )
     entries = [(old[key].rank, 0, key) for key in left] + [(new[key].rank, 1, key) for key in right]
     views = before, after
+    alike = {key for key in changed if node_text(before, old[key]) == node_text(after, new[key])}
     lines = [
-        ("-+"[side], key, node_text(views[side], views[side].nodes[key]))
+        ("-+"[side], key, node_text(views[side], views[side].nodes[key], key in alike))
         for _, side, key in sorted(entries)
     ]
     return Changes(Highlight("Before", left), Highlight("After", right), lines)

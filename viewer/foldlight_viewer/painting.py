@@ -17,6 +17,7 @@ from foldlight_viewer.shapes import edge_text, shapes_of
 from foldlight_viewer.theme import LABEL_PIXELS, LINE_PIXELS, LOOKS, TITLE_PIXELS, Theme, font
 
 BLOCKS, TITLES, DETAILS, FINERY = 0.03, 0.34, 0.55, 0.7  # the zooms from which each is drawn
+_MOST_BOLD = 150  # wires; bold ones are slow to draw
 _NO_PEN, _NO_BRUSH = Qt.PenStyle.NoPen, Qt.BrushStyle.NoBrush
 _CENTRED = Qt.AlignmentFlag.AlignCenter
 
@@ -165,6 +166,8 @@ class ScenePainter:
         self._heat(boxes)
         if self._zoom >= FINERY:
             self._labels(band, area)
+        if marks.regions and self._zoom >= DETAILS:
+            self._region_labels(band, area)
         self._marked(marks, area)
         self._painter.setBrush(_NO_BRUSH)
         self._painter.setPen(self._pen("accent", 2.5))
@@ -204,7 +207,7 @@ class ScenePainter:
                 if head is not None:
                     painter.drawConvexPolygon(head)
         for colour, path, head in special:
-            painter.strokePath(path, self._pen(colour, 2))
+            painter.strokePath(path, self._pen(colour, 2 if len(special) < _MOST_BOLD else 0))
             if head is not None:
                 painter.setPen(self._pen(colour))
                 painter.setBrush(self._theme[colour])
@@ -284,17 +287,27 @@ class ScenePainter:
 
     def _regions(self, band: Band, area: Rect) -> None:
         painter, theme = self._painter, self._theme
-        for index, rects in self._marks[band].regions.items():
+        for rects in self._marks[band].regions.values():
             if reduce(Rect.united, rects).grown(200).meets(area):
                 painter.setPen(self._pen("purple", 1.5))
                 painter.setBrush(theme.tint("purple", 0.16))
                 painter.drawPath(_region(tuple(rects), band))
-                if self._zoom >= DETAILS:
-                    top = min(rects, key=lambda rect: rect.y)
-                    label = f"{index + 1}: {clip(self._marks.highlight.regions[index].label, 44)}"
-                    painter.setFont(font(LABEL_PIXELS, bold=True))
-                    room = QRectF(top.centre[0] - 406, top.y - 22, 400, 13)
-                    painter.drawText(room, Qt.AlignmentFlag.AlignRight, label)
+
+    def _region_labels(self, band: Band, area: Rect) -> None:
+        """A tag on the upper edge of each, no wider than it, so that no two overlap."""
+        painter, metrics = self._painter, QFontMetricsF(font(LABEL_PIXELS))
+        painter.setFont(font(LABEL_PIXELS))
+        for index, rects in self._marks[band].regions.items():
+            top = min(rects, key=lambda rect: rect.y)
+            if top.grown(100).meets(area):
+                whole = _region(tuple(rects), band).boundingRect()
+                label = clip(self._marks.highlight.regions[index].label, 80)
+                text = metrics.elidedText(label, Qt.TextElideMode.ElideLeft, whole.width() - 4)
+                width = metrics.horizontalAdvance(text) + 8
+                x = min(max(top.centre[0] - width / 2, whole.left() - 2), whole.right() + 2 - width)
+                painter.fillRect(tag := QRectF(x, top.y - 20, width, 13), self._theme["purple"])
+                painter.setPen(self._theme["base"])
+                painter.drawText(tag, _CENTRED, text)
 
     def _marked(self, marks: BandMarks, area: Rect) -> None:
         painter, theme = self._painter, self._theme

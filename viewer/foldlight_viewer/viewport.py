@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import (
     QPointF,
+    QRectF,
     Signal,
 )
 from PySide6.QtGui import (
@@ -47,6 +48,14 @@ class Viewport(QWidget):
             (self.width() - 48) / max(rect.width, 1), (self.height() - 48) / max(rect.height, 1)
         )
 
+    @property
+    def is_small(self) -> bool:
+        """Whether all of the graph can be read at once."""
+        return self.scene.complete and self._zoom_to_fit(self.scene.bounds) >= DETAILS + 0.05
+
+    def shows(self, rect: Rect, margin: float = 0) -> bool:
+        return QRectF(*self.area.grown(-margin / self.zoom)).contains(QRectF(*rect.grown(0.5)))
+
     def look_at(self, x: float, y: float, zoom: float | None = None) -> None:
         left, top, width, height = self.scene.bounds
         self.zoom, self._at_home = zoom or self.zoom, False
@@ -81,7 +90,7 @@ class Viewport(QWidget):
 
     def go_home(self) -> None:
         """All of a small graph; of a large one the inputs, at a size that can be read."""
-        if self.scene.complete and self._zoom_to_fit(self.scene.bounds) >= 0.7:
+        if self.is_small:
             self.fit()
         else:
             self._look_at_start()
@@ -97,6 +106,12 @@ class Viewport(QWidget):
             top.centre[1],
         )
 
+    def _centre_across(self) -> None:
+        """On the boxes at this height."""
+        row = self.scene.bounds._replace(y=self.area.y, height=self.area.height)
+        if xs := sorted(box.rect.centre[0] for box in self.scene.boxes_in(row)):
+            self.look_at(xs[len(xs) // 2], self.centre[1])
+
     def reveal(self, keys: Sequence[int]) -> None:
         """Bring the first of these into view, with as many of the next as fit."""
         rects = [box.rect for key in keys[:12] if (box := self.scene.locate(key))]
@@ -111,17 +126,9 @@ class Viewport(QWidget):
         for rect in rects[1:]:
             if self._zoom_to_fit(target.united(rect).grown(40)) >= zoom:
                 target = target.united(rect)
-        inner = self.area.grown(-20 / zoom)
-        if (
-            zoom != self.zoom
-            or abs(
-                inner.united(target).width * inner.united(target).height
-                - inner.width * inner.height
-            )
-            > 1
-        ):
-            if self._zoom_to_fit(self.scene.bounds) >= zoom:
-                self.look_at(*self.scene.bounds.centre, zoom)
+        if zoom != self.zoom or not self.shows(target, 20):
+            if self.is_small:
+                self.go_home()
             else:
                 self.look_at(*target.centre, zoom)
         self._sought = rects[0].centre

@@ -28,10 +28,11 @@ class Progress(NamedTuple):
 
 class Opened(NamedTuple):
     title: str
-    path: Path | None  # of the model
-    text: str | None  # if it was typed
+    path: Path | None = None  # of the model
+    text: str | None = None  # if it was typed
     lesson: bool = False
     edited: bool = False  # it is the text before, changed
+    resumed: bool = False  # it is the lesson's own model again
 
 
 class Update(NamedTuple):

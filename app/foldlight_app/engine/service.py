@@ -25,6 +25,7 @@ from foldlight_passes.view import Highlight, ViewUpdate
 from foldlight_passes.viewing import ViewSource, preview_highlight, result_highlight
 from foldlight_passes.workspace import Workspace
 
+_ANALYSED_AT_ONCE = 200  # nodes; a larger model is drawn before it is analysed
 _LONGEST_TYPED = 200_000  # characters; a longer text opens without the scratchpad
 
 
@@ -102,11 +103,9 @@ class Service:
     def _adopt(
         self,
         workspace: Workspace,
-        title: str,
+        opened: Opened,
         history: Path | None = None,
         lesson: Player | None = None,
-        edited: bool = False,
-        text: str | None = None,
     ) -> list[str]:
         problems = []
         with self._beside(workspace):
@@ -122,10 +121,10 @@ class Service:
         if self._workspace:
             self._workspace.close()
         self._workspace, self._worker, self._lesson = workspace, workspace.worker, lesson
-        opened = Opened(title, workspace.model.path, text or workspace.text, bool(lesson), edited)
-        self._publish(
-            opened, with_types=workspace.node_count < 200
-        )  # it is drawn before it is analysed
+        opened = opened._replace(
+            path=workspace.model.path, text=opened.text or workspace.text, lesson=bool(lesson)
+        )
+        self._publish(opened, with_types=workspace.node_count < _ANALYSED_AT_ONCE)
         return problems
 
     def open(self, path: Path) -> list[str]:
@@ -133,19 +132,21 @@ class Service:
         suffix = path.suffix.lower()
         if suffix == parsing.SUFFIX:
             player = Player(path)
-            return self._adopt(player.workspace, player.lesson.title, lesson=player)
+            return self._adopt(player.workspace, Opened(player.lesson.title), lesson=player)
         if suffix == document.SUFFIX:
             saved = document.read(path)
             if saved.model is None:
-                return self._adopt(Workspace.from_text(saved.text or ""), "Scratchpad", path)
+                return self._adopt(
+                    Workspace.from_text(saved.text or ""), Opened("Scratchpad"), path
+                )
             if not saved.model.exists():
                 raise FoldlightError(
                     f"The model of {path.name} should be at {saved.model}, but is not."
                 )
-            return self._adopt(Workspace(saved.model), saved.model.name, path)
+            return self._adopt(Workspace(saved.model), Opened(saved.model.name), path)
         workspace = Workspace(path)
         typed = TEXT_FORMATS.get(suffix) == "onnxtxt" and path.stat().st_size < _LONGEST_TYPED
-        return self._adopt(workspace, path.name, text=read_text(path) if typed else None)
+        return self._adopt(workspace, Opened(path.name, text=read_text(path) if typed else None))
 
     def restore(self, path: Path) -> list[str]:
         """From a recovery file: that is no save of the user's."""
@@ -154,7 +155,8 @@ class Service:
         return problems
 
     def open_text(self, text: str, title: str, edited: bool) -> list[str]:
-        return self._adopt(Workspace.from_text(text), title, edited=edited)
+        lesson = self._lesson if edited else None
+        return self._adopt(Workspace.from_text(text), Opened(title, edited=edited), lesson=lesson)
 
     def convert(self, job: convert.Conversion) -> list[str]:
         convert.convert(job, self._stop)
@@ -163,7 +165,11 @@ class Service:
     def turn_to(self, page: int) -> LessonPage:
         if self._lesson is None:
             raise FoldlightError("No lesson is open.")
-        return self._lesson.turn_to(page)
+        player = self._lesson
+        if player.workspace is not self._workspace:  # the student has edited the model
+            player = Player(player.path)
+            self._adopt(player.workspace, Opened(player.lesson.title, resumed=True), lesson=player)
+        return player.turn_to(page)
 
     # What only the window asks
 

@@ -43,6 +43,7 @@ class BlockersPanel(Panel):
         self.tree.itemClicked.connect(self._light)
         self.by_verdict.toggled.connect(self._colour)
         session.settled.connect(self._colour)
+        session.opened.connect(self.tree.clear)
 
     def refresh(self) -> None:
         self._hint.setText("Tracing every node…")

@@ -94,7 +94,12 @@ class HistoryPanel(Panel):
             )
             tree.addTopLevelItem(
                 self._row(
-                    f"↳ {branch.title}", -1 - index, -1 - index, branch.nodes, branch.bytes, tip
+                    f"↳ from {branch.fork or 'the original'}: {branch.title}",
+                    -1 - index,
+                    -1 - index,
+                    branch.nodes,
+                    branch.bytes,
+                    tip,
                 )
             )
         low, high = sorted((self._position, status.position))

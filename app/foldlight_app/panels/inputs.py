@@ -9,6 +9,8 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QAbstractItemView,
+    QHeaderView,
+    QLineEdit,
     QMenu,
     QSpinBox,
     QTreeWidgetItem,
@@ -32,8 +34,8 @@ from foldlight_viewer.cards import clip
 class InputsForm(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = table("Inputs", "Input or dimension", "Value")
-        self.tree.header().setMinimumSectionSize(90)
+        self.tree = table("Inputs", "Input or length", "Value")
+        self.tree.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.seed = QSpinBox(prefix="Seed ", maximum=2**31 - 1)
         self.seed.setAccessibleName("Seed")
         self.seed.setMaximumWidth(90)
@@ -67,6 +69,13 @@ class InputsForm(Panel):
 
     def _set(self, **changes: Any) -> None:
         self.session.inputs = replace(self.session.inputs, **changes)
+        self.session.measured.emit()
+
+    def commit(self) -> None:
+        """Take the value that is still being typed."""
+        for editor in self.tree.findChildren(QLineEdit):
+            if editor.isVisible():
+                self.tree.commitData(editor)
 
     def use(self, path: Path | None) -> None:
         self._set(file=path)

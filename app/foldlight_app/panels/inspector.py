@@ -29,6 +29,7 @@ class InspectorPanel(Panel):
         self.setLayout(column(self.page))
         self.page.chosen.connect(session.wanted.emit)
         self._details: Details | None = None
+        session.opened.connect(lambda: self.page.hint("Working out the shapes…"))
 
     def refresh(self) -> None:
         self.engine.forget("model inspector")

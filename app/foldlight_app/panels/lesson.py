@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import (
     QWidget,
 )
@@ -39,9 +40,15 @@ class LessonPanel(QWidget):
         session.opened.connect(self._begin)
         self.hide()
 
+    def sizeHint(self) -> QSize:
+        return QSize(340, 300)
+
     def _begin(self) -> None:
+        source = self._session.source
+        if source is None or source.edited or source.resumed:
+            return
         self.shown, self._wanted = None, 0
-        self.setVisible(bool(self._session.source and self._session.source.lesson))
+        self.setVisible(source.lesson)
         if not self.isHidden():
             self._session.engine.do("Opening the lesson", "turn_to", 0, then=self._show)
 
@@ -62,4 +69,5 @@ class LessonPanel(QWidget):
         self.next.setEnabled(page.number + 1 < page.pages)
         session.preview_wanted.emit(page.preview or None)
         session.select([page.node], reveal=bool(page.node))
-        session.wanted.emit("Why" if page.why else "Inspector" if page.node else "Passes")
+        session.wanted.emit("Passes")
+        session.wanted.emit("Why" if page.why else "Inspector" if page.node else "History")

@@ -135,7 +135,9 @@ class PassesPanel(Panel):
         self.engine.forget("model preview")
         self.session.withdraw(self)
         rules = [rule for pass_ in self._passes for rule in pass_.rules]
-        if chosen and chosen.parent():
+        if chosen is None:
+            self.session.told.emit("", "")
+        elif chosen.parent():
             self.session.told.emit(
                 f"The rule `{chosen.text(0)}`",
                 next(r.doc for r in rules if r.name == chosen.text(0)),
@@ -156,7 +158,11 @@ class PassesPanel(Panel):
                     else highlight,
                 )
             if not quietly:
-                first = f" First: {preview.first}" if preview.count else f" {preview.refusal}"
+                first = (
+                    f" The first would read: “{preview.first}”"
+                    if preview.count
+                    else f" {preview.refusal}"
+                )
                 doc = next(pass_.doc for pass_ in self._passes if pass_.name == name)
                 session.told.emit(
                     f"`{name}` would make {plural(preview.count, 'rewrite')}.{first}", doc

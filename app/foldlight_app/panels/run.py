@@ -80,6 +80,10 @@ class RunPanel(Panel):
         split.setStretchFactor(1, 1)
         self.setLayout(column(split))
         self._culprit = Culprit("")
+        self._basis: object = None  # what the results on show were for
+        session.opened.connect(lambda: setattr(self, "_basis", None))
+        session.measured.connect(self._outdate)
+        session.settled.connect(self._outdate)
         self.optimizing.toggled.connect(
             lambda on: setattr(session, "run_options", session.run_options._replace(optimize=on))
         )
@@ -100,22 +104,38 @@ class RunPanel(Panel):
         then: Callable[[Any], None],
         options: RunOptions | None = None,
     ) -> None:
-        def failed(error: FoldlightError) -> None:
-            self.page.put(
-                f"<p class={'muted' if isinstance(error, Cancelled) else 'bad'}>"
-                f"{escape(str(error))}</p>"
-            )
+        def answered(result: object) -> None:
+            self._basis = self._circumstances()
+            if isinstance(result, FoldlightError):
+                self.page.put(
+                    f"<p class={'muted' if isinstance(result, Cancelled) else 'bad'}>"
+                    f"{escape(str(result))}</p>"
+                )
+            else:
+                then(result)
 
+        self.inputs.commit()
         self.session.wanted.emit(self.title)
+        self._basis = None
         self.page.hint(f"{doing}…")
         self.engine.do(
             doing,
             method,
             self.session.inputs,
             options or self.session.run_options,
-            then=then,
-            failed=failed,
+            then=answered,
+            failed=answered,
         )
+
+    def _circumstances(self) -> object:
+        return self.session.last, self.session.inputs, self.session.run_options.device
+
+    def _outdate(self) -> None:
+        if self._basis not in (None, self._circumstances()):
+            self._basis = None
+            self.page.prefix(
+                "<p class=warning>The model, inputs or device have changed since this.</p>"
+            )
 
     def _note(self, position: int, comparison: Comparison) -> None:
         session = self.session
@@ -213,6 +233,7 @@ class RunPanel(Panel):
         self.page.put(f"<p>{escape(culprit.sentence)}</p><p>{' · '.join(offers)}</p>")
 
         def point(_: object = None) -> None:
+            self._basis = self._circumstances()
             if culprit.node:
                 session.show(self, Highlight("First difference", {culprit.node: Role.DIVERGES}))
                 session.follow(culprit.node)
@@ -224,6 +245,7 @@ class RunPanel(Panel):
             point()
 
     def drop_culprit(self) -> None:
+        self._basis = None
         self.page.hint("Run again to check the new line.")
         self.session.replay_without(self._culprit.position)
 

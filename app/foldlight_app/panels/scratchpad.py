@@ -51,7 +51,6 @@ class Scratchpad(QWidget):
         self.editor.setAccessibleName("ONNX text")
         self.editor.setFrameShape(QFrame.Shape.NoFrame)
         self.editor.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self.editor.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.message.setMargin(6)
         self.setLayout(column(self.editor, self.message))
@@ -63,7 +62,7 @@ class Scratchpad(QWidget):
         self.hide()
 
     def sizeHint(self) -> QSize:
-        return QSize(420, 400)
+        return QSize(400, 400)
 
     @property
     def modified(self) -> bool:

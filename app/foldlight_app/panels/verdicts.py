@@ -21,9 +21,11 @@ def _cells(*cells: str, kind: str = "plain") -> str:
 
 def comparison_html(comparison: Comparison, names: tuple[str, str], offers: Sequence[str]) -> str:
     before, after = comparison.before, comparison.after
+    headline = str(comparison).removesuffix(comparison.reason)
     parts = [
         (
-            f"<p class={_tone(comparison.verdict)}><b>{escape(str(comparison))}</b></p><p>"
+            f"<p class={_tone(comparison.verdict)}><b>{escape(headline)}</b>"
+            f"<span class=warning>{escape(comparison.reason)}</span></p><p>"
             f"{' · '.join(offers)}</p><table cellspacing=0 style='margin-bottom: 6px'>"
         )
     ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import (
     QHideEvent,
     QPalette,
@@ -12,7 +13,6 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import (
     QFormLayout,
     QLineEdit,
-    QSizePolicy,
     QWidget,
 )
 
@@ -30,6 +30,7 @@ from foldlight_app.window.widgets import (
 )
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.reports import (
+    IS_CONSTANT,
     Explanation,
     Link,
     Remedy,
@@ -53,12 +54,15 @@ class WhyPanel(Panel):
         layout.setStretch(0, 1000)
         self.setAutoFillBackground(True)
         self.setBackgroundRole(QPalette.ColorRole.Base)
-        # The remedies follow the text directly.
-        self.page.document().documentLayout().documentSizeChanged.connect(
-            lambda size: self.page.setMaximumHeight(int(size.height()) + 4)
-        )
+        resized = self.page.document().documentLayout().documentSizeChanged
+        resized.connect(self._fit_page, Qt.ConnectionType.QueuedConnection)
         self.page.chosen.connect(self._chosen)
         self._answer: Explanation | None = None
+        session.opened.connect(self.refresh)
+
+    def _fit_page(self) -> None:
+        """So that the remedies follow the text directly."""
+        self.page.setMaximumHeight(int(self.page.document().size().height()) + 4)
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.engine.forget("model why")
@@ -135,9 +139,13 @@ class WhyPanel(Panel):
             parts.append(f"<p class=good>{escape(answer.later)}</p>")
         if len(answer.inputs) > 1:
             parts.append("<h4>Its inputs</h4>")
-            parts += [
-                f"<p>{link(r.target, r.label)}: {escape(r.text)}</p>" for r in answer.inputs[:30]
-            ]
+            fixed = [entry for entry in answer.inputs if entry.text.endswith(IS_CONSTANT)]
+            others = [entry for entry in answer.inputs if entry not in fixed]
+            parts += [f"<p>{link(r.target, r.label)}: {escape(r.text)}</p>" for r in others[:30]]
+            if fixed:
+                parts.append(
+                    f"<p>{', '.join(link(r.target, r.label) for r in fixed[:30])}: constant.</p>"
+                )
         if answer.causes:
             parts.append(f"<h4>Root cause{'s' * (len(answer.causes) > 1)}</h4>")
         for index, cause in enumerate(answer.causes[:_MOST_CAUSES]):
@@ -203,7 +211,10 @@ class WhyPanel(Panel):
             )
 
         text = label(remedy.message.replace("`", ""), wrap=True)
-        text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        text.setMinimumWidth(1)
+        for _, field in fields.values():
+            field.returnPressed.connect(apply)
+            field.textEdited.connect(lambda: text.setEnabled(False))  # tried with another value
         return holder(
             column(text, row(form if fields else None, button("Apply", apply)), margin=8, spacing=4)
         )

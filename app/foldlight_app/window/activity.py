@@ -20,7 +20,7 @@ class Activity(QWidget):
         bar.setAccessibleName("Progress")
         self.stop = button("Cancel", self.cancel)
         self.stop.setFixedHeight(20)
-        self.setLayout(row(self._text, bar, self.stop))
+        self.setLayout(row(None, self._text, bar, self.stop))
         # Quick work is over before anything shows.
         self._delay = QTimer(self, singleShot=True, interval=200)
         self._delay.timeout.connect(self.show)

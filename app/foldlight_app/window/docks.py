@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolButton, QWidget
 
 from foldlight_app.panels.blockers import BlockersPanel
@@ -61,6 +61,7 @@ class Docks:
         self._below.hide()
         self.run.profiled.connect(self.profile.fill)
         self.profile.wanted.connect(self.run.profile)
+        session.opened.connect(self._close_below)
         session.wanted.connect(self.show)
         session.selected.connect(self._offer_data)
         self._one_sided = False
@@ -96,31 +97,36 @@ class Docks:
         tabs.setCurrentWidget(panel)
         if self._away is None:
             dock.show()
-            if self._one_sided and dock is not self._below:
-                for other in self._docks[:3]:
-                    other.setVisible((other is self._docks[2]) == (dock is self._docks[2]))
         elif dock not in self._away:
             self._away.append(dock)
 
     def make_room(self, crowded: bool) -> None:
-        """For a new model. Beside a lesson or a scratchpad, a small window has one side only."""
-        left, history, right, below = self._docks
-        below.hide()
-        if crowded or self._one_sided:
-            left.show()
-            history.show()
-            right.setVisible(not crowded)
-        self._one_sided = crowded
+        """Beside a lesson or a scratchpad a small window has one side: the right joins History."""
+        if crowded == self._one_sided:
+            return
+        self._one_sided, right = crowded, self._docks[2]
+        dock = self._docks[1] if crowded else right
+        tabs = dock.widget()
+        assert isinstance(tabs, QTabWidget)
+        for panel in (self.inspector, self.why, self.blockers):
+            tabs.addTab(panel, panel.title)
+            self._homes[panel.title] = dock, tabs, panel
+        right.setVisible(not crowded)
+        QTimer.singleShot(0, right, self._resize)
+
+    def _close_below(self) -> None:
+        if self._session.source and not self._session.source.edited:
+            self._below.hide()
+            self._away = self._away and [dock for dock in self._away if dock is not self._below]
 
     def _offer_data(self) -> None:
         """Once the panels below are open, a click on an edge or a weight shows its data there."""
-        selection, view = self._session.selection, self._session.view
-        if (
-            self._below.isVisible()
-            and selection
-            and selection[0] in view.values
-            and not self._session.settling.isActive()
-        ):
+        session = self._session
+        if not session.selection or session.settling.isActive():
+            return
+        if self._one_sided and self.history.isVisible():
+            self.show(self.inspector.title)
+        if self._below.isVisible() and session.selection[0] in session.view.values:
             self.show(self.tensor.title)
 
     def put_away(self) -> None:
@@ -134,9 +140,11 @@ class Docks:
             dock.show()
         self._away = None
         if not self.sized:
-            self.sized = True
-            left, history, right, _ = self._docks
-            self._window.resizeDocks([left, right], [295, 330], Qt.Orientation.Horizontal)
-            self._window.resizeDocks(
-                [left, history], [330, self._window.height() - 410], Qt.Orientation.Vertical
-            )
+            self._resize()
+
+    def _resize(self) -> None:
+        self.sized, (left, history, right, _) = True, self._docks
+        self._window.resizeDocks([left, right], [305, 330], Qt.Orientation.Horizontal)
+        self._window.resizeDocks(
+            [left, history], [330, self._window.height() - 410], Qt.Orientation.Vertical
+        )

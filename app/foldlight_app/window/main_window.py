@@ -63,9 +63,14 @@ class MainWindow(QMainWindow):
             Scratchpad(session),
         )
         self.desk, self.pages = QSplitter(childrenCollapsible=False), QStackedWidget()
-        for widget in (self.lesson, self.scratchpad, self.stage):
-            self.desk.addWidget(widget)
-        self.desk.setStretchFactor(2, 1)
+        self._texts = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        for splitter, widgets in (
+            (self._texts, (self.lesson, self.scratchpad)),
+            (self.desk, (self._texts, self.stage)),
+        ):
+            for widget in widgets:
+                splitter.addWidget(widget)
+        self.desk.setStretchFactor(1, 1)
         for page in (self.welcome, self.desk, self.pair):
             self.pages.addWidget(page)
         self.setCentralWidget(holder(column(self.banner, self.pages)))
@@ -95,7 +100,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self._restore_geometry()
         session.opened.connect(self.show_graph)
-        session.opened.connect(self._make_room)
+        session.opened.connect(self.make_room)
         session.changed.connect(self._describe)
         self.pair.closed.connect(self.show_graph)
         self.stage.canvas.menu_wanted.connect(partial(self.pop_up, _CONTEXT_MENU))
@@ -136,13 +141,10 @@ class MainWindow(QMainWindow):
         if not (self.session.source and self.session.source.edited):
             self.stage.canvas.setFocus()
 
-    def _make_room(self) -> None:
-        if (
-            self.session.source
-            and not self.session.source.edited
-            and not self.appearance.presenting
-        ):
-            beside = not (self.lesson.isHidden() and self.scratchpad.isHidden())
+    def make_room(self) -> None:
+        beside = not (self.lesson.isHidden() and self.scratchpad.isHidden())
+        self._texts.setVisible(beside)
+        if not self.appearance.presenting:
             self.docks.make_room(beside and self.width() < 1550)
 
     def follow_system_theme(self) -> None:

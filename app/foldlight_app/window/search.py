@@ -77,9 +77,7 @@ class SearchBar(QWidget):
         self._session.engine.forget("model departures")
         self._list_gone([])
         if text and self._session.status.position:
-            self._session.engine.ask(
-                "model departures", "departures", text.removeprefix("name:"), then=self._list_gone
-            )
+            self._session.engine.ask("model departures", "departures", text, then=self._list_gone)
 
     def _found(self, found: list[int] | str, go: bool) -> None:
         self.matches, self._at = [] if isinstance(found, str) else found, -1

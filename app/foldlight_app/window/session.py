@@ -37,7 +37,7 @@ class Session(QObject):
     display_changed = Signal()
     sought = Signal(tuple, bool)  # ids to bring into view, and whether even if a mark is in view
     noticed = Signal(object)
-    told = Signal(str, str)  # a sentence for the caption, and the rule's own explanation
+    told = Signal(str, str)  # the caption's sentence and the rule's doc; empty for the last step's
     measured = Signal()
     wanted = Signal(str)  # the title of a panel to bring up
     preview_wanted = Signal(object)  # the name of a pass, or None

@@ -9,7 +9,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from foldlight_app.engine.messages import Update
-from foldlight_app.markup import escape, paragraphs
+from foldlight_app.markup import escape
 from foldlight_app.window.background import Background
 from foldlight_app.window.search import SearchBar
 from foldlight_app.window.session import Session
@@ -66,10 +66,15 @@ class Stage(QWidget):
         )
 
     def fit_caption(self) -> None:
-        self.caption.setFixedHeight(self.caption.fontMetrics().lineSpacing() * 4 + 20)
+        self.caption.setFixedHeight(self.caption.fontMetrics().lineSpacing() * 4 + 12)
 
     def tell(self, sentence: str, doc: str = "") -> None:
-        self.caption.put(f"<p>{escape(sentence)}</p><div class=muted>{paragraphs(doc)}</div>")
+        if sentence:
+            self.caption.put(
+                f"{escape(sentence)}<br><span class=muted>{escape(' '.join(doc.split()))}</span>"
+            )
+        elif self.session.source:
+            self._narrate(undone=False)
 
     def _narrate(self, undone: bool) -> None:
         status, last = self.session.status, self.session.last

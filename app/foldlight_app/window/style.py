@@ -27,7 +27,7 @@ _SHEET = """
 QToolBar {{ border: 0; border-bottom: 1px solid {border}; padding: 3px; spacing: 2px }}
 QMainWindow::separator, QSplitter::handle {{ background: {border}; width: 1px; height: 1px }}
 QTabWidget::pane {{ border: 0; border-top: 1px solid {border} }}
-QTabBar::tab {{ padding: 5px 9px; color: {muted}; border-bottom: 2px solid transparent }}
+QTabBar::tab {{ padding: 5px 7px; color: {muted}; border-bottom: 2px solid transparent }}
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent} }}
 QHeaderView::section {{ background: {base}; color: {muted}; border: 0; padding: 3px 4px }}
 QTreeView::item {{ padding: 2px 0 }}

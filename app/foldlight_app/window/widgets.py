@@ -185,6 +185,9 @@ class Page(QTextBrowser):
             self.setHtml(html)
             self.verticalScrollBar().setValue(place if keep_place else 0)
 
+    def prefix(self, html: str) -> None:
+        self.put(html + self._html)
+
     def hint(self, text: str) -> None:
         self.put(f"<p class=muted>{escape(text)}</p>")
 

@@ -44,13 +44,20 @@ def origin_rows(history: History, item: Node | Value) -> list[Row]:
 
 
 def departures(history: History, text: str, most: int = 20) -> list[Departure]:
-    """Removed nodes whose name, or that of an output, holds the text."""
-    found, text = [], text.lower()
+    """Removed nodes with each word in a name. `op:` and `name:` narrow a word, as in a search."""
+
+    def fits(node: Node, word: str) -> bool:
+        if word.startswith("op:"):
+            return word[3:] == node.op.lower()
+        names = (node.name, *(value.name for value in node.results))
+        return word == node.op.lower() or any(
+            word.removeprefix("name:") in name.lower() for name in names
+        )
+
+    found, words = [], text.lower().split()
     for position, record in enumerate(history.applied):
         for node in record.removed:
-            if not any(
-                text in name.lower() for name in (node.name, *(v.name for v in node.results))
-            ):
+            if not all(fits(node, word) for word in words):
                 continue
             copy = next((added for added in record.added if added.template is node), None)
             new = next((new for old, new in record.replaced if old.producer is node), None)

@@ -9,7 +9,7 @@ from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.schemas import input_names
 from foldlight_passes.model.shapes.fact import Fact
-from foldlight_passes.reports import Blocker, Explanation, Link, RootCause, Row
+from foldlight_passes.reports import IS_CONSTANT, Blocker, Explanation, Link, RootCause, Row
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.history import Record
 from foldlight_passes.rewrite.rule import Cause, Pass
@@ -144,7 +144,7 @@ class Outlook:
 
     def _state(self, value: Value) -> str:
         if value.tensor:
-            return "is a constant."
+            return IS_CONSTANT
         while value in self._became:
             value = self._became[value]
         roots = sorted(self._tracer.of_value.get(value, {}), key=_order)

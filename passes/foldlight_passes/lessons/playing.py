@@ -18,7 +18,7 @@ from foldlight_passes.workspace import Workspace
 
 class Player:
     def __init__(self, path: Path) -> None:
-        self.lesson = parsing.read(path)
+        self.path, self.lesson = path, parsing.read(path)
         try:
             self.workspace = Workspace.from_text(self.lesson.model)
         except TextError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 
+from onnx import AttributeProto
 from onnx.defs import OpSchema
 
 from foldlight_passes.model import schemas
@@ -43,7 +44,10 @@ def _form_fault(
     for name, formal_attribute in schema.attributes.items():
         if formal_attribute.required and name not in kinds:
             return f"lacks its attribute {name}"
-        if kinds.get(name) and kinds[name] != formal_attribute.type.value:
+        if (
+            kinds.get(name)
+            and AttributeProto.AttributeType.Name(kinds[name]) != formal_attribute.type.name
+        ):
             return f"has an attribute {name} of the wrong type"
     return ""
 
@@ -55,6 +59,17 @@ def form_fault(node: Node) -> str:
     )
     attributes = tuple([(name, attribute.type) for name, attribute in node.attributes.items()])
     return _form_fault(node.domain, node.op, node.opset, inputs, outputs, attributes)
+
+
+def is_misnamed(node: Node) -> bool:
+    """Whether it claims to be standard and is not. onnxruntime has two such itself."""
+    known_opset = schemas.schema("", "Abs", node.opset) is not None
+    return (
+        not node.domain
+        and known_opset
+        and node.schema is None
+        and not node.op.endswith("LayerNormalization")
+    )
 
 
 @cache

@@ -183,7 +183,10 @@ class Node:
         return self.name or next((value.name for value in self.results), "")
 
     def __str__(self) -> str:
-        return "the graph's outputs" if self.kind == EXIT else f"{self.op} {quote(self.label)}"
+        if self.kind == EXIT:
+            return "the graph's outputs"
+        telling = self.results[0].name if self.name == self.op and self.results else self.label
+        return f"{self.op} {quote(telling)}"
 
 
 class Graph:

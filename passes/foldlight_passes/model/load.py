@@ -13,7 +13,7 @@ from onnx import AttributeProto, NodeProto, TensorProto, ValueInfoProto
 
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.model import files
-from foldlight_passes.model.conformance import form_fault
+from foldlight_passes.model.conformance import form_fault, is_misnamed
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Function, Model, Problem
 from foldlight_passes.model.tensor import FLOAT, INT64, STRING, FileSpan, Tensor
@@ -77,6 +77,10 @@ class _Reader:
             for node in (node for graph in root.graphs() for node in graph.nodes):
                 if fault := form_fault(node):
                     self._report(f"{node} {fault}.", node)
+                elif is_misnamed(node) and not model.callee(node):
+                    self._report(
+                        f"{node} is of no operator that opset {node.opset} has.", node, fatal=False
+                    )
         model.original_bytes = model.constant_bytes
         if main.opsets.get("", 0) > onnx.defs.onnx_opset_version():
             self._report(

@@ -31,7 +31,7 @@ def inline_if(node: Node, facts: Facts) -> Outcome:
     edits = [Replace(old, new) for old, new in pairs if old and old.uses and new]
     kept, dropped = taken.walk(), dead.walk()
     return Rewrite(
-        f"{node} is always {str(bool(truth)).lower()}: inlined its {side} branch "
+        f"The condition of {node} is always {str(bool(truth)).lower()}: inlined its {side} branch "
         f"({plural(len(kept), 'node')}) and dropped its {other} branch "
         f"({plural(len(dropped), 'node')}).",
         [node],

@@ -6,7 +6,6 @@ import re
 import shutil
 import tempfile
 import weakref
-import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,14 +13,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from foldlight_passes.atomic import atomic_write
 from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.tensor import FLOAT16, Tensor
+from foldlight_passes.model.tensor import FLOAT16
 from foldlight_passes.rewrite.rule import Cause
 from foldlight_passes.rules.folding.gates import unpredictable
-from foldlight_passes.runtime import exports
+from foldlight_passes.runtime import arrays, exports
 from foldlight_passes.runtime.compare import as_array, difference, worst
+from foldlight_passes.runtime.coverage import untried_branches
 from foldlight_passes.runtime.evaluate import pack
 from foldlight_passes.runtime.inputs import Feeds, make_feeds
 from foldlight_passes.runtime.packed import CPU_PROVIDER, Device, RawRun
@@ -102,7 +101,9 @@ class Runs:
             bound = workspace.model.bound
             runs = make_feeds(workspace.driver.facts(), inputs, bound.keys())
             fixed = {name: pack(tensor) for name, tensor in bound.items()}
-        feeds = [{name: _packed(value) for name, value in run.items()} | fixed for _, run in runs]
+        feeds = [
+            {name: arrays.packed(value) for name, value in run.items()} | fixed for _, run in runs
+        ]
         return Trial([label for label, _ in runs], feeds)
 
     def _export(self, position: int, taps: Sequence[Value]) -> Path:
@@ -157,10 +158,10 @@ class Runs:
         return node.label if isinstance(node, Node) else "?"
 
     def _result(self, raw: RawRun, position: int, device: Device) -> RunResult:
-        arrays = {name: as_array(value) for name, value in raw.outputs[0].items()}
+        found = {name: as_array(value) for name, value in raw.outputs[0].items()}
         outputs = tuple(
             OutputInfo(name, "string" if a.dtype.kind in "OU" else a.dtype.name, a.shape)
-            for name, a in arrays.items()
+            for name, a in found.items()
         )
         tags = {
             name: int(tag[1])
@@ -197,7 +198,7 @@ class Runs:
         """Of the last run, as .npz. Types that numpy lacks are widened to float32."""
         if not self._last_outputs:
             raise FoldlightError("There are no outputs to save: run the model first.")
-        save_arrays(path, self._last_outputs)
+        arrays.save_arrays(path, self._last_outputs)
 
     def compare(
         self,
@@ -240,9 +241,30 @@ class Runs:
             verdict, found = NOT_CHECKED, [entry._replace(verdict=NOT_CHECKED) for entry in found]
         elif verdict == DIFFERENT and first_device != device:
             reason = self._precision(after, trial, device, first, found)
+        elif verdict != DIFFERENT:
+            reason = other._untried(after, trial)
         return Comparison(
             verdict, reason, tuple(found), baseline, other._result(second, after, device)
         )
+
+    def tapped(
+        self, position: int, feeds: list[Feeds], device: Device, values: Sequence[Value]
+    ) -> list[list[Any]]:
+        """For each set of inputs, what these values hold."""
+        raw = self.execute(position, feeds, device, taps=list(dict.fromkeys(values)))
+        return [[outputs[exports.tap_name(value)] for value in values] for outputs in raw.outputs]
+
+    def _untried(self, position: int, trial: Trial) -> str:
+        try:
+            with self._workspace.visiting(position):
+                return untried_branches(
+                    self._workspace.model.graph,
+                    lambda values: self.tapped(position, trial.feeds, CPU, values),
+                )
+        except Cancelled:
+            raise
+        except FoldlightError:
+            return "It is not known whether these inputs ran every branch."
 
     def randomness(self, position: int) -> str:
         with self._workspace.visiting(position):
@@ -259,7 +281,9 @@ class Runs:
         self, position: int, trial: Trial, device: Device, first: RawRun, found: list[Difference]
     ) -> str:
         """Whether the model, unchanged, moves as far when only its rounding changes."""
-        nudged = [{name: _nudged(value) for name, value in feeds.items()} for feeds in trial.feeds]
+        nudged = [
+            {name: arrays.nudged(value) for name, value in feeds.items()} for feeds in trial.feeds
+        ]
         probes = {
             "its inputs change in their last bit": (nudged, RunOptions()),
             "onnxruntime applies its own optimizations": (trial.feeds, RunOptions(optimize=True)),
@@ -353,31 +377,3 @@ def differences(labels: list[str], first: RawRun, second: RawRun) -> list[Differ
         for label, before, after in zip(labels, first.outputs, second.outputs, strict=True)
         for name, value in before.items()
     ]
-
-
-def save_arrays(path: Path, values: dict[str, Any]) -> None:
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, value in values.items():
-            array = as_array(value)
-            array = array.astype(
-                str
-                if array.dtype.kind == "O"
-                else array.dtype
-                if array.dtype.isbuiltin == 1
-                else np.float32
-            )
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                np.save(entry, array, allow_pickle=False)
-
-
-def _packed(value: Any) -> Any:
-    return (
-        pack(Tensor.of(value))
-        if isinstance(value, np.ndarray) and value.dtype.isbuiltin != 1
-        else value
-    )
-
-
-def _nudged(value: Any) -> Any:
-    is_float = isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size > 1
-    return np.nextafter(value, 2 * value) if is_float else value

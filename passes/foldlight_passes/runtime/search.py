@@ -13,25 +13,15 @@ from foldlight_passes.model.graph import Node, Value, by_rank
 from foldlight_passes.model.serialize import Serializer
 from foldlight_passes.model.shapes.fact import Fact
 from foldlight_passes.model.tensor import Array, Tensor
+from foldlight_passes.runtime.arrays import save_arrays
 from foldlight_passes.runtime.compare import as_array, difference, worst
-from foldlight_passes.runtime.exports import tap_name
-from foldlight_passes.runtime.inputs import Feeds
-from foldlight_passes.runtime.packed import Device
 from foldlight_passes.runtime.results import DIFFERENT, Culprit, Difference, InputSpec, RunOptions
-from foldlight_passes.runtime.runs import CPU, RunFailed, differences, save_arrays
+from foldlight_passes.runtime.runs import CPU, RunFailed, differences
 
 if TYPE_CHECKING:
     from foldlight_passes.workspace import Workspace
 
 _TAPS_AT_ONCE = 256  # every tapped value stays in memory
-
-
-def tapped(
-    workspace: Workspace, position: int, feeds: list[Feeds], device: Device, values: Sequence[Value]
-) -> list[list[Any]]:
-    """For each set of inputs, what these values hold."""
-    raw = workspace.runs.execute(position, feeds, device, taps=list(dict.fromkeys(values)))
-    return [[outputs[tap_name(value)] for value in values] for outputs in raw.outputs]
 
 
 def _first_difference(
@@ -79,8 +69,8 @@ def first_bad_step(workspace: Workspace, inputs: InputSpec, options: RunOptions)
     try:
         found = _first_difference(
             olds,
-            tapped(workspace, position - 1, trial.feeds, device, olds),
-            tapped(workspace, position, trial.feeds, device, news),
+            workspace.runs.tapped(position - 1, trial.feeds, device, olds),
+            workspace.runs.tapped(position, trial.feeds, device, news),
         )
     except Cancelled:
         raise
@@ -111,7 +101,7 @@ def first_divergence(workspace: Workspace, inputs: InputSpec, options: RunOption
     for start in range(0, len(values), _TAPS_AT_ONCE):
         part = values[start : start + _TAPS_AT_ONCE]
         found = _first_difference(
-            part, *(tapped(workspace, position, trial.feeds, d, part) for d in (CPU, device))
+            part, *(workspace.runs.tapped(position, trial.feeds, d, part) for d in (CPU, device))
         )
         if found and (node := part[found[0]].producer):
             sentence = (
@@ -132,7 +122,7 @@ def value_in_run(
     )
     arrays = [
         as_array(run[0])
-        for run in tapped(workspace, workspace.position, trial.feeds, device, [value])
+        for run in workspace.runs.tapped(workspace.position, trial.feeds, device, [value])
     ]
     array, label = next(
         (pair for pair in zip(arrays, trial.labels, strict=True) if pair[0].size), (arrays[0], "")
@@ -163,7 +153,7 @@ def save_part(
     seen: dict[Value, Any] = {}
     if asked:  # a model must declare the rank of its inputs and outputs, so a run supplies it
         trial = workspace.runs.trial(inputs or InputSpec(), workspace.position)
-        runs = tapped(workspace, workspace.position, trial.feeds, CPU, asked)
+        runs = workspace.runs.tapped(workspace.position, trial.feeds, CPU, asked)
         seen = dict(
             zip(
                 asked,

@@ -216,3 +216,11 @@ def test_damaged_lessons(shared_worker, tmp_path, rng):
     player.workspace.worker = player.workspace.driver.evaluator.worker = shared_worker
     assert player.turn_to(99).number == len(player.lesson.pages) - 1
     player.workspace.runs.close()
+
+
+def test_a_misspelt_operator_is_a_problem(open_model):
+    status = open_model("g (float[2] x) => (float[2] y) { y = Rellu(x) }").status()
+    assert ("no operator that opset 21 has" in status.problems[0].text, status.editable) == (
+        True,
+        True,
+    )

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from onnx import helper
 
 from foldlight_passes.view import Role
@@ -128,3 +129,13 @@ def test_stored_shapes_count_only_when_trusted(open_model):
     workspace.set("trust-stored-shapes")
     workspace.run_pass("fold-constants")
     assert ops(workspace) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"), [("x", "follows from known shapes"), ("w", "depends only on constants")]
+)
+def test_a_fold_says_where_its_value_came_from(open_model, source, reason):
+    workspace = open_model(
+        model(f"s = Size({source})  f = Cast<to=1>(s)  y = Mul(x, f)", x="float[3]", w=weights(2))
+    )
+    assert reason in workspace.step().summary

@@ -1,3 +1,4 @@
+from foldlight_passes.view import Role
 from tests.models import assert_equivalent, model, ops
 from tests.passes.rules.cases import each, refuses, rewrites
 
@@ -94,3 +95,20 @@ def test_functions_that_double_at_each_level_are_refused_at_once(open_model):
     )
     assert workspace.optimize() == []
     assert "limit of 1,000,000 nodes" in workspace.rule_answers("y")[0].text
+
+
+def test_the_preview_of_nested_ifs_crosses_out_both_dead_branches(open_model):
+    inner = (
+        choice("true", "kept = Exp(x)", "dropped = Abs(x)")
+        .replace("r) { kept", "kept) { kept")
+        .replace("r) { dropped", "dropped) { dropped")
+    )
+    workspace = open_model(
+        model(f"y = {choice('true', f'r = {inner}', 'r = Neg(x)')}", x="float[2,3,4]")
+    )
+    roles, dropped = workspace.preview("inline-ifs").highlight.roles, workspace.node("dropped")
+    assert [roles[key] for key in (workspace.node("kept").id, dropped.id, dropped.graph.id)] == [
+        Role.TAKEN,
+        Role.DEAD,
+        Role.DEAD,
+    ]

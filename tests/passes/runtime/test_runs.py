@@ -216,3 +216,12 @@ def test_a_failed_run_names_the_node_and_the_shapes_it_was_given(open_model):
         FoldlightError, match=r"original: Reshape `y` failed: .* given x\[2, 1, 3\]"
     ):
         workspace.run()
+
+
+def test_a_verdict_names_the_branch_that_it_did_not_run(open_model):
+    workspace = open_model(model(_CHOICE, x="float[n]", c="bool"))
+    assert workspace.check().reason == ""
+    assert (
+        "never ran the else branch of If `y`"
+        in workspace.check(InputSpec(typed={"c": "true"})).reason
+    )

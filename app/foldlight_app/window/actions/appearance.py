@@ -76,6 +76,7 @@ class Appearance:
     def edit_text(self) -> None:
         """For examples, lessons and .onnxtxt files"""
         self._window.scratchpad.setVisible(self._window.scratchpad.isHidden())
+        self._window.make_room()
 
     @command(
         "View",

@@ -37,12 +37,15 @@ class Saving:
     def __init__(self, window: MainWindow) -> None:
         self._window, self._session, self._engine = window, window.session, window.session.engine
         self._strip_origins = False
+        self._folder: Path | None = None  # of the last save
 
     def _ask(self, title: str, ending: str, kinds: str) -> Path | None:
         source = self._session.source
         near = source.path if source and source.path else Path("model").absolute()
-        folder = Path.cwd() if near.is_relative_to(ROOT) else near.parent
-        return dialogs.file_to_save(self._window, title, folder / f"{near.stem}{ending}", kinds)
+        folder = self._folder or (Path.cwd() if near.is_relative_to(ROOT) else near.parent)
+        path = dialogs.file_to_save(self._window, title, folder / f"{near.stem}{ending}", kinds)
+        self._folder = path.parent if path else self._folder
+        return path
 
     def _write(self, method: str, path: Path, *arguments: object, then: Proceed = bool) -> None:
         def saved(_: object) -> None:

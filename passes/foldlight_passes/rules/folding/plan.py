@@ -59,9 +59,10 @@ class Plan:
         return Refusal(Cause.NOT_CONSTANT, f"{listing(map(str, waiting))} {verb}", waiting)
 
     def follows_from_shapes(self, node: Node) -> bool:
-        return node in self._known and any(
-            not self._has_data(value) or part.kind in ("Shape", "Size")
+        return any(
+            not self._has_data(value) or (part.kind in ("Shape", "Size") and not value.tensor)
             for part in self.cone(node)
+            if part in self._known
             for value in part.operands
         )
 
