@@ -8,6 +8,9 @@ from foldlight_passes import RunOptions, Workspace
 from tests.benchmarks.measuring import FOLDLIGHT, PEERS, heading, line, median, whole_process
 from tests.models import model, weights
 
+# Through their functions: their commands spend much of the time on a report.
+_ONNXSLIM = "import sys, onnx, onnxslim as o; onnx.save(o.slim(sys.argv[1]), sys.argv[2])"
+_ONNXSIM = "import sys, onnx, onnxsim as o; onnx.save(o.simplify(sys.argv[1])[0], sys.argv[2])"
 _ONNXSCRIPT = (
     "import sys, onnx_ir as ir, onnxscript.optimizer as o; "
     "ir.save(o.optimize(ir.load(sys.argv[1])), sys.argv[2])"
@@ -22,8 +25,8 @@ _LAYER = """
 def commands(source, target):
     return {
         "Foldlight": [*FOLDLIGHT, "optimize", source, "-o", target],
-        "onnxslim": [PEERS, "-m", "onnxslim", source, target],
-        "onnxsim": [PEERS, "-m", "onnxsim", source, target],
+        "onnxslim": [PEERS, "-c", _ONNXSLIM, source, target],
+        "onnxsim": [PEERS, "-c", _ONNXSIM, source, target],
         "onnxscript": [PEERS, "-c", _ONNXSCRIPT, source, target],
     }
 

@@ -46,7 +46,8 @@ def _form_fault(
             return f"lacks its attribute {name}"
         if (
             kinds.get(name)
-            and AttributeProto.AttributeType.Name(kinds[name]) != formal_attribute.type.name
+            and AttributeProto.AttributeType.Name(kinds[name])
+            != str(formal_attribute.type).rpartition(".")[2]
         ):
             return f"has an attribute {name} of the wrong type"
     return ""
