@@ -1,12 +1,11 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import onnx
 
 from foldlight_passes import RunOptions, Workspace
 from tests.benchmarks.measuring import FOLDLIGHT, PEERS, heading, line, median, whole_process
-from tests.models import model, weights
+from tests.growing import chain
 
 # Through their functions: their commands spend much of the time on a report.
 _ONNXSLIM = "import sys, onnx, onnxslim as o; onnx.save(o.slim(sys.argv[1]), sys.argv[2])"
@@ -15,11 +14,6 @@ _ONNXSCRIPT = (
     "import sys, onnx_ir as ir, onnxscript.optimizer as o; "
     "ir.save(o.optimize(ir.load(sys.argv[1])), sys.argv[2])"
 )
-_LAYER = """
-    s{n} = Shape(t{n})  b{n} = Slice(s{n}, zero, one)  c{n} = Concat<axis=0>(b{n}, heads)
-    w{n} = Transpose(w)  p{n} = MatMul(t{n}, w{n})  r{n} = Reshape(p{n}, c{n})
-    i{n} = Identity(r{n})  m{n} = Softmax(i{n})  f{n} = Reshape(m{n}, s{n})
-    t{next} = Add(f{n}, t{n})"""
 
 
 def commands(source, target):
@@ -29,17 +23,6 @@ def commands(source, target):
         "onnxsim": [PEERS, "-c", _ONNXSIM, source, target],
         "onnxscript": [PEERS, "-c", _ONNXSCRIPT, source, target],
     }
-
-
-def layers(count):
-    body = "".join(_LAYER.format(n=n, next=n + 1) for n in range(count)) + f" y = Neg(t{count})"
-    arrays = {
-        "w": weights(4, 4),
-        "zero": np.int64([0]),
-        "one": np.int64([1]),
-        "heads": np.int64([2, 2]),
-    }
-    return model(body, t0="float[n,4]", outputs="float[n,4] y", **arrays)
 
 
 def main(path_of):
@@ -60,12 +43,13 @@ def main(path_of):
                 for c in commands(path_of(name).resolve(), target).values()
             ]
             line(name, *map(round, peaks), peaks[0] / min(peaks[1:]))
-        heading("Seconds", "5,000 nodes", "50,000 nodes", "Ratio")
-        times = []
-        for count in (500, 5000):
-            onnx.save(layers(count), source := Path(folder, "layers.onnx"))
-            times.append(whole_process(commands(source, target)["Foldlight"]))
-        line("A stack of layers", *times, times[1] / times[0])
+        heading("Seconds", "About 5,000 nodes", "Ten times that", "Ratio")
+        for form, length in (("layers", 500), ("open Ifs", 800), ("calls", 5000)):
+            times = []
+            for scale in (1, 10):
+                onnx.save(chain(form, length * scale), source := Path(folder, "chain.onnx"))
+                times.append(whole_process(commands(source, target)["Foldlight"]))
+            line(f"A chain of {form}", *times, times[1] / times[0])
         heading(
             "Inlined and folded", "onnxruntime's passes", "Run, ms", "Ratio", "File, MB", "Ratio"
         )

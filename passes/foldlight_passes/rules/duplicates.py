@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from itertools import islice
 
 from foldlight_passes.model import schemas
-from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
@@ -105,10 +106,10 @@ def why_apart(first: Node, second: Node, facts: Facts) -> Refusal | None:
     return unpredictable(second, facts)
 
 
-def _index(facts: Facts) -> dict[Hashable, dict[Node, None]]:
-    index: dict[Hashable, dict[Node, None]] = {}
+def _index(facts: Facts) -> dict[Hashable, dict[Graph, dict[Node, None]]]:
+    index: dict[Hashable, dict[Graph, dict[Node, None]]] = {}
     for node in facts.model.graph.walk():
-        index.setdefault(_key(node), {})[node] = None
+        index.setdefault(_key(node), {}).setdefault(node.graph, {})[node] = None
     return index
 
 
@@ -123,15 +124,12 @@ def merge_nodes(node: Node, facts: Facts) -> Outcome:
         return NO_MATCH
     # Merging changes the inputs of later nodes, so each is filed again when its turn comes.
     twins = facts.shared(_index).setdefault(_key(node), {})
-    twins[node] = None
-    refusal = None
-    for twin in twins:
-        if twin.alive and twin.rank < node.rank:
-            refusal = why_apart(twin, node, facts)
-            if refusal is None:
-                return replace(
-                    node, twin.outputs, f"Merged {node} into {twin}, which computes the same."
-                )
-            if refusal.code != Cause.CONTROL_FLOW:
-                break
-    return refusal
+    twins.setdefault(node.graph, {})[node] = None
+    # Those in sight come first. One from another branch serves only to explain the refusal.
+    groups = [twins.get(graph, {}) for graph in node.graph.scopes()][::-1]
+    groups += islice(twins.values(), 1)
+    twin = next((t for group in groups for t in group if t.alive and t.rank < node.rank), None)
+    if twin is None:
+        return NO_MATCH
+    summary = f"Merged {node} into {twin}, which computes the same."
+    return why_apart(twin, node, facts) or replace(node, twin.outputs, summary)

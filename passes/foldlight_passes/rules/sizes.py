@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import groupby
 
 import numpy as np
 
-from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.shapes.dims import Dim
+from foldlight_passes.model.graph import Graph, Node, Rank, Value
 from foldlight_passes.model.shapes.fact import Fact, Shape, all_ints
 from foldlight_passes.model.tensor import INT64
 from foldlight_passes.rewrite.build import ints, op
@@ -17,32 +16,50 @@ from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, replace, rule
 from foldlight_passes.rules.counting import gain
 
 
+class _Shelf:
+    """Values filed under a key, by graph, so that a search passes none that it cannot use."""
+
+    def __init__(self) -> None:
+        self._values: dict[tuple[Graph, Hashable], list[Value]] = {}
+
+    def add(self, key: Hashable, value: Value) -> None:
+        self._values.setdefault((value.graph, key), []).append(value)
+
+    def earliest(self, key: Hashable, node: Node, most: int) -> list[Value]:
+        """Those that the node could read."""
+        found: list[Value] = []
+        for graph in node.graph.scopes():
+            values, kept = self._values.get((graph, key), []), 0
+            while kept < min(most, len(values)) and _made_at(values[kept]) < node.rank:
+                if values[kept].alive:
+                    kept += 1
+                else:
+                    del values[kept]
+            found += values[:kept]
+        return sorted(found, key=_made_at)[:most]
+
+
+def _made_at(value: Value) -> Rank:
+    return value.producer.rank if value.producer else ()
+
+
 class _Sources:
-    """Where each symbolic size is at hand, earliest first."""
+    """Where each symbolic size is at hand."""
 
     def __init__(self, facts: Facts) -> None:
-        self.equal: dict[Fact, list[Value]] = {}
-        self.holding: dict[Dim, list[Value]] = {}  # vectors with it as an element
-        self.shaped: dict[Dim, list[Value]] = {}  # tensors with it as a length
+        self.equal = _Shelf()
+        self.holding = _Shelf()  # vectors with it as an element
+        self.shaped = _Shelf()  # tensors with it as a length
         graph = facts.model.graph
         for value in (*graph.inputs, *(v for node in graph.walk() for v in node.results)):
             fact = facts[value]
             if fact.elements and fact.ints is None:
-                self.equal.setdefault(fact, []).append(value)
+                self.equal.add(fact, value)
                 for dim in set(fact.elements) if fact.dtype == INT64 and fact.rank == 1 else ():
-                    self.holding.setdefault(dim, []).append(value)
+                    self.holding.add(dim, value)
             for dim in set(fact.shape or ()):
                 if not isinstance(dim, int):
-                    self.shaped.setdefault(dim, []).append(value)
-
-
-def _available(candidates: list[Value], node: Node, most: int = 6) -> Iterator[Value]:
-    for value in candidates:
-        if not most or (value.producer and value.producer.rank >= node.rank):
-            return
-        if value.alive and value.visible_from(node.graph):
-            most -= 1
-            yield value
+                    self.shaped.add(dim, value)
 
 
 def _shown(fact: Fact) -> str:
@@ -58,10 +75,10 @@ def share_sizes(node: Node, facts: Facts) -> Outcome:
     fact = facts[node.output]
     if not fact.elements or fact.ints is not None:
         return NO_MATCH
-    earlier = next(_available(facts.shared(_Sources).equal.get(fact, []), node), None)
-    if earlier is None:
-        return NO_MATCH
-    return replace(node, earlier, f"{node} computes {_shown(fact)}, which {earlier} holds already.")
+    for earlier in facts.shared(_Sources).equal.earliest(fact, node, 1):
+        summary = f"{node} computes {_shown(fact)}, which {earlier} holds already."
+        return replace(node, earlier, summary)
+    return NO_MATCH
 
 
 @rule("Shape", "Gather", "Slice", "Concat", "Unsqueeze", "Squeeze", "Reshape", "Cast", "Where")
@@ -100,9 +117,9 @@ def _ways(wanted: Shape, scalar: bool, node: Node, facts: Facts) -> Iterator[Val
             places = np.array([elements.index(dim) for dim in wanted], np.int64)
             yield op.Gather(vector, places[0] if scalar else places, axis=0)
 
-    for vector in _available(sources.holding.get(first, []), node):
+    for vector in sources.holding.earliest(first, node, 6):
         yield from picked(vector, facts[vector].elements or ())
-    for tensor in _available(sources.shaped.get(first, []), node, 3):
+    for tensor in sources.shaped.earliest(first, node, 3):
         shape = facts[tensor].shape or ()
         yield from picked(op.Shape(tensor), shape)
         for start in range(len(shape)) if node.opset >= 15 and not scalar else ():
