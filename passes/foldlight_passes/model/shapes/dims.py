@@ -45,7 +45,7 @@ class Atom:
         if self.kind == "symbol":
             return str(self.key)
         if self.kind == "floordiv" and self.depth < 4:
-            return f"({self.key[0]})//{self.key[1]}"
+            return "//".join(text if text.isalnum() else f"({text})" for text in map(str, self.key))
         if self.kind in ("min", "max") and self.depth < 3:
             return f"{self.kind}({', '.join(sorted(map(str, self.key)))})"
         return "?"
@@ -115,7 +115,11 @@ class Expr:
     def __str__(self) -> str:
         parts = []
         for monomial, factor in self.terms.items():
-            words = sorted(str(atom) for atom, power in monomial for _ in range(power))
+            atoms = [atom for atom, power in monomial for _ in range(power)]
+            alone = factor == 1 and len(atoms) == 1  # 2*(n//2) is not 2*n//2
+            words = sorted(
+                f"({a})" if a.kind == "floordiv" and not alone else str(a) for a in atoms
+            )
             words = words if abs(factor) == 1 and words else [str(abs(factor)), *words]
             parts.append((factor < 0, not monomial, "*".join(words)))
         text = "".join(("-" if minus else "+") + words for minus, _, words in sorted(parts))
