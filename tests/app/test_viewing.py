@@ -194,3 +194,11 @@ def test_the_settings_fixture_of_version_1_opens_whole(tmp_path):
     )
     (path := tmp_path / "settings.json").write_text('{"theme": 3, "recent": [1], "later": true')
     assert Preferences.load(path) == Preferences()
+
+
+def test_the_first_view_cuts_off_no_input_just_above_the_middle_one(user):
+    sines = " ".join(f"t{n + 1} = Sin(t{n})" for n in range(60))
+    inputs = dict.fromkeys(("a", "b", "c"), "float[2]")
+    user.open(model(f"e = Add(c, 2.5)  t0 = Sum(a, b, e)  {sines}  y = Neg(t60)", **inputs))
+    _, top, band = user.canvas.scene.parts[0]
+    assert top + min(box.rect.y for box in band.boxes) > user.canvas.area.y

@@ -98,7 +98,10 @@ class Viewport(QWidget):
 
     def _look_at_start(self) -> None:
         self.zoom, start = self._reading_zoom, self.scene.start()
-        top = Rect(self.scene.bounds.x, start.y - 32, self.scene.bounds.width, self.area.height)
+        bounds, height = self.scene.bounds, self.area.height
+        just_above = Rect(bounds.x, start.y - height / 4, bounds.width, height / 4)
+        highest = min([start.y, *(box.rect.y for box in self.scene.boxes_in(just_above))])
+        top = Rect(bounds.x, max(highest, just_above.y) - 32, bounds.width, height)
         xs = sorted(box.rect.centre[0] for box in self.scene.boxes_in(top)) or [0]
         slack = max(self.area.width - start.width - 80, 0) / 2
         self.look_at(
