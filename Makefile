@@ -19,10 +19,12 @@ lint: $(VENV)/.dev
 wheel-test: $(VENV)/.dev
 	.ci/wheel-test $(BIN)/python
 
-# MODELS is a folder of models; see docs/benchmarks.md.
+# MODELS is a folder of models, and PARTS picks some of the benchmarks; see docs/benchmarks.md.
 benchmark: $(VENV)/.dev
-	$(BIN)/python -m pip install -q onnxsim onnxslim onnxscript netron playwright
-	$(BIN)/python -m tests.benchmarks "$(MODELS)"
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install -q onnxsim onnxslim onnxscript onnxruntime netron playwright
+	FOLDLIGHT_PEER_PYTHON=$(CURDIR)/.venv-peers/bin/python \
+		$(BIN)/python -m tests.benchmarks "$(MODELS)" $(PARTS)
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tests.docs.reference

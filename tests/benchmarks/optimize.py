@@ -14,6 +14,8 @@ _ONNXSCRIPT = (
     "import sys, onnx_ir as ir, onnxscript.optimizer as o; "
     "ir.save(o.optimize(ir.load(sys.argv[1])), sys.argv[2])"
 )
+# Ratios in run time and size from onnxruntime's pull request 18105, for the full-size models.
+_PUBLISHED = {"mobilebert_2023": (0.45, 0.61), "bart_2023": (0.46, 0.59)}
 
 
 def commands(source, target):
@@ -51,9 +53,10 @@ def main(path_of):
                 times.append(whole_process(commands(source, target)["Foldlight"]))
             line(f"A chain of {form}", *times, times[1] / times[0])
         heading(
-            "Inlined and folded", "onnxruntime's passes", "Run, ms", "Ratio", "File, MB", "Ratio"
+            *("Inlined and folded", "onnxruntime's passes"),
+            *("Run, ms", "Ratio", "Published", "File, MB", "Ratio", "Published"),
         )
-        for name in ("mobilebert_2023", "bart_2023"):
+        for name, (published_time, published_size) in _PUBLISHED.items():
             with Workspace(path_of(name)) as workspace:
                 workspace.optimize(
                     ["inline-functions", "fold-constants", "inline-ifs", "remove-dead"]
@@ -68,6 +71,8 @@ def main(path_of):
                         "on" if own else "off",
                         f"{before:.2f} → {after:.2f}",
                         after / before,
+                        published_time,
                         f"{old:.2f} → {new:.2f}",
                         new / old,
+                        published_size,
                     )

@@ -119,7 +119,7 @@ def main(path_of):
                 for times in (steps, undos)
             )
             line(name, loading, optimizing, *spans, painting)
-    heading("1,000 steps", "MB added, all processes", "MB of new constants")
+    heading("1,000 steps", "MB added, all processes", "MB of growth in constants")
     with opened(path_of("piper")) as window:
         before, stored, new = memory(os.getpid()), window.session.status.bytes, 0
         for _ in range(1000):

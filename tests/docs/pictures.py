@@ -21,7 +21,7 @@ def photograph(window):
 
 
 def readme():
-    with opened(ROOT / "examples" / "1-folding.onnxtxt", (1280, 720)) as window:
+    with opened(ROOT / "examples" / "1-folding.onnxtxt", (1360, 720)) as window:
         window.docks.passes.choose("fold-constants")
         photograph(window).save(str(FOLDER / "stepping.png"))
         window.commands["dark_theme"].trigger()
