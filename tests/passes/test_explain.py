@@ -72,6 +72,13 @@ def test_an_if_offers_both_values_of_its_flag(open_model):
     assert sorted(remedy.flags[1] for remedy in answer.remedies) == ["c=false", "c=true"]
 
 
+def test_dropping_the_branch_around_a_node_is_no_remedy_for_it(open_model):
+    branch = "f = Cast<to=1>(c)  noise = RandomUniform<shape=[9]>()  q = Add(f, noise)  r = Neg(q)"
+    workspace = open_model(model(f"y = {_BRANCH.format('c', branch)}", x="float[9]", c="bool"))
+    assert workspace.explain("q").remedies == ()
+    assert len(workspace.explain("f").remedies) == 2
+
+
 def test_the_chain_crosses_into_a_branch(open_model):
     body = f"s = Size(x)  y = {_BRANCH.format('c', 'f = Cast<to=1>(s)  r = Mul(x, f)')}"
     (cause,) = open_model(model(body, x="float[n]", c="bool")).explain("f").causes

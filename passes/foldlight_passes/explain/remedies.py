@@ -63,7 +63,9 @@ def _try(node: Node, settings: Sequence[Setting], driver: Driver) -> _Attempt:
             raise
         except FoldlightError:
             return _Attempt(False)
-        records.extend(record for _, record in driver.settle([FOLD, INLINE_IFS]))
+        records.extend(driver.run(FOLD))
+        folded = not node.alive
+        records.extend(record for _, record in driver.settle([INLINE_IFS, FOLD]))
         if any(n.graph is model.graph for n in driver.analysis.current_errors()) and not flaws:
             return _Attempt(False)  # the model no longer fits together at these sizes
         names = {value.name for value in node.results}
@@ -77,8 +79,8 @@ def _try(node: Node, settings: Sequence[Setting], driver: Driver) -> _Attempt:
                 and any(v.name in names for v in other.results)
             )
         ]
-        if not heirs:
-            return _Attempt(True, model.node_count, model.growth)
+        if not heirs:  # a node that merely goes with a dead branch has not folded
+            return _Attempt(folded or node.kind == "If", model.node_count, model.growth)
         tracer = Tracer(driver.facts())
         blame: Blame = tracer.of_node.get(heirs[0], {})
         if any(root.is_data for root in blame):
