@@ -15,7 +15,7 @@ class Writer:
 
     def __init__(self, rng):
         self.rng, self.names, self.functions, self.arrays = rng, itertools.count(), [], {}
-        self.lines, self.values, self.depth = [], dict(INPUTS), 0
+        self.lines, self.values, self.depth, self.casts = [], dict(INPUTS), 0, set()
 
     def emit(self, expression, shape=None):
         name = f"t{next(self.names)}"
@@ -48,7 +48,13 @@ class Writer:
         return self.emit(f"Concat<axis=0>({', '.join(parts)})")
 
     def unary(self, x, shape):
-        self.emit(f"{self.rng.choice(_UNARY)}({x})", shape)
+        op = self.rng.choice(_UNARY)
+        # onnxruntime loses the result of two idle Casts in a row when a branch reads it.
+        if op.startswith("Cast") and x in self.casts:
+            op = "Neg"
+        name = self.emit(f"{op}({x})", shape)
+        if op.startswith("Cast"):
+            self.casts.add(name)
 
     def binary(self, x, shape):
         last = shape[-1] if isinstance(shape[-1], int) else 1
