@@ -1,11 +1,14 @@
 """Random valid models with nested If, Loop and functions, and two symbolic dimensions."""
 
 import itertools
+import random
 
 import numpy as np
+from hypothesis import strategies as st
 
 from tests.models import model
 
+seeds = st.integers(0, 2**32).map(random.Random)
 INPUTS = {"x": ("n", 2, 4), "z": ("m", 4), "v": (2, 3, 4)}
 _UNARY = ("Neg", "Relu", "Tanh", "Sigmoid", "Abs", "Identity", "Dropout", "Cast<to=1>", "Sin")
 

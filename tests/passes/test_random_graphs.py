@@ -1,19 +1,15 @@
 """Properties that must hold of any model, under any order of passes, undo and redo."""
 
-import random
-
 import onnx
 from hypothesis import given
-from hypothesis import strategies as st
 
 from foldlight_passes import Cause
 from foldlight_passes.explain.outlook import survivors
 from foldlight_passes.model.shapes import dims
 from foldlight_passes.view import View
 from tests.models import assert_close, feeds, run, saved
-from tests.passes.random_graphs import random_model
+from tests.passes.random_graphs import random_model, seeds
 
-seeds = st.integers(0, 2**32).map(random.Random)
 _RUNS = ((3, True), (1, False), (2, False))
 
 
@@ -73,7 +69,7 @@ def test_each_claimed_shape_agrees_with_real_runs(open_model, rng):
 def worked_out(claim, lengths):
     """The claim as the inspector prints it, evaluated by Python; None if it has an unknown."""
     names = {str(dim): length for dim, length in lengths.items() if str(dim) in ("n", "m")}
-    text = str(claim).replace("×", "*").replace("·", "*").replace("^", "**")
+    text = str(claim)
     return None if "?" in text else int(eval(text, {"min": min, "max": max, **names}))
 
 

@@ -9,10 +9,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QSplitter, QTreeWidgetItem, QWidget
 
-from foldlight_app.window.background import Background
 from foldlight_app.window.session import Session
 from foldlight_app.window.widgets import DATA, button, column, holder, item, label, row, table
-from foldlight_passes.errors import Cancelled
 from foldlight_passes.reports import ModelDiff
 from foldlight_passes.view import Highlight, Role, View, ViewUpdate
 from foldlight_viewer import changes
@@ -79,7 +77,7 @@ class PairView(QWidget):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self.drawing = session, Background(self)
+        self._session, self.drawing = session, session.background(self)
         self.canvases, self._titles = (Canvas(), Canvas()), (label(), label())
         self.summary = label(wrap=True)
         self.list = table("Differences", "", "Difference", stretch=1)
@@ -105,9 +103,6 @@ class PairView(QWidget):
         self._matches: tuple[Mapping[int, int], Mapping[int, int]] = {}, {}
         self._following = False
         self.list.currentItemChanged.connect(self._visit)
-        self.drawing.failed.connect(
-            lambda error: None if isinstance(error, Cancelled) else session.complain(error)
-        )
 
     def present(self, titles: tuple[str, str], summary: str, pair: Callable[[], Pairing]) -> None:
         self.summary.setText(summary.replace("`", ""))

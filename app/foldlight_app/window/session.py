@@ -174,6 +174,14 @@ class Session(QObject):
     def notify(self, text: str, tone: str = "good", *offers: Offer) -> None:
         self.noticed.emit(Notice(text, tone, offers))
 
+    def background(self, owner: QObject) -> Background:
+        """For work that the user did not ask for by name: only a real failure is worth a word."""
+        work = Background(owner)
+        work.failed.connect(
+            lambda error: None if isinstance(error, Cancelled) else self.complain(error)
+        )
+        return work
+
     def complain(self, error: FoldlightError) -> None:
         if isinstance(error, Cancelled):
             self.told.emit("Cancelled. What was done until then is in the history.", "")

@@ -10,11 +10,9 @@ from PySide6.QtWidgets import QWidget
 
 from foldlight_app.engine.messages import Update
 from foldlight_app.markup import escape
-from foldlight_app.window.background import Background
 from foldlight_app.window.search import SearchBar
 from foldlight_app.window.session import Session
 from foldlight_app.window.widgets import Page, button, column, holder, label, row
-from foldlight_passes.errors import Cancelled
 from foldlight_passes.text import plural
 from foldlight_viewer.canvas import Canvas
 from foldlight_viewer.cards import clip
@@ -32,7 +30,7 @@ class Stage(QWidget):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.session, self.canvas, self.drawing = session, Canvas(), Background(self)
+        self.session, self.canvas, self.drawing = session, Canvas(), session.background(self)
         self.minimap, self.search = Minimap(self.canvas), SearchBar(session, self.canvas)
         self.caption = Page(session, "What the step did")
         self.caption.setObjectName("caption")
@@ -61,9 +59,6 @@ class Stage(QWidget):
         session.restyled.connect(lambda: self.canvas.set_theme(session.theme))
         self.canvas.picked.connect(session.select)
         self.canvas.activated.connect(self.toggle)
-        self.drawing.failed.connect(
-            lambda error: None if isinstance(error, Cancelled) else session.complain(error)
-        )
 
     def fit_caption(self) -> None:
         self.caption.setFixedHeight(self.caption.fontMetrics().lineSpacing() * 4 + 12)

@@ -18,13 +18,10 @@ def save_arrays(path: Path, values: dict[str, Any]) -> None:
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, value in values.items():
             array = as_array(value)
-            array = array.astype(
-                str
-                if array.dtype.kind == "O"
-                else array.dtype
-                if array.dtype.isbuiltin == 1
-                else np.float32
-            )
+            if array.dtype.kind == "O":
+                array = array.astype(str)
+            elif array.dtype.isbuiltin != 1:
+                array = array.astype(np.float32)
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.save(entry, array, allow_pickle=False)
 

@@ -2,13 +2,11 @@
 
 import contextlib
 import json
-import random
 from pathlib import Path
 
 import onnx
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
 from foldlight_passes import FoldlightError, Workspace, reading
 from foldlight_passes.lessons.playing import Player
@@ -17,9 +15,8 @@ from foldlight_resources import bundled
 from foldlight_viewer.cards import Display
 from foldlight_viewer.layout import Layout
 from tests.models import model, weights
-from tests.passes.random_graphs import random_model
+from tests.passes.random_graphs import random_model, seeds
 
-seeds = st.integers(0, 2**32).map(random.Random)
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 

@@ -46,18 +46,13 @@ def to_type(fact: Fact, names: dict[Dim, str] | None = None) -> TypeProto:
     """Symbolic lengths are named through `names`, which is extended; without it, left blank."""
     if fact.container is not None:
         return TypeProto.FromString(fact.container)
-    shape = (
-        None
-        if fact.shape is None
-        else [
-            d
-            if isinstance(d, int)
-            else None
-            if names is None
-            else names.setdefault(d, f"d{len(names)}")
-            for d in fact.shape
-        ]
-    )
+
+    def written(dim: Dim) -> int | str | None:
+        if isinstance(dim, int):
+            return dim
+        return None if names is None else names.setdefault(dim, f"d{len(names)}")
+
+    shape = None if fact.shape is None else [written(dim) for dim in fact.shape]
     return helper.make_tensor_type_proto(fact.dtype, shape)
 
 
