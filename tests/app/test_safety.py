@@ -260,3 +260,21 @@ def test_random_actions_while_work_is_in_flight(user, qtbot, seed):
     assert sorted(node.op for node in main) == sorted(
         node.op_type for node in result.graph.node if node.op_type != "Constant"
     )
+
+
+@pytest.mark.parametrize(
+    ("failing", "panel"),
+    [
+        ("foldlight_viewer.queries.Index.search", "Passes"),
+        ("foldlight_app.panels.outline.module_tree", "Outline"),
+    ],
+)
+def test_an_error_in_a_search_or_the_outline_is_reported(user, monkeypatch, failing, panel):
+    user.open("examples/1-folding.onnxtxt")
+    monkeypatch.setattr(failing, lambda *_: 1 / 0)
+    user.show(panel)
+    user.do("find")
+    user.window.stage.search.query.setText("relu")
+    user.wait()
+    assert {"ZeroDivisionError" in notice.report for notice in user.notices} == {True}
+    user.notices.clear()

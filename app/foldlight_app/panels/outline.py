@@ -7,7 +7,6 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from foldlight_app.window.background import Background
 from foldlight_app.window.session import Session
 from foldlight_app.window.widgets import (
     DATA,
@@ -46,7 +45,7 @@ class OutlinePanel(Panel):
             )
         )
         self._rows: list[tuple[QTreeWidgetItem, list[Module]]] = []
-        self.reader = Background(self)
+        self.reader = session.background(self)
         self.tree.itemChanged.connect(self._tick)
         self.tree.itemClicked.connect(self._visit)
         self.tree.itemExpanded.connect(self._unfold)

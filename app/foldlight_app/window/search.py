@@ -9,7 +9,6 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
 from foldlight_app.markup import escape, link
-from foldlight_app.window.background import Background
 from foldlight_app.window.session import Session
 from foldlight_app.window.widgets import Page, button, column, label, row
 from foldlight_passes.reports import Departure
@@ -21,7 +20,7 @@ from foldlight_viewer.queries import Index
 class SearchBar(QWidget):
     def __init__(self, session: Session, canvas: Canvas) -> None:
         super().__init__()
-        self._session, self._canvas, self.finder = session, canvas, Background(self)
+        self._session, self._canvas, self.finder = session, canvas, session.background(self)
         self.query = QLineEdit(
             placeholderText="Name, op:Conv, attr:axis=1, shape:384 or /regex/",
             clearButtonEnabled=True,
