@@ -202,3 +202,11 @@ def test_the_first_view_cuts_off_no_input_just_above_the_middle_one(user):
     user.open(model(f"e = Add(c, 2.5)  t0 = Sum(a, b, e)  {sines}  y = Neg(t60)", **inputs))
     _, top, band = user.canvas.scene.parts[0]
     assert top + min(box.rect.y for box in band.boxes) > user.canvas.area.y
+
+
+def test_a_history_is_a_recent_file_only_once_it_is_saved(user):
+    user.open("examples/1-folding.onnxtxt")
+    user.do("step")
+    user.save("save_history", "no-such-folder/steps.foldlight")
+    path = user.save("save_history", "steps.foldlight")
+    assert user.window.preferences.recent == [str(path)]

@@ -84,8 +84,12 @@ class Saving:
     def save_history(self, then: Proceed = bool) -> None:
         """Save the steps, branches and notes as a .foldlight file"""
         if path := self._ask("Save the history", ".foldlight", "Foldlight history (*.foldlight)"):
-            self._window.files.remember(path)
-            self._write("save_history", path, then=then)
+
+            def saved() -> None:
+                self._window.files.remember(path)
+                then()
+
+            self._write("save_history", path, then=saved)
 
     @command("File", "Save Text…", needs=lambda session: session.source and session.source.text)
     def save_text(self, then: Proceed = bool) -> None:
