@@ -7,6 +7,7 @@ from foldlight_passes.child import Worker
 from foldlight_passes.runtime.packed import HOST
 from foldlight_passes.workspace import Workspace
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 pytest.register_assert_rewrite("tests.models", "tests.passes.rules.cases")
 
@@ -22,6 +23,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """No test writes its log or settings into the real home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FOLDLIGHT_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
 
 
 @pytest.fixture(scope="session")

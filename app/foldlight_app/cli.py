@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from foldlight_passes import log, scratch
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.options import TARGETS
 from foldlight_passes.reports import Setting
@@ -166,6 +167,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(200_000, 20, 100)  # a graph is many small objects that all stay
     if argv is None:  # told to end, it first removes its temporary files
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    log.start(arguments)
+    scratch.sweep()
     parser, commands = _commands()
     try:
         if not arguments or arguments[0] not in commands:

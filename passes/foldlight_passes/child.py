@@ -7,6 +7,7 @@ pickles on the child's standard streams, and never come from anywhere else.
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import pickle
 import queue
@@ -19,8 +20,22 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.log import logger
 
 Receive = Callable[[Any], None]
+
+# onnxruntime's official builds send telemetry unless this is set before they are imported.
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
+_LONGEST_LINE = 4000
+
+
+def environment() -> dict[str, str]:
+    """The environment for any process that we start. What the user has set stays."""
+    return NO_TELEMETRY | dict(os.environ)
+
+
+def _debugging() -> bool:
+    return bool(os.environ.get("FOLDLIGHT_DEBUG"))
 
 
 class ChildDied(FoldlightError):
@@ -50,20 +65,41 @@ class Process:
             [python, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=None if os.environ.get("FOLDLIGHT_DEBUG") else subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            env=environment(),
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self.pid = self._popen.pid
+        self._name = f"{module} [{self.pid}]"
+        self._stopped = False
+        self._listener = threading.Thread(target=self._log_stderr, daemon=True)
+        self._listener.start()
         self._reader = threading.Thread(target=self._read, args=(receive,), daemon=True)
         self._reader.start()
+
+    def _log_stderr(self) -> None:
+        assert self._popen.stderr is not None
+        with self._popen.stderr as stream:
+            while data := stream.readline(_LONGEST_LINE):
+                line = data.decode(errors="replace").rstrip()
+                logger.info("%s: %s", self._name, line)
+                if _debugging():
+                    with contextlib.suppress(OSError):
+                        print(line, file=sys.stderr)
 
     def _read(self, receive: Receive) -> None:
         assert self._popen.stdout is not None
         with self._popen.stdout as stream:
             _pump(stream, receive)
         code = self._popen.wait()
-        named = -code in signal.Signals.__members__.values()
-        receive(ChildDied(f"signal {signal.Signals(-code).name}" if named else f"exit code {code}"))
+        self._listener.join(1)  # so that its last words come before its death in the log
+        if -code in signal.Signals.__members__.values():
+            cause = f"signal {signal.Signals(-code).name}"
+        else:
+            cause = f"exit code {code}"
+        if not self._stopped:
+            logger.warning("%s died: %s", self._name, cause)
+        receive(ChildDied(cause))
 
     def send(self, message: Any) -> None:
         assert self._popen.stdin is not None
@@ -72,6 +108,7 @@ class Process:
 
     def stop(self, patience: float = 0) -> None:
         assert self._popen.stdin is not None
+        self._stopped = True
         if not patience:
             self._popen.kill()
         with contextlib.suppress(OSError, ValueError):
@@ -143,7 +180,10 @@ def connect(receive: Receive, closed: Callable[[], None]) -> Receive:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Nothing else may touch the pipe: on Windows a library that did would hang while we read.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # what libraries print must not get into the messages
+    # What rules and libraries print must get into neither the messages nor the log.
+    os.dup2(2 if _debugging() else os.open(os.devnull, os.O_WRONLY), 1)
+    logger.addHandler(logging.StreamHandler())  # the parent logs what comes on stderr
+    logger.setLevel(logging.INFO)
     lock = threading.Lock()
 
     def read() -> None:

@@ -14,6 +14,7 @@ from foldlight_passes.editor import Editor, PathName
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.explain import origins, pairs, remedies
 from foldlight_passes.explain.outlook import Outlook
+from foldlight_passes.guard import Protected
 from foldlight_passes.model import save as saving
 from foldlight_passes.model.files import parse_text
 from foldlight_passes.model.graph import Node, Value
@@ -197,6 +198,11 @@ class Workspace(Editor):
         return diffing.diff(self, other, inputs, options)
 
     # Files
+
+    @property
+    def protected(self) -> Protected:
+        """The files that no output may overwrite: the model, its weights and the rule files."""
+        return Protected(self.model.path, frozenset(self.data_files), frozenset(self.rule_files))
 
     def serialize(
         self, store: Store = store_inline, strip_origins: bool = False
