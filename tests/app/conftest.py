@@ -52,6 +52,13 @@ class User:
             self.window.commands[name].trigger()
             self.wait()
 
+    def load_rules(self, name, source):
+        path = self.folder / name
+        path.write_text(f"from foldlight_passes import *\n{source}")
+        self.answer(file_to_open=path)
+        self.do("load_rules")
+        return path
+
     def save(self, command, name):
         self.answer(file_to_save=self.folder / name)
         self.do(command)

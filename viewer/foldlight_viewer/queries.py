@@ -10,6 +10,14 @@ from functools import cached_property
 
 from foldlight_passes.view import NodeView, View
 
+Match = Callable[[str, set[str]], set[str]]
+_FIELDS = ("op", "name", "attr", "shape")
+
+
+def matching(expression: str, texts: set[str]) -> set[str]:
+    """The texts in which a regular expression is found. There is no limit to the time it takes."""
+    return set(filter(re.compile(expression, re.IGNORECASE | re.MULTILINE).search, texts))
+
 
 class Index:
     def __init__(self, view: View) -> None:
@@ -99,30 +107,38 @@ class Index:
             (n.id, self._fields(n)) for n in sorted(view.nodes.values(), key=lambda n: n.rank)
         ]
 
-    def search(self, query: str) -> list[int]:
+    def search(self, query: str, match: Match = matching) -> list[int]:
         """Words must all match. `op:`, `name:`, `attr:` or `shape:` narrows one; /…/ is a regex.
 
-        Raises re.error for a bad expression.
+        Regular expressions go to `match`, so that the caller can limit their time.
         """
-        terms = [_term(word) for word in re.findall(r"(?:\w+:)?/.+/(?=\s|$)|\S+", query)]
-        entries = self._entries if terms else []
-        for only, test in terms:
-            entries = [
-                e
-                for e in entries
-                if (test(e[1].get(only, "")) if only else any(map(test, e[1].values())))
-            ]
+        words = re.findall(r"(?:\w+:)?/.+/(?=\s|$)|\S+", query)
+        entries = self._entries if words else []
+        for only, word in map(_split_field, words):
+            texts = {text for _, fields in entries for text in _texts(fields, only)}
+            if len(word) > 2 and word[0] == word[-1] == "/":
+                found = match(word[1:-1], texts)
+            else:
+                found = matching(_plain_pattern(word, only), texts)
+            entries = [entry for entry in entries if not found.isdisjoint(_texts(entry[1], only))]
         return [key for key, _ in entries]
 
 
-def _term(word: str) -> tuple[str, Callable[[str], object]]:
+def _split_field(word: str) -> tuple[str, str]:
+    """The field that a word is narrowed to, if any, and the rest of it."""
     only, _, rest = word.partition(":")
-    only, word = (only, rest) if only in ("op", "name", "attr", "shape") else ("", word)
-    if len(word) > 2 and word[0] == word[-1] == "/":
-        return only, re.compile(word[1:-1], re.IGNORECASE | re.MULTILINE).search
+    return (only, rest) if only in _FIELDS else ("", word)
+
+
+def _texts(fields: dict[str, str], only: str) -> Iterable[str]:
+    return [fields.get(only, "")] if only else fields.values()
+
+
+def _plain_pattern(word: str, only: str) -> str:
+    """Finds the word however `=` and the sizes of a shape are spaced. It has no repeats."""
     pattern = re.escape(word).replace("=", " ?= ?")
     pattern = re.sub("[,×]" if only != "shape" else "[,×]|(?<=[0-9])x", ", ?", pattern)
-    return only, re.compile(f"^{pattern}$" if only == "op" else pattern, re.IGNORECASE).search
+    return f"^{pattern}$" if only == "op" else pattern
 
 
 @dataclass

@@ -93,7 +93,8 @@ class Engine(QObject):
         failed: Failed | None = None,
         idle: bool = False,
     ) -> None:
-        self.forget(topic)
+        """Replaces the question on this very topic, if one is still open."""
+        self._drop_questions(lambda other: other == topic)
         self._enqueue(
             _Job(
                 Request(name, arguments),
@@ -105,9 +106,12 @@ class Engine(QObject):
         )
 
     def forget(self, topic: str) -> None:
-        """Drop the questions whose topic starts so."""
+        """Drop the questions on this topic and those under it: "model" covers "model why"."""
+        self._drop_questions(lambda other: other == topic or other.startswith(f"{topic} "))
+
+    def _drop_questions(self, is_dropped: Callable[[str], bool]) -> None:
         for job in (self._running, *self._waiting):
-            if job and job.urgency != Urgency.COMMAND and job.label.startswith(topic):
+            if job and job.urgency != Urgency.COMMAND and is_dropped(job.label):
                 job.stale = True
         self._waiting = [job for job in self._waiting if not job.stale]
 

@@ -58,8 +58,11 @@ class Background(QObject):
         if not self.busy:
             self._advance()
 
+    def is_cancelled(self) -> bool:
+        return self._stop.is_set()
+
     def poll(self) -> None:
-        if self._stop.is_set():
+        if self.is_cancelled():
             raise Cancelled
 
     def _deliver(self, calls: list[Callable[[], None]]) -> None:

@@ -223,5 +223,6 @@ class MainWindow(QMainWindow):
         self.session.placer.close()
         for worker in self._workers:
             worker.close()
+        self.stage.search.matcher.close()
         self.session.engine.close()
         self.recovery.close()

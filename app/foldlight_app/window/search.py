@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
-import re
-
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
 from foldlight_app.markup import escape, link
+from foldlight_app.matcher import Matcher
 from foldlight_app.window.session import Session
 from foldlight_app.window.widgets import Page, button, column, label, row
+from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.reports import Departure
 from foldlight_passes.view import Highlight, Role
 from foldlight_viewer.canvas import Canvas
 from foldlight_viewer.queries import Index
+from foldlight_viewer.theme import theme
+
+_LONGEST_QUERY = 1000
 
 
 class SearchBar(QWidget):
+    """Finds nodes as one types. Typing on, or closing it, cancels the search in hand."""
+
     def __init__(self, session: Session, canvas: Canvas) -> None:
         super().__init__()
         self._session, self._canvas, self.finder = session, canvas, session.background(self)
         self.query = QLineEdit(
             placeholderText="Name, op:Conv, attr:axis=1, shape:384 or /regex/",
             clearButtonEnabled=True,
+            maxLength=_LONGEST_QUERY,
         )
+        self.matcher = Matcher(self.finder.is_cancelled)
+        self.problem = label(wrap=True)
+        self.problem.setContentsMargins(8, 0, 8, 4)
+        self.problem.hide()
         self.query.setAccessibleName("Search")
         self.count, self.gone = label(muted=True), Page(session, "Nodes that are gone")
         self.gone.setFixedHeight(84)
@@ -34,12 +44,16 @@ class SearchBar(QWidget):
             button("Next", self.advance),
             button("Close", self.dismiss),
         )
-        self.setLayout(column(row(self.query, self.count, *buttons, margin=4), self.gone))
+        self.setLayout(
+            column(row(self.query, self.count, *buttons, margin=4), self.problem, self.gone)
+        )
         self.matches: list[int] = []
         self._departures: list[Departure] = []
         self._at = -1
         self.typing = QTimer(self, singleShot=True, interval=90)
         self.typing.timeout.connect(lambda: self._search(go=True))
+        self._slow = QTimer(self, singleShot=True, interval=200)
+        self._slow.timeout.connect(self._say_searching)
         self.query.textChanged.connect(lambda: self.typing.start())
         self.gone.chosen.connect(self._revisit)
         session.settled.connect(self._repeat)
@@ -62,31 +76,45 @@ class SearchBar(QWidget):
         self._session.withdraw(self)
         self._canvas.setFocus()
 
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.finder.cancel()
+
+    def _say_searching(self) -> None:
+        if self.finder.busy:
+            self.count.setText("Searching…")
+
     def _search(self, go: bool) -> None:
         text, view = self.query.text().strip(), self._session.view
         index = self._canvas.index if self._canvas.index.view is view else Index(view)
 
-        def find(_: object) -> list[int] | str:
+        def find(_: object) -> list[int] | FoldlightError:
             try:
-                return index.search(text)
-            except (re.error, OverflowError, RecursionError) as error:
-                return f"Bad expression: {error}"
+                return index.search(text, self.matcher)
+            except Cancelled:
+                raise
+            except FoldlightError as error:
+                return error
 
+        self.finder.cancel()
         self.finder.start(find, lambda found: self._found(found, go))
+        self._slow.start()
+        self.problem.hide()
         self._session.engine.forget("model departures")
         self._list_gone([])
         if text and self._session.status.position:
             self._session.engine.ask("model departures", "departures", text, then=self._list_gone)
 
-    def _found(self, found: list[int] | str, go: bool) -> None:
-        self.matches, self._at = [] if isinstance(found, str) else found, -1
-        self.count.setText(
-            found
-            if isinstance(found, str)
-            else f"{len(found):,} found"
-            if self.query.text()
-            else ""
-        )
+    def _found(self, found: list[int] | FoldlightError, go: bool) -> None:
+        self._at = -1
+        self.problem.setVisible(isinstance(found, FoldlightError))
+        if isinstance(found, FoldlightError):
+            self.matches = []
+            self.count.setText("Bad expression")
+            self.problem.setText(str(found))
+            self.problem.setStyleSheet(f"color: {theme(self._session.theme)['bad'].name()}")
+        else:
+            self.matches = found
+            self.count.setText(f"{len(found):,} found" if self.query.text() else "")
         if not self.matches or not self.isVisible():
             self._session.withdraw(self)
             return
