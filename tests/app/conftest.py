@@ -5,7 +5,8 @@ import onnx
 import psutil
 import pytest
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QApplication
+from PySide6.QtGui import QTextCursor
+from PySide6.QtWidgets import QApplication, QPushButton
 
 from foldlight_app.engine.link import Link
 from foldlight_app.placer import DotPlacer
@@ -29,12 +30,59 @@ class User:
         self.session.settling.setInterval(20)
         self.notices = []
         self.session.noticed.connect(self.notices.append)
+        self.questions = []
         self.answer(choice="Discard")
 
     def answer(self, **answers):
         """What the user will say in these dialogs."""
         for name, answer in answers.items():
             self._monkeypatch.setattr(dialogs, name, lambda *_, answer=answer: answer)
+
+    def reply(self, *buttons):
+        """Press these buttons in the next questions, one in each. "" is Cancel."""
+        waiting = list(buttons)
+
+        def choice(parent, text, *answers):
+            self.questions.append(text)
+            assert waiting[0] in ("", *answers)
+            return waiting.pop(0)
+
+        self._monkeypatch.setattr(dialogs, "choice", choice)
+
+    def press(self, text):
+        """A button of the banner."""
+        buttons = self.window.banner.findChildren(QPushButton)
+        next(b for b in buttons if b.text() == text and b.isVisible()).click()
+        self.wait()
+
+    @property
+    def banner(self):
+        return self.window.banner.text.text() if self.window.banner.isVisible() else ""
+
+    def type(self, old, new):
+        """Replace some text in the scratchpad."""
+        editor = self.window.scratchpad.editor
+        editor.moveCursor(QTextCursor.MoveOperation.Start)
+        assert editor.find(old)
+        editor.insertPlainText(new)
+        self.wait()
+
+    @property
+    def text(self):
+        return self.window.scratchpad.editor.toPlainText()
+
+    def kill_engine(self):
+        with self.qtbot.waitSignal(self.session.engine.died):
+            psutil.Process(self.session.engine.link.process.pid).kill()
+        self.wait()
+
+    def crash(self):
+        """End the window, and leave its recovery files as a kill would."""
+        folder = self.window.recovery.path.parent
+        files = {path: path.read_bytes() for path in folder.iterdir() if path.suffix != ".lock"}
+        self.window.close_now()
+        for path, data in files.items():
+            path.write_bytes(data)
 
     def wait(self):
         self.qtbot.wait(1)

@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from foldlight_app.engine.blame import running_rules
 from foldlight_app.engine.link import Link
-from foldlight_app.engine.messages import CANCEL, Progress, Reply, Request, Unexpected, Update
+from foldlight_app.engine.messages import (
+    CANCEL,
+    Progress,
+    Recorded,
+    Reply,
+    Request,
+    Unexpected,
+    Update,
+)
 from foldlight_passes.errors import Cancelled, FoldlightError
 
 Then = Callable[[Any], object]
@@ -30,16 +40,31 @@ class _Job:
     label: str  # for a question, its topic: a newer one on the same replaces it
     then: Then | None
     failed: Failed | None
+    repeatable: bool = False  # it does not depend on what was done before it
     interrupted: bool = False
     stale: bool = False
 
 
+class Death(NamedTuple):
+    """How an engine ended, and what it left undone."""
+
+    cause: str
+    request: str  # the name of the one in hand, if any
+    was_command: bool  # that request was a command, not a question
+    rules_file: Path | None  # whose code was running
+    forced: bool  # the user had it killed
+    unfinished: tuple[_Job, ...]  # the commands that can be repeated
+
+
 class Engine(QObject):
+    """Sends the engine one request at a time, and starts a new process if it dies."""
+
     updated = Signal(object)
     progressed = Signal(str)
     busy_changed = Signal()
     failed = Signal(object)
-    died = Signal(str)
+    recorded = Signal(object)  # None, or why the recovery file could not be written
+    died = Signal(object)
     _arrived = Signal(object, object)
 
     def __init__(self, link: Link) -> None:
@@ -52,6 +77,7 @@ class Engine(QObject):
 
     def _attach(self, link: Link) -> None:
         self.link = link
+        self._forced = False
         link.receive = lambda message: self._arrived.emit(link, [message])
 
     def close(self) -> None:
@@ -76,12 +102,17 @@ class Engine(QObject):
         *arguments: Any,
         then: Then | None = None,
         failed: Failed | None = None,
+        repeatable: bool = False,
     ) -> None:
-        job = _Job(
-            Request(name, arguments), Urgency.COMMAND, label, then, failed or self.failed.emit
-        )
+        """`repeatable` says that `repeat` may send it to the next engine, if this one dies."""
+        request = Request(name, arguments)
+        job = _Job(request, Urgency.COMMAND, label, then, failed or self.failed.emit, repeatable)
         # A key that is held down must not queue more than the engine can do.
         if sum(other.request == job.request for other in self._waiting) < 8:
+            self._enqueue(job)
+
+    def repeat(self, death: Death) -> None:
+        for job in death.unfinished:
             self._enqueue(job)
 
     def ask(
@@ -128,6 +159,7 @@ class Engine(QObject):
     def kill(self) -> None:
         """For work that does not heed `cancel`."""
         if self.link:
+            self._forced = True
             self.link.process.stop()
 
     def _enqueue(self, job: _Job) -> None:
@@ -154,17 +186,33 @@ class Engine(QObject):
         elif isinstance(message, Progress):
             if job and job.urgency == Urgency.COMMAND:
                 self.progressed.emit(message.text)
+        elif isinstance(message, Recorded):
+            self.recorded.emit(message.error)
         elif isinstance(message, Reply) and job:
             self._running = None
+            if message.error:
+                self.busy_changed.emit()  # the answer to an error may be a dialog that stays
             try:
                 self._finish(job, message)
             finally:
                 self._next()
         else:
-            self.close()
-            self._attach(Link())
-            self.died.emit(str(message))
-            self.busy_changed.emit()
+            self._replace(link, str(message))
+
+    def _replace(self, dead: Link, cause: str) -> None:
+        jobs = (self._running, *self._waiting)
+        death = Death(
+            cause="Force Stop" if self._forced else cause,
+            request=self._running.request.name if self._running else "",
+            was_command=bool(self._running and self._running.urgency == Urgency.COMMAND),
+            rules_file=running_rules(dead.scratch),
+            forced=self._forced,
+            unfinished=tuple(job for job in jobs if job and job.repeatable),
+        )
+        self.close()
+        self._attach(Link())
+        self.died.emit(death)
+        self.busy_changed.emit()
 
     def _finish(self, job: _Job, reply: Reply) -> None:
         if job.stale:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import gc
 import os
 import queue
@@ -9,18 +10,21 @@ import shutil
 import tempfile
 import threading
 import traceback
+from pathlib import Path
 from typing import Any
 
+from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import CANCEL, Reply, Request, Unexpected
 from foldlight_passes.child import connect
 from foldlight_passes.errors import FoldlightError
 
 
 def main() -> None:
+    faulthandler.enable()  # a crash leaves its traceback in the log
     gc.set_threshold(200_000, 20, 100)  # a graph is many small objects that all stay
     requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
     stop, working = threading.Event(), threading.Lock()
-    scratch: list[str] = []
+    scratch: list[Path] = []
 
     def receive(message: Any) -> None:
         if isinstance(message, Request):
@@ -30,7 +34,7 @@ def main() -> None:
             stop.set()
         else:
             scratch.append(message)
-            tempfile.tempdir = message
+            tempfile.tempdir = str(message)
 
     def closed() -> None:
         stop.set()
@@ -42,9 +46,10 @@ def main() -> None:
     send = connect(receive, closed)
     from foldlight_app.engine.service import Service  # slow, so the window is listened to first
 
-    service = Service(send, stop)
+    gc.freeze()  # collecting a closed model then need not look at the modules
+    request = requests.get()  # the folder was sent before it
+    service = Service(send, stop, RuleNote(scratch[0]))
     while True:
-        request = requests.get()
         with working:
             try:
                 send(Reply(service.handle(request)))
@@ -54,6 +59,8 @@ def main() -> None:
                 send(Reply(error=FoldlightError("There is not enough memory.")))
             except Exception as error:
                 send(Reply(error=Unexpected(repr(error), traceback.format_exc())))
+        service.release_closed()
+        request = requests.get()
 
 
 if __name__ == "__main__":

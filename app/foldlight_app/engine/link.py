@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 from typing import Any
 
 from foldlight_passes.child import Process, Receive
+from foldlight_passes.scratch import Scratch
 
 
 class Link:
+    """One engine process and its temporary folder, which a killed engine could not remove."""
+
     def __init__(self) -> None:
         self.receive: Receive = lambda message: None
-        # Ours to remove, since an engine that is killed cannot.
-        self.scratch = tempfile.mkdtemp(prefix="foldlight-")
+        self._scratch = Scratch()
+        self.scratch = self._scratch.path
         self.process = Process("foldlight_app.engine.host", self._deliver)
         self.process.send(self.scratch)
 
@@ -23,4 +24,4 @@ class Link:
     def close(self) -> None:
         self.receive = lambda message: None
         self.process.stop(patience=2)
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        self._scratch.close()

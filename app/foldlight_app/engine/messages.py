@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import pickle
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from foldlight_passes.document import Document
 from foldlight_passes.errors import FoldlightError
+from foldlight_passes.guard import Protected
 from foldlight_passes.reports import Change, Status, StepInfo
 from foldlight_passes.view import Highlight, ViewUpdate
 
 CANCEL = "cancel"
+ANY_LOSS = sys.maxsize  # as the number of steps that a replay may leave out
 
 
 class Request(NamedTuple):
@@ -26,21 +31,75 @@ class Progress(NamedTuple):
     text: str
 
 
+class Recorded(NamedTuple):
+    """The recovery file was written, or could not be."""
+
+    error: FoldlightError | None = None
+
+
 class Opened(NamedTuple):
+    """What the open model came from."""
+
     title: str
     path: Path | None = None  # of the model
     text: str | None = None  # if it was typed
+    file: Path | None = None  # the model or lesson that was opened, even once its text is edited
     lesson: bool = False
     edited: bool = False  # it is the text before, changed
     resumed: bool = False  # it is the lesson's own model again
+    revived: bool = False  # it is the work that the window already shows, in a new engine
+
+
+class Checkpoint(NamedTuple):
+    """All that a new engine needs to take the work up."""
+
+    opened: Opened
+    stamp: tuple[int, int] | None  # of the model's file, when it was opened
+    pickled: bytes  # the history; unpacking a long one after every step would stall the window
+
+    @property
+    def history(self) -> Document:
+        history: Document = pickle.loads(self.pickled)
+        return history
 
 
 class Update(NamedTuple):
+    """The model has changed. `opened` is given if it is another model."""
+
     view: ViewUpdate
     status: Status
     marks: Highlight
     last: Change | None
+    checkpoint: Checkpoint
+    protected: Protected
     opened: Opened | None = None
+
+
+class Replayed(NamedTuple):
+    """How opening a model went, with its rules and the steps that were to be replayed on it."""
+
+    problems: tuple[str, ...] = ()
+    lost: int = 0
+    total: int = 0
+
+    @property
+    def loss(self) -> str:
+        """The number of lost steps, as a sentence."""
+        if self.total == 1:
+            return "The only step no longer applies."
+        verb = "applies" if self.lost == 1 else "apply"
+        return f"{self.lost:,} of the {self.total:,} steps no longer {verb}."
+
+
+class StepsDoNotApply(FoldlightError):
+    """A replay would leave out more steps than the user has agreed to. Nothing was changed."""
+
+    def __init__(self, replayed: Replayed) -> None:
+        super().__init__(replayed)
+        self.replayed = replayed
+
+    def __str__(self) -> str:
+        return self.replayed.loss
 
 
 class Frame(NamedTuple):

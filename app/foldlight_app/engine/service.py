@@ -3,21 +3,38 @@
 from __future__ import annotations
 
 import contextlib
+import gc
+import os
+import pickle
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from foldlight_app.engine.messages import Frame, Opened, Progress, Request, Update
+from foldlight_app.engine import opening
+from foldlight_app.engine.blame import RuleNote
+from foldlight_app.engine.messages import (
+    ANY_LOSS,
+    Checkpoint,
+    Frame,
+    Opened,
+    Progress,
+    Recorded,
+    Replayed,
+    Request,
+    Update,
+)
 from foldlight_app.pytorch import convert
 from foldlight_passes import document
 from foldlight_passes.child import Receive, Worker
+from foldlight_passes.document import Document
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.lessons import parsing
 from foldlight_passes.lessons.playing import Player
-from foldlight_passes.model.files import TEXT_FORMATS
-from foldlight_passes.reading import read_text
+from foldlight_passes.reading import stamp
 from foldlight_passes.reports import LessonPage, ModelDiff, Setting, Status
 from foldlight_passes.runtime.packed import HOST, Device
 from foldlight_passes.runtime.results import InputSpec, RunOptions
@@ -26,19 +43,29 @@ from foldlight_passes.viewing import ViewSource, preview_highlight, result_highl
 from foldlight_passes.workspace import Workspace
 
 _ANALYSED_AT_ONCE = 200  # nodes; a larger model is drawn before it is analysed
-_LONGEST_TYPED = 200_000  # characters; a longer text opens without the scratchpad
+# The requests that may load a model and not keep it.
+_LOADING = frozenset(
+    {"open", "open_text", "convert", "restore", "reload", "revive", "compare_with", "split_folder"}
+)
 
 
 class Service:
-    def __init__(self, send: Receive, stop: threading.Event) -> None:
-        self._send, self._stop = send, stop
+    """The engine's state: the open workspace, and what outlasts it from one model to the next."""
+
+    def __init__(self, send: Receive, stop: threading.Event, note: RuleNote) -> None:
+        self._send = send
+        self._stop = stop
+        self._note = note
         self._workspace: Workspace | None = None
-        self._lesson: Player | None = None
+        self._opened = Opened("")
+        self._stamp: tuple[int, int] | None = None
+        self._player: Player | None = None  # while the workspace is the one that it plays on
         self._worker = Worker(*HOST)  # until a workspace takes it over
         self._rule_files: list[Path] = []
         self._recovery: Path | None = None
         self._published: tuple[object, Status] | None = None
         self._reported = 0.0
+        self._has_garbage = False
 
     @property
     def workspace(self) -> Workspace:
@@ -48,10 +75,22 @@ class Service:
 
     def handle(self, request: Request) -> Any:
         method = getattr(self, request.name, None) or getattr(self.workspace, request.name)
+        before = self._workspace
         try:
             return method(*request.arguments)
         finally:
+            self._has_garbage = self._workspace is not before or request.name in _LOADING
             self._publish()
+
+    def release_closed(self) -> None:
+        """Free the models that the last request closed, or failed to open.
+
+        A graph is full of cycles, and the collector counts objects, not bytes: left to itself it
+        would keep gigabytes of weights.
+        """
+        if self._has_garbage:
+            self._has_garbage = False
+            gc.collect()
 
     def _progress(self, text: str) -> None:
         if time.monotonic() - self._reported > 0.08:
@@ -69,31 +108,58 @@ class Service:
         last = (
             workspace.changes(status.position - 1, status.position)[0] if status.position else None
         )
-        self._send(Update(view, status, workspace.marks(), last, opened))
+        history = workspace.describe_history(hashed=False)
+        checkpoint = Checkpoint(self._opened, self._stamp, pickle.dumps(history))
+        protected = workspace.protected.also(self._opened.file)
+        self._send(Update(view, status, workspace.marks(), last, checkpoint, protected, opened))
         self._published = (workspace.history.state, status) if with_types else None
-        if self._recovery and with_types:
-            with contextlib.suppress(FoldlightError):  # a full disk must not stop the work
-                document.write(
-                    workspace.describe_history(bool(status.steps[1:])),
-                    self._recovery,
-                    durable=False,
-                )
+        self._record(has_steps=bool(history.steps))
 
-    # Opening. The model that is open stays so until the next has loaded.
+    def _record(self, has_steps: bool) -> None:
+        """Write the recovery file. If that fails, it must not keep an earlier state."""
+        if self._recovery is None:
+            return
+        history = self.workspace.describe_history(hashed=has_steps)
+        try:
+            document.write(history, self._recovery, durable=False)
+        except FoldlightError as error:
+            with contextlib.suppress(OSError):
+                os.truncate(self._recovery, 0)  # works even where the folder cannot be changed
+            if has_steps:
+                self._send(Recorded(error))
+        else:
+            self._send(Recorded())
+
+    # The user's rules
 
     def configure(self, recovery: Path | None, rule_files: list[Path]) -> None:
         self._recovery = recovery
+        self._rule_files = rule_files
         for path in rule_files:
             self.load_rules(path)
 
     def load_rules(self, path: Path) -> str:
-        name = (self._workspace or Workspace.from_text("g () => () {}")).load_rules(path)
+        name = self._load_rules(self._workspace or Workspace.from_text("g () => () {}"), path)
         self._rule_files = list(dict.fromkeys([*self._rule_files, path]))
         return name
 
+    def _load_rules(self, workspace: Workspace, path: Path) -> str:
+        """Load them so that, if one of them kills the engine, the window can name the file."""
+        name = self._note.run(path, workspace.load_rules, path)
+        loaded = workspace.known_passes[name]
+        rules = tuple(
+            replace(rule, function=partial(self._note.run, path, rule.function))
+            for rule in loaded.rules
+        )
+        workspace.known_passes[name] = replace(loaded, rules=rules)
+        return name
+
+    # Opening. The model that is open stays so until the next has loaded, with its steps.
+
     @contextlib.contextmanager
     def _beside(self, other: Workspace) -> Iterator[Workspace]:
-        other.stop, other.on_progress = self._stop, self._progress
+        other.stop = self._stop
+        other.on_progress = self._progress
         try:
             yield other
         except BaseException:
@@ -101,75 +167,110 @@ class Service:
             raise
 
     def _adopt(
-        self,
-        workspace: Workspace,
-        opened: Opened,
-        history: Path | None = None,
-        lesson: Player | None = None,
-    ) -> list[str]:
+        self, workspace: Workspace, opened: Opened, replay: Callable[[], Replayed] = Replayed
+    ) -> Replayed:
         problems = []
         with self._beside(workspace):
+            model_stamp = stamp(workspace.model.path) if workspace.model.path else None
             for path in self._rule_files:
                 try:
-                    workspace.load_rules(path)
+                    self._load_rules(workspace, path)
                 except FoldlightError as error:
                     problems.append(str(error))
-            problems += workspace.replay(history) if history else []
+            replayed = replay()
             workspace.poll()
         if workspace.worker.process is None:
             workspace.worker.take_over(self._worker)
+        self._worker.close()
         if self._workspace:
             self._workspace.close()
-        self._workspace, self._worker, self._lesson = workspace, workspace.worker, lesson
-        opened = opened._replace(
-            path=workspace.model.path, text=opened.text or workspace.text, lesson=bool(lesson)
+        self._workspace = workspace
+        self._worker = workspace.worker
+        self._player = None
+        self._stamp = model_stamp
+        self._opened = opened._replace(
+            path=workspace.model.path, text=opened.text or workspace.text
         )
-        self._publish(opened, with_types=workspace.node_count < _ANALYSED_AT_ONCE)
-        return problems
+        self._publish(self._opened, with_types=workspace.node_count < _ANALYSED_AT_ONCE)
+        return replayed._replace(problems=(*problems, *replayed.problems))
 
-    def open(self, path: Path) -> list[str]:
-        """A model, a history or a lesson. Gives a sentence for each step that no longer applies."""
+    def open(self, path: Path, allowed_loss: int = ANY_LOSS) -> Replayed:
+        """A model, a history or a lesson."""
         suffix = path.suffix.lower()
         if suffix == parsing.SUFFIX:
-            player = Player(path)
-            return self._adopt(player.workspace, Opened(player.lesson.title), lesson=player)
+            return self._open_lesson(path, resumed=False)
         if suffix == document.SUFFIX:
-            saved = document.read(path)
-            if saved.model is None:
-                return self._adopt(
-                    Workspace.from_text(saved.text or ""), Opened("Scratchpad"), path
-                )
-            if not saved.model.exists():
-                raise FoldlightError(
-                    f"The model of {path.name} should be at {saved.model}, but is not."
-                )
-            return self._adopt(Workspace(saved.model), Opened(saved.model.name), path)
-        workspace = Workspace(path)
-        typed = TEXT_FORMATS.get(suffix) == "onnxtxt" and path.stat().st_size < _LONGEST_TYPED
-        return self._adopt(workspace, Opened(path.name, text=read_text(path) if typed else None))
+            return self._open_history(path, path.name, allowed_loss)
+        return self._adopt(*opening.open_model(path))
 
-    def restore(self, path: Path) -> list[str]:
+    def _open_lesson(self, path: Path, resumed: bool) -> Replayed:
+        player = Player(path)
+        opened = Opened(player.lesson.title, file=path, lesson=True, resumed=resumed)
+        replayed = self._adopt(player.workspace, opened)
+        self._player = player
+        return replayed
+
+    def _open_history(self, path: Path, name: str, allowed_loss: int) -> Replayed:
+        saved = document.read(path)
+        workspace, opened = opening.open_original(saved, name)
+
+        def replay() -> Replayed:
+            return opening.judge_replay(workspace, saved, workspace.replay(path), allowed_loss)
+
+        return self._adopt(workspace, opened, replay)
+
+    def restore(self, path: Path, allowed_loss: int) -> Replayed:
         """From a recovery file: that is no save of the user's."""
-        problems = self.open(path)
+        replayed = self._open_history(path, "that work", allowed_loss)
         self.workspace.mark_unsaved()
-        return problems
+        return replayed
 
-    def open_text(self, text: str, title: str, edited: bool) -> list[str]:
-        lesson = self._lesson if edited else None
-        return self._adopt(Workspace.from_text(text), Opened(title, edited=edited), lesson=lesson)
+    def reload(self, allowed_loss: int) -> Replayed:
+        """Read the model's file again, and replay the history that is in memory."""
+        path = self.workspace.model.path
+        if path is None:
+            raise FoldlightError("The open model has no file to read again.")
+        saved = self.workspace.describe_history(hashed=False)
+        return self._resume(*opening.open_model(path), saved, allowed_loss)
 
-    def convert(self, job: convert.Conversion) -> list[str]:
+    def revive(self, checkpoint: Checkpoint) -> Replayed:
+        """Take up the work of an engine that died."""
+        saved = checkpoint.history
+        workspace, _ = opening.open_original(saved, "the history")
+        opened = checkpoint.opened._replace(revived=True)
+        replayed = self._resume(workspace, opened, saved, ANY_LOSS)
+        if self._stamp == checkpoint.stamp:
+            return replayed
+        changed = f"{opened.title} has changed on disk, and is now shown as it is there."
+        return replayed._replace(problems=(changed, *replayed.problems))
+
+    def _resume(
+        self, workspace: Workspace, opened: Opened, saved: Document, allowed_loss: int
+    ) -> Replayed:
+        def replay() -> Replayed:
+            problems = opening.replay(workspace, saved)
+            return opening.judge_replay(workspace, saved, problems, allowed_loss)
+
+        return self._adopt(workspace, opened, replay)
+
+    def open_text(self, text: str, title: str, edited: bool) -> Replayed:
+        opened = Opened(title)
+        if edited:
+            opened = Opened(title, file=self._opened.file, lesson=self._opened.lesson, edited=True)
+        return self._adopt(Workspace.from_text(text), opened)
+
+    def convert(self, job: convert.Conversion) -> Replayed:
         convert.convert(job, self._stop)
         return self.open(job.target)
 
-    def turn_to(self, page: int) -> LessonPage:
-        if self._lesson is None:
+    def turn_to(self, page: int, afresh: bool = False) -> LessonPage:
+        """`afresh` goes back to the lesson's own text, as it also does once that was edited."""
+        if not self._opened.lesson or self._opened.file is None:
             raise FoldlightError("No lesson is open.")
-        player = self._lesson
-        if player.workspace is not self._workspace:  # the student has edited the model
-            player = Player(player.path)
-            self._adopt(player.workspace, Opened(player.lesson.title, resumed=True), lesson=player)
-        return player.turn_to(page)
+        if afresh or self._player is None:
+            self._open_lesson(self._opened.file, resumed=True)
+        assert self._player is not None
+        return self._player.turn_to(page)
 
     # What only the window asks
 
@@ -204,6 +305,7 @@ class Service:
         workspace.jump(min(max(workspace.position + rewrites, 0), len(workspace.history.records)))
 
     def save_outputs(self, path: Path) -> None:
+        self.workspace.protected.check(path)
         self.workspace.runs.save_outputs(path)
 
     def around(self, start: int, end: int) -> tuple[ViewUpdate, ViewUpdate]:

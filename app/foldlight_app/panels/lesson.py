@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import (
     QWidget,
 )
 
 from foldlight_app.markup import escape, paragraphs
+from foldlight_app.panels.scratchpad import Scratchpad
 from foldlight_app.window.session import Session
 from foldlight_app.window.widgets import (
     Page,
@@ -22,8 +26,17 @@ from foldlight_passes.reports import (
 
 
 class LessonPanel(QWidget):
-    def __init__(self, session: Session) -> None:
+    """A page shows the lesson's own model, so `settle_text` is asked before an edit is left."""
+
+    def __init__(
+        self,
+        session: Session,
+        scratchpad: Scratchpad,
+        settle_text: Callable[[Callable[[], object]], None],
+    ) -> None:
         super().__init__()
+        self._scratchpad = scratchpad
+        self._settle_text = settle_text
         self._session, self.page = session, Page(session, "Lesson")
         self.page.document().setDocumentMargin(14)
         self.back, self.next = (
@@ -45,7 +58,12 @@ class LessonPanel(QWidget):
 
     def _begin(self) -> None:
         source = self._session.source
-        if source is None or source.edited or source.resumed:
+        if source is None:
+            return
+        if source.revived and self.shown:
+            self._wanted = self.shown.number  # a turn may have died with the engine
+            return
+        if source.edited or source.resumed:
             return
         self.shown, self._wanted = None, 0
         self.setVisible(source.lesson)
@@ -54,8 +72,12 @@ class LessonPanel(QWidget):
 
     def turn(self, way: int) -> None:
         if self.shown and 0 <= self._wanted + way < self.shown.pages:
-            self._wanted += way
-            self._session.engine.do("Turning the page", "turn_to", self._wanted, then=self._show)
+            self._settle_text(partial(self._turn_to, self._wanted + way))
+
+    def _turn_to(self, number: int) -> None:
+        self._wanted = number
+        afresh = self._scratchpad.modified  # the user has let the text go
+        self._session.engine.do("Turning the page", "turn_to", number, afresh, then=self._show)
 
     def _show(self, page: LessonPage) -> None:
         self.shown, session = page, self._session

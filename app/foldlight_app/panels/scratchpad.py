@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QSize, QTimer
+from PySide6.QtCore import QSize, QTimer, Signal
 from PySide6.QtGui import (
     QFontDatabase,
     QTextCursor,
@@ -18,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from foldlight_app.engine.client import Death
 from foldlight_app.window.session import Session
 from foldlight_app.window.widgets import (
     column,
@@ -44,6 +46,10 @@ scratch (float[1,1,4,4] x) => (float[1,1,4,4] y)
 
 
 class Scratchpad(QWidget):
+    """The editor beside the graph. It owns the text: the engine has only the last that parsed."""
+
+    drafted = Signal(object)  # the text if it is unsaved, else None
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -55,10 +61,12 @@ class Scratchpad(QWidget):
         self.message.setMargin(6)
         self.setLayout(column(self.editor, self.message))
         self.setMinimumWidth(260)
+        self._saved: str | None = ""  # the text as it was opened or saved; None if it is nowhere
         self.typing = QTimer(self, singleShot=True, interval=250)
         self.typing.timeout.connect(self._parse)
         self.editor.textChanged.connect(self.typing.start)
         session.opened.connect(self._load)
+        session.engine.died.connect(self._note_death)
         self.hide()
 
     def sizeHint(self) -> QSize:
@@ -66,25 +74,55 @@ class Scratchpad(QWidget):
 
     @property
     def modified(self) -> bool:
-        return self.editor.document().isModified()
+        return self.editor.toPlainText() != self._saved
 
-    def begin(self) -> None:
+    def mark_saved(self) -> None:
+        self._saved = self.editor.toPlainText()
+        self._announce()
+
+    def _announce(self) -> None:
+        self.drafted.emit(self.editor.toPlainText() if self.modified else None)
+
+    def flush(self) -> None:
+        """Send what was just typed now, so that it cannot arrive after the next command."""
+        if self.typing.isActive():
+            self.typing.stop()
+            self._parse()
+
+    def restore(self, draft: str | None) -> None:
+        """Take the open text as unsaved, or else the draft that was being typed over it."""
+        source = self._session.source
+        if draft is not None:
+            self.editor.setPlainText(draft)
+            if source and draft == source.text:
+                self.typing.stop()  # an edit would start the history afresh
+        self._saved = None
+        self._announce()
+        self.show()
+
+    def begin(self, then: Callable[[], object] = bool) -> None:
         def opened(_: object) -> None:
             self.editor.setFocus()
             self._session.preview_wanted.emit("fuse-patterns")
+            then()
 
-        self._session.engine.do("Opening", "open_text", _START, "Scratchpad", False, then=opened)
+        self._session.engine.do(
+            "Opening", "open_text", _START, "Scratchpad", False, then=opened, repeatable=True
+        )
 
     def _load(self) -> None:
         source = self._session.source
-        if source and not source.edited:
+        if source is None or source.revived:
+            return
+        if not source.edited:
             self.editor.setPlainText((source.text or "").strip("\n") + "\n")
-            self.editor.document().setModified(False)
             self.typing.stop()
+            self.mark_saved()
             self.setVisible(bool(source.text and not source.path and not source.lesson))
         self._mark(None)
 
     def _parse(self) -> None:
+        self._announce()
         if source := self._session.source:
             self._session.engine.do(
                 "Reading the text",
@@ -93,7 +131,12 @@ class Scratchpad(QWidget):
                 source.title,
                 True,
                 failed=self._mark,
+                repeatable=True,
             )
+
+    def _note_death(self, death: Death) -> None:
+        if any(job.request.name == "open_text" for job in death.unfinished):
+            self._mark(FoldlightError("The engine stopped before it had read this text."))
 
     def _mark(self, error: FoldlightError | None) -> None:
         colours = theme(self._session.theme)

@@ -18,8 +18,11 @@ _SIGNS = {"good": "✓", "warning": "!", "bad": "×"}
 
 
 class Banner(QFrame):
-    def __init__(self, session: Session) -> None:
+    """One message at a time. Sticky messages have a banner of their own."""
+
+    def __init__(self, session: Session, sticky: bool = False) -> None:
         super().__init__()
+        self._sticky = sticky
         self.setObjectName("banner")
         self._session = session
         self._sign, self.text, self._offers = label(), label(wrap=True), row()
@@ -33,15 +36,15 @@ class Banner(QFrame):
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self._expiry = QTimer(self, singleShot=True, interval=6000)
         self._expiry.timeout.connect(self.hide)
-        self._offering = False
+        self._lasting = False  # whether it stays when another model is opened
         session.noticed.connect(self._announce)
-        session.opened.connect(lambda: self.setVisible(self._offering and not self.isHidden()))
+        session.opened.connect(lambda: self.setVisible(self._lasting and not self.isHidden()))
         self.hide()
 
     def _announce(self, notice: Notice) -> None:
-        colours, offers = theme(self._session.theme), list(notice.offers)
-        if notice.report:
-            offers.append(("Show Report", lambda: dialogs.report(self, notice.report)))
+        if notice.sticky != self._sticky:
+            return
+        colours = theme(self._session.theme)
         self._sign.setText(_SIGNS[notice.tone])
         self._sign.setStyleSheet(
             f"background: {colours[notice.tone].name()}; color: {colours['base'].name()}; "
@@ -49,11 +52,16 @@ class Banner(QFrame):
         )
         self.text.setText(printable(notice.text[:1500]))
         clear(self._offers)
-        for text, action in offers:
+        for text, action in notice.offers:
             self._offers.addWidget(button(text, partial(self._accept, action)))
-        self._offering = bool(offers)
+        if notice.report:
+            show_report = partial(dialogs.report, self, notice.report)
+            self._offers.addWidget(button("Show Report", show_report))
+        if notice.logged:
+            self._offers.addWidget(button("Show Log", partial(dialogs.log_file, self)))
+        self._lasting = bool(self._offers.count()) or notice.sticky
         self._expiry.stop()
-        if notice.tone == "good" and not offers:
+        if notice.tone == "good" and not self._lasting:
             self._expiry.start()
         self.show()
 

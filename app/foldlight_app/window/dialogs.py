@@ -7,7 +7,8 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QFontDatabase, QTextCursor
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
@@ -23,6 +24,7 @@ from PySide6.QtWidgets import (
 
 from foldlight_app.pytorch.convert import Conversion
 from foldlight_app.window.widgets import button, column, label, row
+from foldlight_passes.log import log_path
 
 _Button = QDialogButtonBox.StandardButton
 
@@ -92,6 +94,33 @@ def report(parent: QWidget, traceback: str) -> QDialog:
     )
     dialog.setLayout(column(QPlainTextEdit(text, readOnly=True), buttons, margin=10, spacing=8))
     dialog.resize(720, 420)
+    dialog.show()
+    return dialog
+
+
+def log_file(parent: QWidget) -> QDialog:
+    """Shows where the log is and what is in it, so that it can be read before it is sent."""
+    path = log_path()
+    try:
+        text = path.read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        text = f"The log cannot be read: {error.strerror}."
+    dialog = QDialog(parent)
+    dialog.setWindowTitle("Log file")
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    viewer = QPlainTextEdit(text, readOnly=True)
+    viewer.setAccessibleName("Log")
+    viewer.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+    viewer.moveCursor(QTextCursor.MoveOperation.End)
+    buttons = row(
+        None,
+        button("Copy Path", lambda: QApplication.clipboard().setText(str(path))),
+        button("Open Folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(path.parent))),
+        button("Close", dialog.close),
+    )
+    advice = label(f"Attach {path} to a bug report. It may name your files and nodes.", wrap=True)
+    dialog.setLayout(column(advice, viewer, buttons, margin=10, spacing=8))
+    dialog.resize(860, 480)
     dialog.show()
     return dialog
 

@@ -15,13 +15,14 @@ from PySide6.QtWidgets import QApplication
 
 from foldlight_app.engine.client import Engine
 from foldlight_app.engine.link import Link
-from foldlight_app.engine.messages import Unexpected
+from foldlight_app.engine.messages import ANY_LOSS, Unexpected
 from foldlight_app.placer import DotPlacer
-from foldlight_app.window import preferences
 from foldlight_app.window.main_window import MainWindow
 from foldlight_app.window.session import Notice, Session
+from foldlight_passes import log
 from foldlight_passes.atomic import atomic_write
 from foldlight_passes.errors import FoldlightError
+from foldlight_passes.guard import Protected
 
 
 class Start(NamedTuple):
@@ -37,7 +38,8 @@ def make_window(link: Link, placer: DotPlacer, start: Start, home: Path) -> Main
 
     window = MainWindow(session, home, [path.absolute() for path in start.rules])
     if start.model:
-        window.files.open(start.model)
+        # Nobody is there to be asked during a screenshot.
+        window.files.open(start.model, allowed_loss=ANY_LOSS if start.screenshot else 0)
     window.show()
     return window
 
@@ -60,6 +62,7 @@ def _photograph(window: MainWindow, path: Path, has_model: bool) -> None:
     try:
         if failure := next((notice for notice in notices if notice.tone == "bad"), None):
             raise FoldlightError(failure.text)
+        window.session.protected.check(path)  # only now are the weights known
         window.stage.minimap.redraw()
         buffer = QBuffer()
         window.grab().save(buffer, "PNG", 80)
@@ -79,12 +82,11 @@ def prepare(application: QApplication) -> None:
 
 def run(link: Link, placer: DotPlacer, start: Start) -> int:
     if start.screenshot:
+        Protected(model=start.model).also(*start.rules).check(start.screenshot)
         qInstallMessageHandler(lambda *_: None)  # the offscreen platform complains of what it lacks
     prepare(application := QApplication(["foldlight"]))
     # A screenshot neither reads nor changes what the user has set up.
-    window = make_window(
-        link, placer, start, Path(link.scratch) if start.screenshot else preferences.home()
-    )
+    window = make_window(link, placer, start, link.scratch if start.screenshot else log.home())
     if start.screenshot:
         _photograph(window, start.screenshot, start.model is not None)
         return 0

@@ -28,8 +28,10 @@ from foldlight_app.window.docks import Docks
 from foldlight_app.window.pair import PairView
 from foldlight_app.window.preferences import Preferences
 from foldlight_app.window.recovery import Recovery
+from foldlight_app.window.revival import Revival
 from foldlight_app.window.session import Session
 from foldlight_app.window.stage import Stage
+from foldlight_app.window.unsaved import Unsaved
 from foldlight_app.window.welcome import Welcome
 from foldlight_app.window.widgets import column, holder, label
 from foldlight_passes.text import format_bytes, plural
@@ -55,13 +57,17 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.session, self._home, self._may_close = session, home, False
         self.preferences = Preferences.load(home / "settings.json")
-        self.recovery = Recovery(session, home / "recovery", list(rule_files))
-        self.banner, self.welcome, self.stage = Banner(session), Welcome(session), Stage(session)
-        self.pair, self.lesson, self.scratchpad = (
-            PairView(session),
-            LessonPanel(session),
-            Scratchpad(session),
-        )
+        self.saving = Saving(self)
+        self.unsaved = Unsaved(self)
+        self.recovery = Recovery(session, home / "recovery")
+        self.revival = Revival(session, self.recovery, rule_files, self.saving.save_document)
+        self.banner = Banner(session)
+        self.sticky_banner = Banner(session, sticky=True)
+        self.welcome = Welcome(session)
+        self.stage = Stage(session)
+        self.pair = PairView(session)
+        self.scratchpad = Scratchpad(session)
+        self.lesson = LessonPanel(session, self.scratchpad, self.unsaved.settle_text)
         self.desk, self.pages = QSplitter(childrenCollapsible=False), QStackedWidget()
         self._texts = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         for splitter, widgets in (
@@ -73,9 +79,9 @@ class MainWindow(QMainWindow):
         self.desk.setStretchFactor(1, 1)
         for page in (self.welcome, self.desk, self.pair):
             self.pages.addWidget(page)
-        self.setCentralWidget(holder(column(self.banner, self.pages)))
+        self.setCentralWidget(holder(column(self.sticky_banner, self.banner, self.pages)))
         self.docks = Docks(self, session)
-        self.files, self.saving = Files(self), Saving(self)
+        self.files = Files(self)
         self.appearance = Appearance(self)
         self._owners = [
             self.files,
@@ -102,6 +108,9 @@ class MainWindow(QMainWindow):
         session.opened.connect(self.show_graph)
         session.opened.connect(self.make_room)
         session.changed.connect(self._describe)
+        self.scratchpad.drafted.connect(self.recovery.keep_draft)
+        self.scratchpad.drafted.connect(self._describe)
+        session.noticed.connect(self._describe)  # a history was set aside, or saved
         self.pair.closed.connect(self.show_graph)
         self.stage.canvas.menu_wanted.connect(partial(self.pop_up, _CONTEXT_MENU))
         self.appearance.restyle()
@@ -138,7 +147,8 @@ class MainWindow(QMainWindow):
         self.pages.setCurrentWidget(self.desk)
         if not self.appearance.presenting:
             self.docks.bring_back()
-        if not (self.session.source and self.session.source.edited):
+        source = self.session.source
+        if not (source and (source.edited or source.revived)):
             self.stage.canvas.setFocus()
 
     def make_room(self) -> None:
@@ -156,10 +166,10 @@ class MainWindow(QMainWindow):
 
     def _describe(self) -> None:
         source, status = self.session.source, self.session.status
-        self.setWindowTitle(
-            f"{clip(source.title, 80).replace('[*]', '[*][*]') if source else ''}[*] – Foldlight"
-        )
-        self.setWindowModified(self.files.unsaved)
+        if source is None:
+            return
+        self.setWindowTitle(f"{clip(source.title, 80).replace('[*]', '[*][*]')}[*] – Foldlight")
+        self.setWindowModified(bool(self.unsaved))
         self._size.setText(
             f"{plural(status.nodes, 'node')} · {format_bytes(status.bytes)} of constants "
         )
@@ -208,9 +218,9 @@ class MainWindow(QMainWindow):
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.files.unsaved and not self._may_close:
+        if self.unsaved and not self._may_close:
             event.ignore()
-            self.files.after_saving(lambda: QTimer.singleShot(0, self, self.close_now))
+            self.unsaved.settle_all(lambda: QTimer.singleShot(0, self, self.close_now))
             return
         if self.appearance.presenting:
             self.appearance.present()

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
-
-from PySide6.QtCore import QStandardPaths
 
 from foldlight_passes.atomic import atomic_write
 from foldlight_passes.errors import FoldlightError
@@ -18,11 +15,6 @@ from foldlight_passes.reading import read_text
 VERSION = 1
 THEMES = ("system", "light", "dark")
 _MOST_RECENT = 10
-
-
-def home() -> Path:
-    usual = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericConfigLocation)
-    return Path(os.environ.get("FOLDLIGHT_HOME") or Path(usual, "foldlight"))
 
 
 @dataclass

@@ -1,88 +1,161 @@
-"""The engine keeps the history in a file. It brings the work back if engine or window dies."""
+"""The files that bring the work back after the window has died.
+
+Each window has a history, which its engine writes, a draft with the scratchpad's unsaved text, and
+a lock. A file that cannot be brought up to date is emptied, so that none holds a stale state.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import uuid
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QLockFile
 
 from foldlight_app.window.session import Session
 from foldlight_passes import document
+from foldlight_passes.atomic import atomic_write
+from foldlight_passes.document import Document
 from foldlight_passes.errors import FoldlightError
+from foldlight_passes.log import logger
+from foldlight_passes.reading import read_text, stamp
+
+_DRAFT = ".draft"
+
+
+class Abandoned(NamedTuple):
+    """The work that a window left behind when it died."""
+
+    path: Path  # of its history
+    history: Document | None
+    draft: str | None
+
+    @property
+    def name(self) -> str:
+        if self.history and self.history.model:
+            return self.history.model.name
+        return "the scratchpad"
 
 
 def _lock(path: Path) -> QLockFile | None:
-    """None if a running window holds it."""
+    """None if a running window holds it, or if it cannot be written."""
     lock = QLockFile(str(path.with_suffix(".lock")))
     lock.setStaleLockTime(0)
     return lock if lock.tryLock(0) else None
 
 
+def _is_empty(path: Path) -> bool:
+    found = stamp(path)
+    return found is None or found[0] == 0
+
+
+def _empty(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.truncate(path, 0)
+
+
+def _read(path: Path) -> Abandoned:
+    draft = path.with_suffix(_DRAFT)
+    return Abandoned(
+        path,
+        history=None if _is_empty(path) else document.read(path),
+        draft=None if _is_empty(draft) else read_text(draft),
+    )
+
+
+def remove(path: Path) -> None:
+    """Remove a recovery file, and the draft that goes with it."""
+    for file in (path, path.with_suffix(_DRAFT)):
+        with contextlib.suppress(OSError):
+            file.unlink()
+
+
 class Recovery:
-    def __init__(self, session: Session, folder: Path, rule_files: list[Path]) -> None:
-        self._session, self._folder, self.rule_files = session, folder, rule_files
+    """This window's recovery files, and the way to those of windows that died."""
+
+    def __init__(self, session: Session, folder: Path) -> None:
+        self._session = session
+        self._folder = folder
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-        self.path = folder / f"{uuid.uuid4().hex}{document.SUFFIX}"
+        self.path = self._new_path()
         self._lock = _lock(self.path)
-        self._restoring, self._deaths = False, 0
-        session.engine.died.connect(self._revive)
-        session.opened.connect(self._calm)
-        self._configure()
+        self._behind: set[str] = set()  # the suffixes of the files whose last write failed
+        self._has_warned = False
+        session.engine.recorded.connect(partial(self._note_write, document.SUFFIX))
 
-    def _calm(self) -> None:
-        self._deaths = 0
+    @property
+    def is_current(self) -> bool:
+        """Whether the files hold the work as it is now."""
+        return not self._behind
 
-    def _configure(self) -> None:
-        self._session.engine.do("Starting", "configure", self.path, self.rule_files)
+    def _new_path(self) -> Path:
+        return self._folder / f"{uuid.uuid4().hex}{document.SUFFIX}"
 
-    def _revive(self, cause: str) -> None:
-        session, self._deaths = self._session, self._deaths + 1
-        stopped = f"The engine stopped ({cause})."
-        if self._deaths > 3:
-            session.engine.close()
-            session.notify(
-                f"{stopped} It cannot start; run with FOLDLIGHT_DEBUG=1 to see why.", "bad"
-            )
-            return
-        self._configure()
-        if self._restoring or not self.path.exists():
-            self._restoring = False
-            session.notify(f"{stopped} Open the model again.", "bad")
+    def _note_write(self, suffix: str, error: FoldlightError | None) -> None:
+        if error is None:
+            self._behind.discard(suffix)
+            self._lock = self._lock or _lock(self.path)  # the disk may have been full at first
         else:
-            self.restore(
-                self.path, f"{stopped} It has been started again, with the model and its history."
+            self._behind.add(suffix)
+            self._warn(error)
+
+    def _warn(self, error: FoldlightError) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            logger.warning("No recovery file: %s", error)
+            reason = getattr(error.__cause__, "strerror", None) or error
+            self._session.notify(
+                f"Foldlight cannot keep a recovery file in {self._folder} ({reason}). "
+                "You can work on, but if the window crashes, what you have not saved is lost.",
+                "warning",
+                sticky=True,
             )
 
-    def restore(self, path: Path, message: str = "The work is restored.") -> None:
-        def restored(problems: list[str]) -> None:
-            self._restoring = False
-            if path != self.path:
-                path.unlink(missing_ok=True)
-            self._session.notify(" ".join([message, *problems]), "warning")
+    def keep_draft(self, text: str | None) -> None:
+        """Keep the scratchpad's text; None if there is nothing unsaved in it."""
+        path = self.path.with_suffix(_DRAFT)
+        if text is None:
+            self._behind.discard(_DRAFT)
+            _empty(path)
+            return
+        try:
+            with atomic_write(path, durable=False) as file:
+                file.write(text.encode(errors="replace"))
+        except FoldlightError as error:
+            _empty(path)
+            self._note_write(_DRAFT, error)
+        else:
+            self._note_write(_DRAFT, None)
 
-        def failed(error: FoldlightError) -> None:
-            self._restoring = False
-            self._session.complain(error)
+    def keep_apart(self, history: Document) -> Path:
+        """Write a history that is no longer the open one. The next start offers it, too."""
+        path = self._new_path()
+        try:
+            document.write(history, path, durable=False)
+        except FoldlightError as error:
+            self._warn(error)
+        return path
 
-        self._restoring = True
-        self._session.engine.do("Restoring", "restore", path, then=restored, failed=failed)
-
-    def abandoned(self) -> tuple[Path, str] | None:
-        """A history that a window left behind when it died, and the name of its model."""
-        for path in sorted(self._folder.glob(f"*{document.SUFFIX}")):
-            if path != self.path and (lock := _lock(path)):
-                lock.unlock()
-                with contextlib.suppress(FoldlightError):
-                    saved = document.read(path)
-                    if saved.steps or saved.text:
-                        return path, saved.model.name if saved.model else "the scratchpad"
-                    path.unlink(missing_ok=True)
+    def abandoned(self) -> Abandoned | None:
+        """What a window left behind when it died. Files with no work in them are removed."""
+        files = [*self._folder.glob(f"*{document.SUFFIX}"), *self._folder.glob(f"*{_DRAFT}")]
+        for path in sorted({file.with_suffix(document.SUFFIX) for file in files} - {self.path}):
+            lock = _lock(path)
+            if lock is None:
+                continue
+            lock.unlock()
+            with contextlib.suppress(FoldlightError):  # a newer Foldlight may be able to read it
+                work = _read(path)
+                if work.draft or (work.history and (work.history.steps or work.history.text)):
+                    return work
+                remove(path)
         return None
 
     def close(self) -> None:
+        remove(self.path)
         if self._lock:
-            self.path.unlink(missing_ok=True)
             self._lock.unlock()

@@ -13,6 +13,8 @@ from foldlight_app.engine.messages import Opened, Unexpected, Update
 from foldlight_app.placer import DotPlacer
 from foldlight_app.window.background import Background
 from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.guard import Protected
+from foldlight_passes.log import logger
 from foldlight_passes.reports import Change, Setting, Status
 from foldlight_passes.runtime.results import InputSpec, RunOptions
 from foldlight_passes.view import Highlight, NodeView, View
@@ -22,10 +24,14 @@ Offer = tuple[str, Callable[[], object]]
 
 
 class Notice(NamedTuple):
+    """A message for the banner."""
+
     text: str
     tone: str = "bad"  # a colour of the theme
     offers: Sequence[Offer] = ()
     report: str = ""  # a traceback
+    logged: bool = False  # the log file has more about it
+    sticky: bool = False  # it stays, beside later messages, until it is dismissed
 
 
 class Session(QObject):
@@ -50,6 +56,7 @@ class Session(QObject):
         self.source: Opened | None = None
         self.view, self.status, self.display = View(), Status(), Display()
         self.last: Change | None = None
+        self.protected = Protected()
         self.marks = Highlight()
         self.selection: tuple[int, ...] = ()
         self.chosen_pass: str | None = None
@@ -72,6 +79,7 @@ class Session(QObject):
 
     def _update(self, update: Update) -> None:
         self.settling.start()
+        self.protected = update.protected
         old, new = self.status, update.status
         moved = bool(update.opened) or update.last != self.last or bool(update.view.nodes)
         self.view, self.status, self.marks, self.last = (
@@ -101,7 +109,9 @@ class Session(QObject):
             self.display = Display(
                 hide_sizes=shown.hide_sizes, names=shown.names, attributes=shown.attributes
             )
-            if not update.opened.edited:
+            if update.opened.revived:
+                self.chosen_pass = None  # it may be gone, or be what killed the engine
+            elif not update.opened.edited:
                 self.chosen_pass, self.inputs = None, InputSpec()
             self.opened.emit()
         elif self.display.only is not None:  # what a step makes within the focus joins it
@@ -171,8 +181,8 @@ class Session(QObject):
             self._overlay = None
             self.highlighted.emit()
 
-    def notify(self, text: str, tone: str = "good", *offers: Offer) -> None:
-        self.noticed.emit(Notice(text, tone, offers))
+    def notify(self, text: str, tone: str = "good", *offers: Offer, sticky: bool = False) -> None:
+        self.noticed.emit(Notice(text, tone, offers, sticky=sticky))
 
     def background(self, owner: QObject) -> Background:
         """For work that the user did not ask for by name: only a real failure is worth a word."""
@@ -185,7 +195,10 @@ class Session(QObject):
     def complain(self, error: FoldlightError) -> None:
         if isinstance(error, Cancelled):
             self.told.emit("Cancelled. What was done until then is in the history.", "")
+        elif isinstance(error, Unexpected):
+            report = error.args[1]
+            logger.error("Unexpected error\n%s", report)
+            text = f"{error}. It is in the log file, which a bug report can attach."
+            self.noticed.emit(Notice(text, report=report, logged=True))
         else:
-            self.noticed.emit(
-                Notice(str(error), report=error.args[1] if isinstance(error, Unexpected) else "")
-            )
+            self.noticed.emit(Notice(str(error)))

@@ -156,6 +156,11 @@ class Appearance:
         """Find any command, with its shortcut"""
         Palette(self._window, self._window.commands.listed()).open()
 
+    @command("Help", "Show the &Log File", needs=always)
+    def show_log(self) -> None:
+        """Errors and crashes, for a bug report"""
+        dialogs.log_file(self._window)
+
     @command("Help", "&About", needs=always)
     def about(self) -> None:
         self._session.notify(dialogs.versions())

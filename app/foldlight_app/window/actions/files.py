@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QFileSystemWatcher, QTimer
 
+from foldlight_app.engine.messages import Replayed
 from foldlight_app.pytorch import convert
-from foldlight_app.window import dialogs
+from foldlight_app.window import dialogs, recovery
+from foldlight_app.window.actions.replays import Replay
 from foldlight_app.window.commands import (
     Command,
     Commands,
@@ -18,7 +19,10 @@ from foldlight_app.window.commands import (
     always,
     command,
 )
+from foldlight_app.window.recovery import Abandoned
+from foldlight_passes.errors import FoldlightError
 from foldlight_passes.reading import stamp
+from foldlight_passes.text import plural
 from foldlight_resources import ROOT, bundled
 
 if TYPE_CHECKING:
@@ -32,6 +36,8 @@ _OPENABLE = (
 
 
 class Files:
+    """The commands that replace the open model, and the watch on its file."""
+
     def __init__(self, window: MainWindow) -> None:
         self._window, self._session, self._engine = window, window.session, window.session.engine
         self._watcher, self._stamp = QFileSystemWatcher(window), stamp(Path())
@@ -65,50 +71,36 @@ class Files:
             self._window.preferences.note_recent(path)
             self._list_recent()
 
-    @property
-    def unsaved(self) -> bool:
-        source = self._session.source
-        return self._window.scratchpad.modified or bool(
-            source and not source.lesson and not self._session.status.saved
-        )
+    def open(self, path: Path, allowed_loss: int = 0) -> None:
+        """`allowed_loss` is the number of a history's steps that may fail with no question."""
+        self._window.unsaved.settle_open(partial(self._open, path.absolute(), allowed_loss))
 
-    def after_saving(self, proceed: Callable[[], object]) -> None:
-        """Go on once the work is saved, or the user lets it go."""
-        if not self.unsaved:
-            proceed()
-            return
-        typed = self._window.scratchpad.modified
-        saving = self._window.saving
-        ways = (
-            {"Save Text…": saving.save_text}
-            if typed
-            else {"Save History…": saving.save_history, "Save Model…": saving.save_model}
-        )
-        answer = dialogs.choice(
-            self._window,
-            f"The {'text' if typed else 'steps'} you have made will be lost.",
-            *ways,
-            "Discard",
-        )
-        if answer in ways:
-            ways[answer](proceed)
-        elif answer:
-            proceed()
-
-    def open(self, path: Path) -> None:
-        self.after_saving(partial(self._open, path.absolute()))
-
-    def _open(self, path: Path) -> None:
-        def opened(problems: list[str]) -> None:
+    def _open(self, path: Path, allowed_loss: int) -> None:
+        def opened(replayed: Replayed) -> None:
             self.remember(path)
-            if problems:
-                self._session.notify(" ".join(problems), "warning")
+            if replayed.problems:
+                self._report(f"Opened {path.name}", replayed)
 
         if path.suffix.lower() not in convert.SUFFIXES or not path.is_file():
-            self._engine.do(f"Opening {path.name}", "open", path, then=opened)
+            Replay(
+                self._window,
+                self._session,
+                label=f"Opening {path.name}",
+                request="open",
+                arguments=(path,),
+                verb="Open",
+                on_cancel=f"Either way, {path.name} keeps all its steps unless you save over it.",
+                then=opened,
+            ).start(allowed_loss)
         elif job := dialogs.conversion(self._window, path, self._window.preferences.python):
             self._window.preferences.python, path = job.python, job.target
             self._engine.do(f"Converting {job.source.name}", "convert", job, then=opened)
+
+    def _report(self, done: str, replayed: Replayed) -> None:
+        if replayed.lost:
+            done += f" without {plural(replayed.lost, 'step')}"
+        tone = "warning" if replayed.problems else "good"
+        self._session.notify(" ".join([f"{done}.", *replayed.problems]), tone)
 
     @command("File", "&Open…", Keys.Open, needs=always, icon="open")
     def open_file(self) -> None:
@@ -122,7 +114,7 @@ class Files:
     @command("File", "&New Scratchpad", Keys.New, needs=always)
     def new_scratchpad(self) -> None:
         """Type a model as text, and watch the graph follow"""
-        self.after_saving(self._window.scratchpad.begin)
+        self._window.unsaved.settle_open(self._window.scratchpad.begin)
 
     @command("File", "Load Rules…", needs=always)
     def load_rules(self) -> None:
@@ -132,7 +124,8 @@ class Files:
         ):
 
             def loaded(name: str) -> None:
-                self._window.recovery.rule_files.append(path)
+                revival = self._window.revival
+                revival.rule_files = list(dict.fromkeys([*revival.rule_files, path]))
                 self._session.notify(f"Loaded the pass {name}.")
                 self._session.settled.emit()
 
@@ -146,7 +139,21 @@ class Files:
     )
     def reload(self) -> None:
         """Read the file again, and replay the steps that still apply"""
-        self._window.recovery.restore(self._window.recovery.path, "Reloaded.")
+        if self._window.revival.stranded:
+            self._window.revival.try_again()
+            return
+        replay = Replay(
+            self._window,
+            self._session,
+            label="Reloading",
+            request="reload",
+            arguments=(),
+            verb="Reload",
+            on_cancel="Cancel keeps the model that is open, with all its steps.",
+            then=partial(self._report, "Reloaded"),
+            save_first=self._window.saving.save_history,
+        )
+        self._window.unsaved.settle_text(replay.start)
 
     def watch(self) -> None:
         if watched := self._watcher.files():
@@ -167,12 +174,46 @@ class Files:
                 )
 
     def offer_recovery(self) -> None:
-        if found := self._window.recovery.abandoned():
-            path, name = found
-            restore = partial(self.after_saving, partial(self._window.recovery.restore, path))
-            offers = ("Restore", restore), ("Discard", partial(path.unlink, True))
-            self._session.notify(
-                f"Foldlight did not close properly. Your work on {name} can be restored.",
-                "warning",
-                *offers,
+        if work := self._window.recovery.abandoned():
+            text = f"Foldlight did not close properly. Your work on {work.name} can be restored."
+            self._offer(work, text)
+
+    def _offer(self, work: Abandoned, text: str) -> None:
+        def discard() -> None:
+            recovery.remove(work.path)
+            self.offer_recovery()
+
+        restore = partial(self._window.unsaved.settle_open, partial(self._restore, work))
+        self._session.notify(text, "warning", ("Restore", restore), ("Discard", discard))
+
+    def _restore(self, work: Abandoned) -> None:
+        window = self._window
+
+        def restored(replayed: Replayed) -> None:
+            if work.draft or (work.history and work.history.text):
+                window.scratchpad.restore(work.draft)
+                window.make_room()
+            if window.recovery.is_current:  # else these files are still the only copy
+                recovery.remove(work.path)
+            self._report("Restored the work", replayed)
+
+        def given_up(error: FoldlightError | None) -> None:
+            self._offer(
+                work, f"{error or ''} Your work on {work.name} is not restored yet.".strip()
             )
+
+        if work.history is None:
+            window.scratchpad.begin(then=partial(restored, Replayed()))
+            return
+        Replay(
+            window,
+            self._session,
+            label="Restoring",
+            request="restore",
+            arguments=(work.path,),
+            verb="Restore",
+            on_cancel="Cancel keeps the work, so that you can restore it later.",
+            then=restored,
+            save_first=partial(window.saving.save_document, work.history),
+            given_up=given_up,
+        ).start()

@@ -18,8 +18,11 @@ from foldlight_app.window.commands import (
     always,
     command,
 )
+from foldlight_passes import document
 from foldlight_passes.atomic import atomic_write
-from foldlight_passes.errors import FoldlightError
+from foldlight_passes.document import Document
+from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.guard import Output, Protected
 from foldlight_passes.text import listing
 from foldlight_resources import ROOT
 from foldlight_viewer.export import FORMATS, Picture
@@ -31,21 +34,47 @@ if TYPE_CHECKING:
 
 Proceed = Callable[[], object]
 _MODELS = "ONNX (*.onnx);;ONNX text (*.onnxtxt);;Text proto (*.textproto);;JSON (*.json)"
+_HISTORIES = "Foldlight history (*.foldlight)"
 
 
 class Saving:
+    """The commands that write a file. Each calls its `then` only once the file is written."""
+
     def __init__(self, window: MainWindow) -> None:
         self._window, self._session, self._engine = window, window.session, window.session.engine
         self._strip_origins = False
         self._folder: Path | None = None  # of the last save
 
-    def _ask(self, title: str, ending: str, kinds: str) -> Path | None:
+    def _ask(
+        self, title: str, ending: str, kinds: str, replaces: Path | None = None
+    ) -> Path | None:
+        """Ask for a path. Of the files that the work was read from, it may be only `replaces`."""
         source = self._session.source
         near = source.path if source and source.path else Path("model").absolute()
         folder = self._folder or (Path.cwd() if near.is_relative_to(ROOT) else near.parent)
         path = dialogs.file_to_save(self._window, title, folder / f"{near.stem}{ending}", kinds)
-        self._folder = path.parent if path else self._folder
+        if path is None:
+            return None
+        self._folder = path.parent
+        protected = self._session.protected.also(self._session.inputs.file)
+        try:
+            protected.check(Output(path, replaces))
+        except FoldlightError as error:
+            self._refuse(error)
+            return None
         return path
+
+    @property
+    def _own_file(self) -> Path | None:
+        """The model's file. Saving the model or its text over it is an ordinary save."""
+        source = self._session.source
+        return source.file if source and not source.lesson else None
+
+    def _refuse(self, error: FoldlightError) -> None:
+        if isinstance(error, Cancelled):
+            self._session.notify("The save was cancelled.", "warning")
+        else:
+            self._session.notify(f"Not saved. {error}", "bad")
 
     def _write(self, method: str, path: Path, *arguments: object, then: Proceed = bool) -> None:
         def saved(_: object) -> None:
@@ -53,7 +82,8 @@ class Saving:
             self._session.notify(f"Saved {path}.")
             then()
 
-        self._engine.do(f"Saving {path.name}", method, *(arguments or [path]), then=saved)
+        label = f"Saving {path.name}"
+        self._engine.do(label, method, *(arguments or [path]), then=saved, failed=self._refuse)
 
     def _export(
         self, path: Path, make: Callable[[Report], bytes], remark: Callable[[], str] = str
@@ -77,13 +107,15 @@ class Saving:
     @command("-File", "&Save Model As…", Keys.Save, Keys.SaveAs, icon="save")
     def save_model(self, then: Proceed = bool) -> None:
         """Save the model as it is now"""
-        if path := self._ask("Save the model", ".optimized.onnx", _MODELS):
+        if path := self._ask("Save the model", ".optimized.onnx", _MODELS, self._own_file):
             self._write("save", path, path, self._strip_origins, then=then)
 
     @command("File", "Save &History…", "Ctrl+Alt+S")
     def save_history(self, then: Proceed = bool) -> None:
         """Save the steps, branches and notes as a .foldlight file"""
-        if path := self._ask("Save the history", ".foldlight", "Foldlight history (*.foldlight)"):
+        if stranded := self._window.revival.stranded:
+            self.save_document(stranded.history, then)
+        elif path := self._ask("Save the history", document.SUFFIX, _HISTORIES):
 
             def saved() -> None:
                 self._window.files.remember(path)
@@ -91,18 +123,34 @@ class Saving:
 
             self._write("save_history", path, then=saved)
 
+    def save_document(self, history: Document, then: Proceed) -> None:
+        """Save a history that the engine does not have open."""
+        path = self._ask("Save the history", document.SUFFIX, _HISTORIES)
+        if path is None:
+            return
+        try:
+            Protected(model=history.model).check(path)
+            document.write(history, path)
+        except FoldlightError as error:
+            self._refuse(error)
+            return
+        self._window.files.remember(path)
+        self._session.notify(f"Saved {path}.")
+        then()
+
     @command("File", "Save Text…", needs=lambda session: session.source and session.source.text)
     def save_text(self, then: Proceed = bool) -> None:
         """Save the scratchpad as you typed it, with its comments"""
-        editor = self._window.scratchpad.editor
-        if path := self._ask("Save the text", ".onnxtxt", "ONNX text (*.onnxtxt)"):
+        scratchpad = self._window.scratchpad
+        kinds = "ONNX text (*.onnxtxt)"
+        if path := self._ask("Save the text", ".onnxtxt", kinds, self._own_file):
             try:
                 with atomic_write(path) as file:
-                    file.write(editor.toPlainText().encode())
+                    file.write(scratchpad.editor.toPlainText().encode())
             except FoldlightError as error:
-                self._session.complain(error)
+                self._refuse(error)
                 return
-            editor.document().setModified(False)
+            scratchpad.mark_saved()
             self._window.files.watch()
             self._session.notify(f"Saved {path}.")
             then()
