@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
+export ORT_DISABLE_TELEMETRY ?= 1
+
 .PHONY: run test lint wheel-test benchmark docs
 
 run: $(VENV)/.app

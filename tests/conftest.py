@@ -7,7 +7,6 @@ from foldlight_passes.child import Worker
 from foldlight_passes.runtime.packed import HOST
 from foldlight_passes.workspace import Workspace
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 pytest.register_assert_rewrite("tests.models", "tests.passes.rules.cases")
 

@@ -1,4 +1,4 @@
-"""The command line. Exit 0 on success, 1 when a check finds a difference, 2 on bad input."""
+"""The command line. Exit 0 on success, 1 when a check finds a difference, 2 on any error."""
 
 from __future__ import annotations
 
@@ -6,20 +6,28 @@ import argparse
 import gc
 import importlib
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from foldlight_app.streams import write_error, write_out
 from foldlight_passes import log, scratch
+from foldlight_passes.child import environment
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.options import TARGETS
 from foldlight_passes.reports import Setting
-from foldlight_passes.text import printable, suggest
+from foldlight_passes.text import printable, shorten, suggest
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that reports its errors, and a stdout that fails, as the commands do."""
+
+    def print_help(self, file: object = None) -> None:
+        write_out(self.format_help())
+
     def error(self, message: str) -> NoReturn:
         raise FoldlightError(f"{message}. See `{self.prog} --help`.")
 
@@ -32,6 +40,15 @@ class _AsSetting(argparse.Action):
             *namespace.settings,
             Setting(self.option_strings[0][2:], values or ""),
         ]
+
+
+def _output_path(text: str) -> Path:
+    """`Path` would turn "" into "." and "out/" into "out"."""
+    if not text:
+        raise argparse.ArgumentTypeError("the name is empty")
+    if text.endswith(("/", os.sep)):
+        raise argparse.ArgumentTypeError(f"{text} names a folder, not a file")
+    return Path(text)
 
 
 def _add_rules(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +76,8 @@ def _add_options(parser: argparse.ArgumentParser, passes: str) -> None:
         ("freeze-initializers", None, "treat initializers that are also inputs as constants"),
         ("fold-quantized", None, "fold DequantizeLinear of weights"),
         ("trust-stored-shapes", None, "rely on the shapes stored in the file"),
-        ("disable", "NAME", "switch off a pass or a rule"),
+        ("exact", None, "allow only rewrites that keep every bit of the results"),
+        ("disable", "A,B", "switch off these passes or rules"),
     ):
         count = None if metavar else 0
         group.add_argument(f"--{flag}", action=_AsSetting, nargs=count, metavar=metavar, help=text)
@@ -94,12 +112,17 @@ def _commands() -> tuple[_Parser, list[str]]:
         return sub
 
     sub = command("optimize", "Apply passes until nothing changes, and save the result.", "model")
-    sub.add_argument("-o", "--output", type=Path, required=True, metavar="OUT")
+    sub.add_argument("-o", "--output", type=_output_path, required=True, metavar="OUT")
     sub.add_argument("--check", action="store_true", help="compare the outputs with the original's")
+    sub.add_argument(
+        "--require-check", action="store_true", help='check, and exit with 1 on "not checked" too'
+    )
     sub.add_argument(
         "--strip-origins", action="store_true", help="drop the records of where nodes came from"
     )
-    sub.add_argument("--split-folder", type=Path, metavar="FOLDER.onnx", help="fold in two stages")
+    sub.add_argument(
+        "--split-folder", type=_output_path, metavar="FOLDER.onnx", help="fold in two stages"
+    )
     sub.add_argument(
         "--parameter",
         action="append",
@@ -108,7 +131,10 @@ def _commands() -> tuple[_Parser, list[str]]:
         help="an initializer for the folder",
     )
     sub.add_argument(
-        "--record", type=Path, metavar="FILE", help="also save the history, as a .foldlight file"
+        "--record",
+        type=_output_path,
+        metavar="FILE",
+        help="also save the history, as a .foldlight file",
     )
     sub.add_argument(
         "--replay",
@@ -122,7 +148,7 @@ def _commands() -> tuple[_Parser, list[str]]:
     sub.add_argument("node", nargs="?", metavar="NODE", help="its name, or that of an output")
     _add_options(sub, "apply these first; default: none")
     sub = command("run", "Execute a model with onnxruntime.", "model")
-    sub.add_argument("--save-outputs", type=Path, metavar="FILE.npz")
+    sub.add_argument("--save-outputs", type=_output_path, metavar="FILE.npz")
     sub.add_argument("--profile", action="store_true", help="list the slowest nodes")
     sub.add_argument("--ort-optimizations", action="store_true", help="switch onnxruntime's own on")
     _add_inputs(sub)
@@ -132,7 +158,7 @@ def _commands() -> tuple[_Parser, list[str]]:
         "--use", choices=builds, metavar="PACKAGE", help=f"swap the build: {', '.join(builds)}"
     )
     sub = command("render", "Draw a model as SVG, PNG, PDF or DOT.", "model", json=False)
-    sub.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    sub.add_argument("-o", "--output", type=_output_path, required=True, metavar="FILE")
     sub.add_argument("--preview", metavar="PASS", help="highlight what this pass would do")
     sub.add_argument("--theme", choices=("light", "dark"), default="light")
     _add_options(sub, "apply these first; default: none")
@@ -149,7 +175,7 @@ def _window_parser(commands: list[str]) -> _Parser:
     parser.add_argument("model", nargs="?", type=Path, metavar="MODEL")
     parser.add_argument(
         "--screenshot",
-        type=Path,
+        type=_output_path,
         metavar="PNG",
         help="save the window once the graph is drawn, and exit",
     )
@@ -159,41 +185,62 @@ def _window_parser(commands: list[str]) -> _Parser:
     return parser
 
 
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser, commands = _commands()
+    if not arguments or arguments[0] not in commands:
+        parser = _window_parser(commands)
+    parsed, rest = parser.parse_known_args(arguments)
+    node_follows_options = len(rest) == 1 and not rest[0].startswith("-")
+    if parsed.command == "explain" and parsed.node is None and node_follows_options:
+        parsed.node = rest.pop()
+    if rest and parsed.command == "window" and parsed.model and not os.path.lexists(parsed.model):
+        name = str(parsed.model)
+        raise FoldlightError(f"There is no command or file '{name}'.{suggest(name, commands)}")
+    if rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return parsed
+
+
+def _prepare_process() -> None:
+    """For a process that is ours alone, and not a script that calls `main`."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so temporary files are removed
+    os.environ.update(environment())  # a rules file may import onnxruntime, or start a program
+
+
+def _run(arguments: list[str]) -> int:
+    parsed = _parse(arguments)
+    scratch.sweep()
+    code: int = importlib.import_module(f"foldlight_app.commands.{parsed.command}").main(parsed)
+    if parsed.command != "window":
+        write_out("")  # what was printed by other means may still be in the buffer
+    return code
+
+
+def _fail(message: str) -> int:
+    write_error(f"foldlight: {printable(message)}\n")
+    return 2
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, by default that of `sys.argv`. Gives the exit code, and never a traceback."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a model's names may be in any script
     gc.set_threshold(200_000, 20, 100)  # a graph is many small objects that all stay
-    if argv is None:  # told to end, it first removes its temporary files
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    log.start(arguments)
-    scratch.sweep()
-    parser, commands = _commands()
+    if argv is None:
+        _prepare_process()
     try:
-        if not arguments or arguments[0] not in commands:
-            parser = _window_parser(commands)
-        # So that NODE may follow the options too.
-        parsed, rest = parser.parse_known_args(arguments)
-        if (
-            parsed.command == "explain"
-            and parsed.node is None
-            and len(rest) == 1
-            and not rest[0].startswith("-")
-        ):
-            parsed.node = rest.pop()
-        if rest and parsed.command == "window" and parsed.model and not parsed.model.exists():
-            name = str(parsed.model)
-            raise FoldlightError(f"There is no command or file '{name}'.{suggest(name, commands)}")
-        if rest:
-            parser.error(f"unrecognized arguments: {' '.join(rest)}")
-        code: int = importlib.import_module(f"foldlight_app.commands.{parsed.command}").main(parsed)
+        log.start(arguments)
+        return _run(arguments)
     except FoldlightError as error:
-        print(f"foldlight: {printable(str(error))}", file=sys.stderr)
-        return 2
+        return _fail(str(error))
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        sys.stdout = io.StringIO()
-        return 0
-    return code
+    except MemoryError:
+        log.logger.exception("Out of memory")
+        return _fail("There is not enough memory.")
+    except Exception as error:
+        log.logger.exception("Unexpected error")
+        cause = shorten(f"{type(error).__name__}: {error}", 200)
+        return _fail(f"Unexpected error ({cause}). Please report it, with {log.log_path()}.")

@@ -4,38 +4,49 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import onnx
 
 from foldlight_passes import FoldlightError, Workspace, document
+from foldlight_passes.child import environment
 from foldlight_passes.editor import PathName
+from foldlight_passes.scratch import Scratch
+
+
+def _arguments(source: PathName | onnx.ModelProto | Workspace, folder: Path) -> list[str]:
+    """What opens the source in a window. What has no file gets one in `folder`."""
+    copy = folder / "model.onnx"
+    if isinstance(source, onnx.ModelProto):
+        with Workspace(source) as workspace:
+            workspace.save(copy)
+        return [str(copy)]
+    if isinstance(source, Workspace):
+        if source.model.path is None:
+            with source.visiting(0):
+                source.write(copy, source.serialize)
+        history = copy.with_suffix(document.SUFFIX)
+        document.write(source.describe_history(model=source.model.path or copy), history)
+        return [str(history), *(f"--rules={file}" for file in source.rule_files)]
+    return [str(Path(source).absolute())]
 
 
 def show_in_child(
     source: PathName | onnx.ModelProto | Workspace, screenshot: PathName | None
 ) -> None:
-    with tempfile.TemporaryDirectory(prefix="foldlight-") as folder:
-        path, flags = (
-            Path(folder, "model.onnx"),
-            ["--screenshot", str(screenshot)] if screenshot else [],
-        )
-        if isinstance(source, onnx.ModelProto):
-            with Workspace(source) as workspace:
-                workspace.save(path)
-        elif isinstance(source, Workspace):
-            if source.model.path is None:
-                with source.visiting(0):
-                    source.write(path, source.serialize)
-            history = source.describe_history(model=source.model.path or path)
-            document.write(history, path := path.with_suffix(document.SUFFIX))
-            flags += [f"--rules={file}" for file in source.rule_files]
-        else:
-            path = Path(source).absolute()
-        command = [sys.executable, "-P", "-m", "foldlight_app", str(path), *flags]
+    flags = []
+    if screenshot:
+        flags.append(f"--screenshot={Path(screenshot)}")
+        if isinstance(source, Workspace):
+            source.protected.check(Path(screenshot))
+    with Scratch() as folder:
         result = subprocess.run(
-            command, stderr=subprocess.PIPE, text=True, errors="replace", check=False
+            [sys.executable, "-P", "-m", "foldlight_app", *_arguments(source, folder), *flags],
+            stderr=subprocess.PIPE,
+            env=environment(),
+            text=True,
+            errors="replace",
+            check=False,
         )
     if result.returncode:
         raise FoldlightError(result.stderr.strip().rpartition("\n")[2].removeprefix("foldlight: "))

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,6 +35,7 @@ from foldlight_passes.rewrite.user_rules import load_pass
 from foldlight_passes.rules import PASSES, UNGROUP
 from foldlight_passes.runtime.evaluate import Evaluator
 from foldlight_passes.runtime.packed import HOST
+from foldlight_passes.saved_work import SavedWork
 from foldlight_passes.text import shorten, suggest
 from foldlight_passes.view import Highlight
 from foldlight_passes.viewing import preview_highlight, result_highlight
@@ -42,7 +44,27 @@ T = TypeVar("T")
 PathName = str | PathLike[str]
 
 
+def _names(text: str) -> list[str]:
+    """The names in a list such as `a, b`."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _as_text(option: str, value: object) -> str:
+    """An option's value as the command line would give it, which is how a history stores it."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, Integral):
+        return str(value)
+    raise FoldlightError(
+        f"The value of '{option}' must be text, a whole number, True or False, not {value!r}."
+    )
+
+
 class Editor:
+    """A model with its passes and history. `Workspace` adds explanations, runs and files."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.stop = threading.Event()  # set it from any thread to cancel the work in hand
@@ -54,7 +76,7 @@ class Editor:
         self.rule_files: list[Path] = []
         self._origin_size = model.node_count, model.constant_bytes
         self._stepping: tuple[str, Record | None, Iterator[Record]] | None = None
-        self._saved: object = self._progress_mark()
+        self.saved_work = SavedWork(self.history, model.path)
         self._cache: dict[Hashable, Any] = {}
         self._cache_state: Record | None = None
 
@@ -90,18 +112,26 @@ class Editor:
         return self.model.node_count
 
     def find_pass(self, name: str) -> Pass:
+        if not isinstance(name, str):
+            raise FoldlightError(f"A pass is given by its name, not as {name!r}.")
         if name not in self.known_passes:
             raise FoldlightError(f"There is no pass '{name}'.{suggest(name, self.known_passes)}")
         return self.known_passes[name]
 
     def _ordered(self, names: Iterable[str] | None = None) -> list[Pass]:
+        """The passes of these names, or of a list such as `a,b`. None means `all`."""
+        if names is None:
+            names = ["all"]
+        elif isinstance(names, str):
+            names = _names(names)
         every = [self.known_passes[name] for name in self.passes]
-        usual = [pass_ for pass_ in every if pass_.default]
-        return [
-            p
-            for name in names or ["all"]
-            for p in (usual if name == "all" else [self.find_pass(name)])
-        ]
+        found: list[Pass] = []
+        for name in names:
+            if name == "all":
+                found += [pass_ for pass_ in every if pass_.default]
+            else:
+                found.append(self.find_pass(name))
+        return found
 
     def load_rules(self, path: PathName) -> str:
         """Run a Python file and add its rules as a pass, named after the file. Gives that name."""
@@ -134,7 +164,7 @@ class Editor:
     def step(self, pass_name: str | None = None) -> Change | None:
         """Apply one rewrite: of this pass, or else of the pass in hand or the first with one."""
         self.require_sound()
-        passes = self._ordered([pass_name] if pass_name else None)
+        passes = self._ordered(None if pass_name is None else [pass_name])
         sweeps = [(pass_, self.driver.run(pass_)) for pass_ in passes]
         if self._stepping and self._stepping[1] is self.history.state:
             name, _, sweep = self._stepping  # going on spares a new survey of the model
@@ -152,24 +182,34 @@ class Editor:
         return self.record((pass_, record) for record in self.driver.run(pass_))
 
     def optimize(self, passes: Sequence[str] | None = None) -> list[Change]:
-        """Repeat the passes until nothing changes; by default all but fuse-groups."""
+        """Repeat the passes until nothing changes; by default all but fuse-groups, if [] none."""
         self.require_sound()
         return self.record(self.driver.settle(self._ordered(passes)))
 
-    def set(self, option: str, value: str = "") -> Change:
+    def set(self, option: str, value: str | int | bool = "") -> Change:
         """Apply an option of the command line as a step, such as `set("pin", "batch=1")`."""
-        return self.apply_settings([Setting(option, value)])[0]
+        if not isinstance(option, str):
+            raise FoldlightError(f"An option is given by its name, not as {option!r}.")
+        return self.apply_settings([Setting(option, _as_text(option, value))])[0]
+
+    def _with_known_names(self, setting: Setting) -> Setting:
+        """For an option that lists passes or rules: the list without spaces, if all exist."""
+        if setting.name not in ("disable", "enable", "order"):
+            return setting
+        known = list(self.known_passes)
+        if setting.name != "order":
+            known += [rule.name for pass_ in self.known_passes.values() for rule in pass_.rules]
+        names = _names(setting.value)
+        if not names:
+            raise FoldlightError(f"The option '{setting.name}' names no pass or rule.")
+        for name in names:
+            if name not in known:
+                raise FoldlightError(f"There is no pass or rule '{name}'.{suggest(name, known)}")
+        return Setting(setting.name, ",".join(names))
 
     def apply_settings(self, settings: Sequence[Setting]) -> list[Change]:
         """All of them as one action, or none."""
-        rules = [rule.name for pass_ in self.known_passes.values() for rule in pass_.rules]
-        for name, value in settings:
-            known = [*self.known_passes, *(() if name == "order" else rules)]
-            for given in value.split(",") if name in ("disable", "enable", "order") else ():
-                if given not in known:
-                    raise FoldlightError(
-                        f"There is no pass or rule '{given}'.{suggest(given, known)}"
-                    )
+        settings = [self._with_known_names(setting) for setting in settings]
         applied = ((None, apply_setting(self.driver, setting)) for setting in settings)
         return self.record(applied, undone_by=FoldlightError)
 
@@ -249,17 +289,9 @@ class Editor:
         self.history.records[position - 1].step.note = note
         self.mark_unsaved()
 
-    def _progress_mark(self) -> object:
-        """Moving within the history loses nothing; adding to it makes it worth saving."""
-        return frozenset(
-            line[-1] for line in (self.history.records, *self.history.branches) if line
-        )
-
-    def _mark_saved(self) -> None:
-        self._saved = self._progress_mark()
-
     def mark_unsaved(self) -> None:
-        self._saved = None if self.history.records else self._saved
+        """Count the history as work that no file holds."""
+        self.saved_work.changed()
 
     @contextmanager
     def visiting(self, position: int) -> Iterator[None]:
@@ -315,8 +347,15 @@ class Editor:
             for p in self._ordered(self.passes)
         )
         return Status(
-            self.position, model.node_count, model.constant_bytes,
-            timeline.steps(self.history, *self._origin_size), timeline.branches(self.history),
-            model.options, passes, tuple(problems), not any(p.fatal for p in model.problems),
-            self._saved == self._progress_mark(), tuple(self.driver.faults.values()),
-        )  # fmt: skip
+            position=self.position,
+            nodes=model.node_count,
+            bytes=model.constant_bytes,
+            steps=timeline.steps(self.history, *self._origin_size),
+            branches=timeline.branches(self.history),
+            options=model.options,
+            passes=passes,
+            problems=tuple(problems),
+            editable=not any(problem.fatal for problem in model.problems),
+            saved=self.saved_work.is_saved,
+            faults=tuple(self.driver.faults.values()),
+        )

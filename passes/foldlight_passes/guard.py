@@ -10,11 +10,12 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from foldlight_passes.atomic import require_writable
+from foldlight_passes.atomic import real_path, require_writable
+from foldlight_passes.data_file import data_file, data_path
 from foldlight_passes.errors import FoldlightError
 
 
@@ -23,10 +24,15 @@ class Output(NamedTuple):
 
     path: Path
     replaces: Path | None = None  # a protected file that it may overwrite, on purpose
-    with_data: bool = False  # it is a model that writes its weights to `data_path(path)`
+    with_data: bool = False  # it is a model that writes its weights to NAME.data
 
-    def files(self) -> list[Path]:
-        return [self.path, data_path(self.path)] if self.with_data else [self.path]
+    def files(self) -> Iterator[Path]:
+        """All that writing it makes or replaces. The first must be found writable first."""
+        yield self.path
+        if self.with_data:
+            yield data_path(self.path)
+            if link := data_file(self.path).link:
+                yield link
 
 
 class Protected(NamedTuple):
@@ -45,30 +51,29 @@ class Protected(NamedTuple):
 
         Give all outputs of a command in one call. None stands for one that was not asked for.
         """
-        taken: list[Path] = []
+        written: set[Hashable] = set()
         for given in filter(None, outputs):
             output = given if isinstance(given, Output) else Output(given)
-            require_writable(output.path)
             for path in output.files():
-                on_purpose = output.replaces if path == output.path else None
-                self._require_unread(path, on_purpose)
-                if any(same_file(path, other) for other in taken):
+                self._require_unread(path, output.replaces if path == output.path else None)
+                require_writable(path)
+                if _identity(path) in written:
                     raise FoldlightError(
                         f"Two outputs would be written to {path}. Give each a file of its own."
                     )
-                require_writable(path)
-                taken.append(path)
+                written.add(_identity(path))
 
     def _require_unread(self, path: Path, on_purpose: Path | None) -> None:
+        identity = _identity(path)
         for source, role in self._roles():
-            if source != on_purpose and same_file(path, source):
+            if source != on_purpose and _identity(source) == identity:
                 raise FoldlightError(f"Cannot write {path}: it {role}. Choose another name.")
 
     def _roles(self) -> Iterator[tuple[Path, str]]:
         if self.model:
             yield self.model, "is the open model"
         for path in self.weights:
-            yield path, "holds the weights of the open model"
+            yield path, "holds the weights of the open model, and undo would break without them"
         for path in self.others:
             for file in _files_of(path):
                 yield file, "is also being read as an input"
@@ -80,19 +85,16 @@ def _files_of(path: Path) -> list[Path]:
     return [path]
 
 
-def data_path(model: Path) -> Path:
-    """Where a model that is saved to this path keeps its external data."""
-    real = Path(os.path.realpath(model)) if model.is_symlink() else model
-    return real.with_name(f"{real.name}.data")
+def _identity(path: Path) -> Hashable:
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.normcase(real_path(path))
+    except ValueError:  # no file can have such a name
+        return path
+    return status.st_dev, status.st_ino
 
 
 def same_file(first: Path, second: Path) -> bool:
     """Whether two paths lead to one file, by any kind of link. It need not exist yet."""
-    try:
-        return first.samefile(second)
-    except OSError:
-        return os.path.normcase(os.path.realpath(first)) == os.path.normcase(
-            os.path.realpath(second)
-        )
-    except ValueError:  # no file can have such a name
-        return False
+    return _identity(first) == _identity(second)

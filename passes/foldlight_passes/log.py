@@ -58,6 +58,8 @@ class _LogFile(RotatingFileHandler):
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError):
             path = Path(self.baseFilename)
+            if path.exists() and not path.is_file():  # opening a pipe would hang
+                return
             path.parent.mkdir(parents=True, exist_ok=True)
             super().emit(record)
             self.close()

@@ -17,6 +17,8 @@ def read_bytes(path: Path, limit: int | None = None) -> bytes:
     try:
         if path.is_dir():
             raise FoldlightError(f"{path} is a folder, not a file.")
+        if path.is_char_device() or path.is_block_device():  # it may never end
+            raise FoldlightError(f"{path} is a device, not a file.")
         if limit is not None and path.stat().st_size > limit:
             raise FoldlightError(f"{path} is larger than {format_bytes(limit)}, the limit.")
         return path.read_bytes()
@@ -56,7 +58,7 @@ class Fingerprint:
     def digest(self) -> str:
         if not self._digest:
             self._digest = "changed before it was read"
-            if stamp(self.path) == self._stamp:
+            if stamp(self.path) == self._stamp and self.path.is_file():  # a pipe would hang
                 with contextlib.suppress(OSError), self.path.open("rb") as file:
                     self._digest = hashlib.file_digest(file, "sha256").hexdigest()
         return self._digest

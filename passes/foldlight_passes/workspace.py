@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -14,7 +15,7 @@ from foldlight_passes.editor import Editor, PathName
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.explain import origins, pairs, remedies
 from foldlight_passes.explain.outlook import Outlook
-from foldlight_passes.guard import Protected
+from foldlight_passes.guard import Output, Protected, same_file
 from foldlight_passes.model import save as saving
 from foldlight_passes.model.files import parse_text
 from foldlight_passes.model.graph import Node, Value
@@ -42,6 +43,7 @@ from foldlight_passes.runtime.results import (
     TensorReport,
 )
 from foldlight_passes.runtime.runs import Runs
+from foldlight_passes.scratch import Scratch
 from foldlight_passes.view import ViewUpdate
 from foldlight_passes.viewing import ViewSource
 
@@ -50,12 +52,11 @@ class Workspace(Editor):
     """An open model and its history. Bad input raises FoldlightError and changes nothing."""
 
     def __init__(self, source: PathName | onnx.ModelProto) -> None:
-        self._source = source if isinstance(source, onnx.ModelProto) else Path(source).absolute()
         super().__init__(load(source if isinstance(source, onnx.ModelProto) else Path(source)))
         self.text: str | None = None  # what the model was parsed from, if it has no file
         self.runs = Runs(self)
         self.data_files = saving.data_files(self.model)
-        self._fingerprint = Fingerprint(self._source) if isinstance(self._source, Path) else None
+        self._fingerprint = Fingerprint(self.model.path) if self.model.path else None
         self._views: ViewSource | None = None
 
     @classmethod
@@ -178,7 +179,12 @@ class Workspace(Editor):
         """Save nodes as a model; with `inputs`, one node with its neighbours and what they get."""
         chosen = [self.node(key) for key in nodes]
         around = search.neighbourhood(chosen[0]) if inputs and len(chosen) == 1 else chosen
-        search.save_part(self, around, Path(path), inputs)
+        output = self.model_output(Path(path))
+        self.protected.check(output)
+        if inputs:
+            self.protected.also(inputs.file).check(output, output.path.with_suffix(".npz"))
+        search.save_part(self, around, output.path, inputs)
+        self.saved_work.overwritten(output.path)
 
     # Views
 
@@ -218,16 +224,32 @@ class Workspace(Editor):
         """The present model, with all its weights in it."""
         return self.serialize()
 
-    def save(self, path: PathName, strip_origins: bool = False) -> None:
-        """Atomically. Weights go to PATH.data if they came from such a file, or exceed 2 GB."""
-        if self._fingerprint and Path(path).resolve() == self._fingerprint.path.resolve():
-            self._fingerprint.digest()  # while the file is still the one that was opened
-        self.write(Path(path), lambda store: self.serialize(store, strip_origins))
-        if not self.history.branches and not any(r.step.note for r in self.history.records):
-            self._mark_saved()  # branches and notes are kept only by a history
+    def model_output(self, path: Path, in_place: bool = False) -> Output:
+        """A save of the model, for the guard. With `in_place` it may replace its own file."""
+        with_data = self.saves_externally and not saving.is_text(path)
+        return Output(path, self.model.path if in_place else None, with_data)
 
-    def write(self, path: Path, serialize: saving.Serialize, durable: bool = True) -> None:
-        saving.save(self.model, serialize, path, self.data_files, durable)
+    def save(self, path: PathName, strip_origins: bool = False) -> list[str]:
+        """Write the present model, whole or not at all. It may replace the file that was opened.
+
+        Weights go to PATH.data if they came from such a file, or exceed 2 GB. Gives a sentence if
+        a text form has no place for some descriptions.
+        """
+        output = self.model_output(Path(path), in_place=True)
+        self.protected.check(output)
+        if self._fingerprint and same_file(output.path, self._fingerprint.path):
+            self._fingerprint.digest()  # while the file is still the one that was opened
+        remarks = self.write(output.path, lambda store: self.serialize(store, strip_origins))
+        self.saved_work.model_written(output.path)
+        return remarks
+
+    def write(self, path: Path, serialize: saving.Serialize, durable: bool = True) -> list[str]:
+        """Write any model that is made from this one. Only the weights are protected here."""
+        output = self.model_output(path)
+        Protected(weights=self.protected.weights).check(output)
+        with saving.staged(serialize, path, output.with_data, durable) as ready:
+            ready.commit()
+        return ready.remarks
 
     def describe_history(self, hashed: bool = True, model: Path | None = None) -> document.Document:
         """`model` is a copy of the original, for one that came from memory."""
@@ -239,17 +261,19 @@ class Workspace(Editor):
 
     def save_history(self, path: PathName) -> None:
         """As a .foldlight file, with branches and notes."""
+        self.protected.check(Path(path))
         document.write(self.describe_history(), Path(path))
-        self._mark_saved()
+        self.saved_work.history_written(Path(path))
 
     def replay(self, path: PathName) -> list[str]:
         """Apply a .foldlight file. Gives a sentence for each thing that no longer fits."""
         saved = document.read(Path(path))
         changed = self._fingerprint and saved.sha256 not in ("", self._fingerprint.digest())
         problems = ["The model has changed since this history was saved."] if changed else []
+        is_all_the_work = not self.history.records
         problems += replaying.replay(self, saved)
-        if not problems:
-            self._mark_saved()
+        if is_all_the_work and not problems:
+            self.saved_work.history_written(Path(path))
         return problems
 
     def replay_without(self, position: int) -> list[str]:
@@ -262,29 +286,47 @@ class Workspace(Editor):
         folder: PathName,
         passes: Sequence[str] | None = None,
         parameters: Sequence[str] = (),
-    ) -> None:
-        """Write a constant folder and the main model that takes its outputs.
+        strip_origins: bool = False,
+    ) -> list[str]:
+        """Write a constant folder and the main model that takes its outputs: both, or neither.
 
-        It starts again from the file and the settings: rewrites so far have seen the weights.
+        It starts again from the original and the settings: rewrites so far have seen the weights.
+        Gives remarks as `save` does.
         """
-        if Path(main).resolve() == Path(folder).resolve():
-            raise FoldlightError("The folder and the main model need two different files.")
-        with Workspace(self._source) as fresh:
-            fresh.stop, fresh.on_progress, fresh.known_passes = (
-                self.stop,
-                self.on_progress,
-                self.known_passes,
-            )
-            recipes = [record.recipe for record in self.history.applied if "set" in record.recipe]
-            fresh.apply_settings([Setting(recipe["set"], recipe["value"]) for recipe in recipes])
-            fresh.require_sound()
+        outputs = self.model_output(Path(folder)), self.model_output(Path(main))
+        self.protected.check(*outputs)
+        with self._restarted() as fresh, ExitStack() as stack:
             lifted = two_stage.lift_parameters(fresh.model, parameters)
             fresh.optimize(passes)
             first = two_stage.split_off_folder(fresh.driver, lifted)
-            saving.save(
-                first,
-                lambda store: Serializer(first, store).model(),
-                Path(folder),
-                self.data_files,
-            )
-            fresh.save(main)
+            stages: list[saving.Serialize] = [
+                lambda store: Serializer(first, store, strip_origins=strip_origins).model(),
+                lambda store: fresh.serialize(store, strip_origins),
+            ]
+            written = [
+                stack.enter_context(saving.staged(serialize, output.path, output.with_data))
+                for serialize, output in zip(stages, outputs, strict=True)
+            ]
+            for ready, output in zip(written, outputs, strict=True):
+                ready.commit()
+                self.saved_work.overwritten(output.path)
+        return [remark for ready in written for remark in ready.remarks]
+
+    @contextmanager
+    def _restarted(self) -> Iterator[Workspace]:
+        """A copy of the original with the settings applied, and no rewrite.
+
+        It is made from memory: the file may have changed since it was opened, even by our own save.
+        """
+        self.require_sound()
+        recipes = [record.recipe for record in self.history.applied if "set" in record.recipe]
+        with Scratch() as scratch:
+            copy = scratch / "original.onnx"
+            with self.visiting(0):
+                self.write(copy, self.serialize, durable=False)
+            with Workspace(copy) as fresh:
+                fresh.stop = self.stop
+                fresh.on_progress = self.on_progress
+                fresh.known_passes = self.known_passes
+                fresh.apply_settings([Setting(r["set"], r["value"]) for r in recipes])
+                yield fresh

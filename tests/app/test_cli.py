@@ -20,7 +20,8 @@ FOLDING, SHAPES = (
 
 
 @pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
+def cli(capsys, tmp_path, monkeypatch, qapp):
+    """`qapp` comes first, or `render` would start a Qt that later tests cannot open windows in."""
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, code=0):

@@ -7,26 +7,32 @@ import math
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from foldlight_app.streams import is_terminal, write_error, write_out
 from foldlight_passes import FoldlightError, Workspace
+from foldlight_passes.guard import Output
 from foldlight_passes.runtime.results import Comparison, InputSpec
 from foldlight_passes.text import printable
 
+Outputs = Sequence[Path | Output | None]
+_CLEAR_LINE = "\r\x1b[K"
+
 
 def say(*lines: str) -> None:
-    print(printable("\n".join(lines)))
+    write_out(printable("\n".join(lines)) + "\n")
 
 
 def warn(*messages: str) -> None:
     for message in messages:
-        print(f"foldlight: warning: {printable(message)}", file=sys.stderr)
+        write_error(f"foldlight: warning: {printable(message)}\n")
 
 
 def say_json(data: Any) -> None:
-    print(json.dumps(data, indent=1 if sys.stdout.isatty() else None))
+    write_out(json.dumps(data, indent=1 if is_terminal(sys.stdout) else None) + "\n")
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
@@ -47,20 +53,32 @@ def pass_names(arguments: Namespace) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
+def require_free(workspace: Workspace, arguments: Namespace, outputs: Outputs) -> None:
+    """Refuse outputs that would overwrite anything that the command reads."""
+    read = [getattr(arguments, option, None) for option in ("inputs", "replay")]
+    workspace.protected.also(*read, *getattr(arguments, "rules", [])).check(*outputs)
+
+
 @contextmanager
-def opened(arguments: Namespace) -> Iterator[Workspace]:
-    """The model with its options applied. On a terminal, progress shows on one line."""
+def opened(
+    arguments: Namespace, outputs: Callable[[Workspace], Outputs] = lambda workspace: ()
+) -> Iterator[Workspace]:
+    """The model with its options applied. On a terminal, progress shows on one line.
+
+    `outputs` gives all that the command will write, which is checked before any work.
+    """
     shown = 0.0
 
     def progress(text: str) -> None:
         nonlocal shown
         if time.monotonic() - shown > 0.1:
             shown = time.monotonic()
-            print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+            write_error(_CLEAR_LINE + printable(text))
 
     with Workspace(arguments.model) as workspace:
+        require_free(workspace, arguments, outputs(workspace))
         workspace.worker.start()  # it loads onnxruntime while the model is analysed
-        if sys.stderr.isatty():
+        if is_terminal(sys.stderr):
             workspace.on_progress = progress
         try:
             for path in getattr(arguments, "rules", []):
@@ -70,13 +88,10 @@ def opened(arguments: Namespace) -> Iterator[Workspace]:
             workspace.apply_settings(getattr(arguments, "settings", []))
             yield workspace
         finally:
-            print("\r\x1b[K" * bool(shown), end="", file=sys.stderr, flush=True)
-            warn(
-                *(
-                    f"{fault}. It changed nothing there."
-                    for fault in workspace.driver.faults.values()
-                )
-            )
+            if shown:
+                write_error(_CLEAR_LINE)
+            for fault in workspace.driver.faults.values():
+                warn(f"{fault}. It changed nothing there.")
 
 
 def _pairs(items: Sequence[str], form: str) -> dict[str, str]:

@@ -29,7 +29,7 @@ def main(arguments: Namespace) -> int:
     if suffix not in FORMATS:
         raise FoldlightError(f"Cannot draw to {output.name}: the formats are {listing(FORMATS)}.")
     _application = QGuiApplication.instance() or QGuiApplication([])
-    with closing(DotPlacer()) as placer, opened(arguments) as workspace:
+    with closing(DotPlacer()) as placer, opened(arguments, lambda _: [output]) as workspace:
         if passes := pass_names(arguments):
             workspace.optimize(passes)
         view = View().updated(workspace.view_update())

@@ -10,9 +10,12 @@ from contextlib import closing
 from foldlight_app.engine.link import Link
 from foldlight_app.placer import DotPlacer
 from foldlight_app.qt_check import require_qt
+from foldlight_passes.guard import Protected
 
 
 def main(arguments: Namespace) -> int:
+    # The window asks again once the engine has found the model's weights.
+    Protected(arguments.model).also(*arguments.rules).check(arguments.screenshot)
     if (
         arguments.screenshot
         and sys.platform == "linux"

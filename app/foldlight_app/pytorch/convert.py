@@ -6,15 +6,25 @@ import shutil
 import subprocess
 import tempfile
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from foldlight_passes.atomic import Staged, real_path
+from foldlight_passes.child import environment
+from foldlight_passes.data_file import data_path
 from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.guard import Protected
+from foldlight_passes.locks import sole_writer
+from foldlight_passes.log import logger
+from foldlight_passes.scratch import Scratch
 
 SUFFIXES = (".pt2", ".pt", ".pth", ".torchscript")
 
 
 class Conversion(NamedTuple):
+    """A PyTorch file, the ONNX file to make of it, and the Python that will do it."""
+
     source: Path
     target: Path
     python: str
@@ -22,32 +32,57 @@ class Conversion(NamedTuple):
 
 
 def convert(job: Conversion, stop: threading.Event) -> None:
+    """Write `job.target`. If the conversion fails or is cancelled, nothing has changed."""
     if not job.source.is_file():
         raise FoldlightError(f"{job.source} does not exist.")
+    Protected().also(job.source).check(job.target)
     try:
-        with (
-            tempfile.TemporaryDirectory(prefix=".foldlight-", dir=job.target.parent) as folder,
-            tempfile.TemporaryFile() as log,
-        ):
-            script, staged = Path(__file__).with_name("script.py"), Path(folder, job.target.name)
-            command = [job.python, str(script), str(job.source), str(staged), job.inputs]
-            with subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log
-            ) as child:
-                while child.poll() is None:
-                    if stop.wait(0.05):
-                        child.kill()
-                        raise Cancelled
-            if child.returncode or not staged.exists():
-                log.seek(0)
-                last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise FoldlightError(
-                    f"Cannot convert {job.source.name}: "
-                    f"{last or f'{job.python} ended with code {child.returncode}'}."
-                )
-            for path in sorted(Path(folder).iterdir(), key=lambda path: path == staged):
-                shutil.move(path, job.target.with_name(path.name))
+        with Scratch() as scratch:
+            exported = scratch / "exported" / job.target.name
+            exported.parent.mkdir()
+            _export(job, exported, stop)
+            _put_in_place(job, exported)
     except OSError as error:
         raise FoldlightError(
             f"Cannot convert {job.source.name}: {error.strerror}: {error.filename}."
         ) from error
+
+
+def _export(job: Conversion, exported: Path, stop: threading.Event) -> None:
+    script = Path(__file__).with_name("script.py")
+    with tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(
+            [job.python, str(script), str(job.source), str(exported), job.inputs],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            env=environment(),
+        ) as child:
+            while child.poll() is None:
+                if stop.wait(0.05):
+                    child.kill()
+                    raise Cancelled
+        if child.returncode or not exported.exists():
+            errors.seek(0)
+            printed = errors.read().decode(errors="replace").strip()
+            ending = f"{job.python} ended with code {child.returncode}"
+            logger.warning("Converting from PyTorch: %s\n%s", ending, printed)
+            last_line = printed.rpartition("\n")[2]
+            raise FoldlightError(f"Cannot convert {job.source.name}: {last_line or ending}.")
+
+
+def _put_in_place(job: Conversion, exported: Path) -> None:
+    """Copy the model and its data files beside the target, and then rename them, the model last."""
+    data_files = [path for path in exported.parent.iterdir() if path != exported]
+    places = {path: job.target.with_name(path.name) for path in (*data_files, exported)}
+    Protected().also(job.source).check(*places.values())
+    with ExitStack() as stack:
+        copies = []
+        for path, place in places.items():
+            copy = stack.enter_context(Staged(place, like=job.target))
+            with path.open("rb") as source, copy.open() as target:
+                shutil.copyfileobj(source, target)
+            copies.append(copy)
+        with sole_writer(real_path(data_path(job.target))):
+            for copy in copies:
+                copy.commit()

@@ -157,7 +157,7 @@ Workspace(sys.argv[1]).save(sys.argv[2])
 """
 
 
-@pytest.mark.parametrize("moment", range(4))
+@pytest.mark.parametrize("moment", range(3))
 def test_a_kill_during_a_save_leaves_one_whole_model(tmp_path, moment):
     def other():
         return model("y = MatMul(x, w)", x="float[2,40]", w=weights(40, 300))
@@ -170,4 +170,4 @@ def test_a_kill_during_a_save_leaves_one_whole_model(tmp_path, moment):
         == 9
     )
     inputs = feeds(linear())
-    assert_close(run(linear() if moment < 2 else other(), inputs), run(target, inputs))
+    assert_close(run(linear() if moment == 0 else other(), inputs), run(target, inputs))

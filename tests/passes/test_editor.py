@@ -1,0 +1,117 @@
+"""Arguments mean what they say, and work counts as saved only while a file holds it."""
+
+import numpy as np
+import onnx
+import pytest
+
+from foldlight_passes import FoldlightError
+from tests.models import model, ops
+
+ALL = ["Identity", "Neg", "Add"]
+
+
+@pytest.fixture
+def workspace(open_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    proto = model("t = Identity(x)  k = Neg(2.0)  y = Add(t, k)", x="float[2]")
+    onnx.save(proto, tmp_path / "m.onnx")
+    return open_model(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("passes", "left"),
+    [
+        ([], ALL),
+        ((), ALL),
+        ("", ALL),
+        ("remove-noops", ["Neg", "Add"]),
+        ("remove-noops, fold-constants", ["Add"]),
+        ("all", ["Add"]),
+        (None, ["Add"]),
+    ],
+)
+def test_optimize_runs_the_passes_that_it_is_given(workspace, passes, left):
+    workspace.optimize(passes)
+    assert ops(workspace) == left
+
+
+def test_values_that_are_not_text(workspace):
+    for value in (True, False):
+        workspace.set("fold-quantized", value)
+        assert workspace.model.options.fold_quantized is value
+    workspace.set("max-growth", np.int64(3))
+    workspace.save_history("h.foldlight")
+    assert workspace.model.options.max_growth == 3
+    assert workspace.replay("h.foldlight") == []
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("pin", 3),
+        ("target", True),
+        ("disable", False),
+        ("disable", ","),
+        ("disable", "remove-noops,nothing"),
+        ("max-growth", True),
+        ("max-growth", -1),
+        ("fold-quantized", None),
+        ("protect", ["y"]),
+        (3, "x"),
+    ],
+)
+def test_a_value_that_means_nothing_is_refused(workspace, option, value):
+    with pytest.raises(FoldlightError):
+        workspace.set(option, value)
+    assert workspace.position == 0
+
+
+ACTIONS = {
+    "optimize": lambda w: w.optimize(),
+    "step": lambda w: w.step(),
+    "undo": lambda w: w.undo(),
+    "redo": lambda w: w.redo(),
+    "note": lambda w: w.annotate(1, "Why?"),
+    "save": lambda w: w.save("out.onnx"),
+    "save-another": lambda w: w.save("another.onnx"),
+    "save-in-place": lambda w: w.save("m.onnx"),
+    "history": lambda w: w.save_history("h.foldlight"),
+    "save-over-history": lambda w: w.save("h.foldlight"),
+    "split-over-save": lambda w: w.split_folder("out.onnx", "folder.onnx"),
+    "replay": lambda w: w.replay("h.foldlight"),
+    "restored": lambda w: w.mark_unsaved(),
+}
+
+
+@pytest.mark.parametrize(
+    ("actions", "saved"),
+    [
+        ("optimize", False),
+        ("optimize save", True),
+        ("optimize undo save", True),
+        ("optimize undo save redo", False),
+        ("optimize undo save redo undo", True),
+        ("optimize save undo", True),
+        ("optimize save undo redo", True),
+        ("optimize save undo save redo", False),
+        ("optimize save undo save-another redo", True),
+        ("step step save undo", False),
+        ("optimize save-in-place undo", False),
+        ("optimize save note", False),
+        ("optimize note save", False),
+        ("optimize note history", True),
+        ("optimize history note", False),
+        ("step step history undo", True),
+        ("optimize history undo save redo", True),
+        ("optimize note history save-in-place", False),
+        ("optimize note history save-over-history", False),
+        ("optimize save split-over-save", False),
+        ("history optimize replay", False),
+        ("optimize history restored", False),
+        ("optimize save restored", False),
+    ],
+)
+def test_work_is_saved_only_while_a_file_holds_it(workspace, actions, saved):
+    for action in actions.split():
+        ACTIONS[action](workspace)
+    assert workspace.status().saved is saved
