@@ -40,16 +40,18 @@ def require_writable(path: Path) -> None:
         try:
             mode = path.stat().st_mode
         except FileNotFoundError:
-            pass
+            if real_path(path).exists():  # `missing/../name` leads nowhere, but is resolved
+                raise
         except ValueError as error:
             raise FoldlightError(f"{str(path)!r} is not the name of a file.") from error
         else:
             _require_replaceable(path, mode)
-        folder = real_path(path).parent
-        if not folder.is_dir():
-            raise FoldlightError(f"Cannot write {path}: the folder {folder} does not exist.")
-        if not os.access(folder, os.W_OK):
-            raise FoldlightError(f"Cannot write {path}: the folder {folder} is read-only.")
+        real_folder = real_path(path).parent
+        for folder in (path.parent, real_folder):
+            if not folder.is_dir():
+                raise FoldlightError(f"Cannot write {path}: the folder {folder} does not exist.")
+        if not os.access(real_folder, os.W_OK):
+            raise FoldlightError(f"Cannot write {path}: the folder {real_folder} is read-only.")
 
 
 def _require_replaceable(path: Path, mode: int) -> None:

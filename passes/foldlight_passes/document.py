@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from foldlight_passes.atomic import atomic_write
+from foldlight_passes.atomic import atomic_write, real_path
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.reading import read_text
 
@@ -43,11 +43,23 @@ class Document(NamedTuple):
     branches: list[Branch]
 
 
+def _folder(path: Path) -> Path:
+    """The folder that a history's model is named from: where the file really is."""
+    return (real_path(path) if path.is_symlink() else path.absolute()).parent
+
+
+def _find_model(history: Path, name: str) -> Path:
+    """A history that is reached through a link may also name its model from the link's side."""
+    usual = Path(os.path.normpath(_folder(history) / name))
+    by_link = Path(os.path.normpath(history.absolute().parent / name))
+    return by_link if os.path.lexists(by_link) and not os.path.lexists(usual) else usual
+
+
 def write(document: Document, path: Path, durable: bool = True) -> None:
     model: dict[str, str] = {"text": document.text or ""}
     if document.model:
         try:
-            name = Path(os.path.relpath(document.model, path.absolute().parent))
+            name = Path(os.path.relpath(document.model, _folder(path)))
         except ValueError:  # on another drive
             name = document.model
         model = {"path": name.as_posix(), "sha256": document.sha256}
@@ -108,11 +120,7 @@ def read(path: Path) -> Document:
             )
         model = _field(data, "model", dict)
         typed = _field(model, "text", str) if "text" in model else None
-        source = (
-            None
-            if typed is not None
-            else Path(os.path.normpath(path.absolute().parent / _field(model, "path", str)))
-        )
+        source = None if typed is not None else _find_model(path, _field(model, "path", str))
         steps = _steps(data)
         length = sum(len(step.rewrites) for step in steps)
         branches = [

@@ -85,6 +85,7 @@ def test_a_failed_check_never_replaces_the_original(capsys, command, code, writt
         ("optimize m.onnx -o wrong.py --rules wrong.py", "being read"),
         ("optimize m.onnx -o h.foldlight --replay h.foldlight", "being read"),
         ("optimize m.onnx -o out.onnx --record no/h.foldlight", "does not exist"),
+        ("optimize m.onnx -o out.onnx --record no/../m.onnx", "No such file"),
         ("optimize m.onnx -o .", "is a folder"),
         ("optimize m.onnx -o new/", "names a folder"),
         ("optimize m.onnx --output=", "is empty"),
@@ -134,6 +135,7 @@ def test_each_start_sweeps(monkeypatch):
 
 def in_shell(command, **options):
     script = f'"{sys.executable}" -m foldlight_app {command}'
+    options["env"] = os.environ | {"PYTHONUNBUFFERED": ""}  # so the last flush has work to do
     return subprocess.run(script, shell=True, stderr=subprocess.PIPE, text=True, **options)
 
 

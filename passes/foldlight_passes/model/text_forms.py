@@ -20,7 +20,8 @@ from foldlight_passes.model.files import parse_text
 from foldlight_passes.text import listing
 
 # These describe a model and do not change what it computes.
-_DESCRIPTIONS = {"doc_string", "metadata_props", "denotation"}
+_TENSOR_NAMES = "names of tensors in attributes"
+_DESCRIPTIONS = {"doc_string", "metadata_props", "denotation", _TENSOR_NAMES}
 _TENSOR_DATA = {
     "raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data",
     "string_data",
@@ -36,25 +37,31 @@ class Text(NamedTuple):
 
 
 def to_text(proto: onnx.ModelProto, form: str, path: Path) -> Text:
-    """Raises FoldlightError if the text would be of another model. `path` is for messages."""
+    """The text of a proto, which may be changed. `path` is only for messages.
+
+    Raises FoldlightError if the text would be that of another model.
+    """
     refusal = f"Cannot write {path}: that form cannot hold"
     if _has_unknown_fields(proto):
         raise FoldlightError(f"{refusal} fields that the installed onnx does not know. {_ADVICE}")
+    print_proto = onnx.serialization.registry.get(form).serialize_proto
+    if form != "onnxtxt":  # protobuf's own forms have every field that it knows
+        return Text(print_proto(proto), [])
+    lost = set(_drop_unreadable_names(proto))
     try:
-        data = onnx.serialization.registry.get(form).serialize_proto(proto)
-        if form != "onnxtxt":  # protobuf's own forms have every field that it knows
-            return Text(data, [])
+        data = print_proto(proto)
         parsed = parse_text(data.decode())
     except (TextError, ValueError) as error:
         raise FoldlightError(
             f"{refusal} all of this model, such as 4-bit, complex or sparse tensors, or strings "
             f"that are not text. {_ADVICE}"
         ) from error
-    lost = set(_differences(proto, parsed))
+    lost.update(_differences(proto, parsed))
     if essential := sorted(lost - _DESCRIPTIONS):
         raise FoldlightError(f"{refusal} the model's {listing(essential)}. {_ADVICE}")
     if lost:
-        remark = f"{path} lacks some descriptions ({listing(sorted(lost))}): that form has none."
+        remark = f"ONNX text has no place for some descriptions, so {path} lacks them"
+        remark += f" ({listing(sorted(lost))})."
         return Text(data, [remark])
     return Text(data, [])
 
@@ -64,6 +71,19 @@ def _has_unknown_fields(proto: onnx.ModelProto) -> bool:
     known.CopyFrom(proto)
     known.DiscardUnknownFields()
     return known.ByteSize() != proto.ByteSize()
+
+
+def _drop_unreadable_names(proto: onnx.ModelProto) -> Iterator[str]:
+    """The printer quotes a name such as `fc.weight` on an attribute's tensor; the parser fails."""
+    nodes = [node for function in proto.functions for node in function.node]
+    nodes.extend(proto.graph.node)
+    while nodes:
+        for attribute in nodes.pop().attribute:
+            nodes.extend(attribute.g.node)
+            name = attribute.t.name
+            if name and not (name.isascii() and name.isidentifier()):
+                attribute.t.ClearField("name")
+                yield _TENSOR_NAMES
 
 
 def _differences(before: Message, after: Message) -> Iterator[str]:
@@ -85,7 +105,8 @@ def _differences(before: Message, after: Message) -> Iterator[str]:
             same_count = len(old) == len(new)
         else:
             pairs = [(old, new)]
-            presence_matters = field.message_type or field.containing_oneof
+            # An empty shape is a scalar's, and a length may be 0. An empty type says nothing.
+            presence_matters = name != "type" and (field.message_type or field.containing_oneof)
             same_count = not presence_matters or before.HasField(name) == after.HasField(name)
         if not same_count:
             yield name

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
-from foldlight_passes import FoldlightError, atomic
+from foldlight_passes import FoldlightError, atomic, document
 from foldlight_passes.guard import Output, Protected
 from foldlight_passes.locks import lock
 from tests.models import model, run
@@ -123,6 +123,15 @@ def test_weights_are_found_through_the_link_and_without_it(external, tmp_path, f
         assert link.is_symlink()
         assert (result(link), result(real)) == (3, 3)
         onnx.checker.check_model(real)
+
+
+def test_a_history_saved_through_a_link_finds_its_model_by_either_path(external, tmp_path):
+    (tmp_path / "store").mkdir()
+    real = tmp_path / "store" / "h.foldlight"
+    link = tmp_path / "h.foldlight"
+    link.symlink_to(real)
+    external.save_history(link)
+    assert [document.read(path).model for path in (link, real)] == [external.model.path] * 2
 
 
 def test_a_link_that_would_find_other_weights_is_refused(external, tmp_path):

@@ -70,8 +70,18 @@ def test_lost_descriptions_are_reported_and_stop_nothing(open_model, tmp_path):
     assert (tmp_path / "m.onnxtxt").exists()
 
 
-def test_odd_numbers_and_our_own_origins_are_no_loss(open_model, tmp_path):
+def test_a_constant_with_a_dotted_name_opens_again(open_model, tmp_path):
+    proto = plain()
+    with_attribute(numpy_helper.from_array(np.float32([3]), "fc.weight"))(proto)
+    open_model(proto).save(tmp_path / "m.onnxtxt")
+    reopened = open_model(tmp_path / "m.onnxtxt").to_proto()
+    assert reopened.graph.node[1].attribute[0].t.float_data == [3]
+
+
+def test_odd_numbers_empty_types_and_our_own_origins_are_no_loss(open_model, tmp_path):
     odd = np.float32([np.nan, -np.inf, 1e-42, 0.1])
-    workspace = open_model(model("n = Neg(w)  y = Add(x, n)", x="float[4]", w=odd))
+    proto = model("n = Neg(w)  a = Abs(x)  y = Add(a, n)", x="float[4]", w=odd)
+    proto.graph.value_info.add(name="a", type=onnx.TypeProto())
+    workspace = open_model(proto)
     workspace.optimize()
     assert workspace.save(tmp_path / "m.onnxtxt") == []
