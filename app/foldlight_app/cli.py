@@ -208,10 +208,13 @@ def _prepare_process() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    parsed = _parse(arguments)
     scratch.sweep()
+    parsed = _parse(arguments)
+    is_window = parsed.command == "window"
+    if not is_window:  # the window does it once its engine is starting
+        log.note_versions()
     code: int = importlib.import_module(f"foldlight_app.commands.{parsed.command}").main(parsed)
-    if parsed.command != "window":
+    if not is_window:
         write_out("")  # what was printed by other means may still be in the buffer
     return code
 

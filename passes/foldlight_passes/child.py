@@ -7,6 +7,7 @@ pickles on the child's standard streams, and never come from anywhere else.
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import logging
 import os
 import pickle
@@ -184,6 +185,7 @@ def connect(receive: Receive, closed: Callable[[], None]) -> Receive:
     os.dup2(2 if _debugging() else os.open(os.devnull, os.O_WRONLY), 1)
     logger.addHandler(logging.StreamHandler())  # the parent logs what comes on stderr
     logger.setLevel(logging.INFO)
+    faulthandler.enable()  # so the log says where a crash happened
     lock = threading.Lock()
 
     def read() -> None:

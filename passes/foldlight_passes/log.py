@@ -70,7 +70,7 @@ class _LogFile(RotatingFileHandler):
 
 
 def start(arguments: Sequence[str]) -> None:
-    """Send the records to `log_path()`, and note the versions and the command. It never raises."""
+    """Send the records to `log_path()`, and note the command. It never raises."""
     handler = _LogFile(
         log_path(),
         maxBytes=MAX_BYTES,
@@ -84,7 +84,6 @@ def start(arguments: Sequence[str]) -> None:
     logger.setLevel(logging.INFO)
     logger.propagate = False
     logger.info("Started: foldlight %s", shlex.join(map(_without_value, arguments)))
-    logger.info("Versions: %s", _versions())
 
 
 def _without_value(argument: str) -> str:
@@ -92,11 +91,12 @@ def _without_value(argument: str) -> str:
     return re.sub(r"^((?:--[\w-]+=)?+[^=]*=).*", r"\1...", argument, flags=re.DOTALL)
 
 
-def _versions() -> str:
+def note_versions() -> None:
+    """Log the versions of Python, the system and the main packages."""
     from importlib import metadata  # slow to import, and child processes do not need it
 
     found = [f"Python {platform.python_version()}", f"{platform.system()} {platform.release()}"]
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             found.append(f"{package} {metadata.version(package)}")
-    return ", ".join(found)
+    logger.info("Versions: %s", ", ".join(found))

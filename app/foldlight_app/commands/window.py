@@ -10,6 +10,7 @@ from contextlib import closing
 from foldlight_app.engine.link import Link
 from foldlight_app.placer import DotPlacer
 from foldlight_app.qt_check import require_qt
+from foldlight_passes import log
 from foldlight_passes.guard import Protected
 
 
@@ -23,6 +24,7 @@ def main(arguments: Namespace) -> int:
     ):
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     with closing(Link()) as link, closing(DotPlacer()) as placer:  # they start while Qt loads
+        log.note_versions()
         require_qt()
         from foldlight_app.window.launch import Start, run
 

@@ -101,8 +101,8 @@ def locate_data(proto: onnx.TensorProto, model_path: Path | None) -> FileSpan:
     location = entries.get("location", "")
     length = byte_size(proto.data_type, max(math.prod(proto.dims), 0))
 
-    def unusable(reason: str) -> FileSpan:
-        return FileSpan(Path(), 0, length, (0, 0), f"The data file '{location}' {reason}.")
+    def unusable(reason: str, path: Path = Path()) -> FileSpan:
+        return FileSpan(path, 0, length, (0, 0), f"The data file '{location}' {reason}.")
 
     if model_path is None:
         return unusable("cannot be found for a model that was not opened from a path")
@@ -115,7 +115,7 @@ def locate_data(proto: onnx.TensorProto, model_path: Path | None) -> FileSpan:
     except (OSError, ValueError):
         return unusable(f"is missing from {model_path.parent}")
     if offset < 0 or offset + length > status.st_size or not path.is_file():
-        return unusable("is truncated")
+        return unusable("is truncated", path)  # what is left of it stays protected
     return FileSpan(path, offset, length, (status.st_size, status.st_mtime_ns))
 
 

@@ -30,7 +30,10 @@ def crash():
     print("last words", file=sys.stderr, flush=True)
     os._exit(7)
 
-serve(crash)
+def abort():
+    os.abort()
+
+serve(crash, abort)
 """
 
 
@@ -69,6 +72,7 @@ def log_file(tmp_path, monkeypatch):
 
 def test_the_log_has_the_command_and_versions_but_no_values(log_file):
     log.start(["run", "m.onnx", "--input", "x=31,41", "--bind=k=59,26", "--device=cpu"])
+    log.note_versions()
     text = log_file.read_text()
     assert "foldlight run m.onnx --input x=... --bind=k=... --device=cpu" in text
     assert "onnxruntime 1." in text
@@ -105,8 +109,11 @@ def test_the_log_tells_how_a_child_died(log_file, tmp_path, monkeypatch):
     log.start([])
     with pytest.raises(ChildDied):
         Worker("crashing", "It").call("crash")
-    endings = [line.rpartition(": ")[2] for line in log_file.read_text().splitlines()[2:]]
+    endings = [line.rpartition(": ")[2] for line in log_file.read_text().splitlines()[1:]]
     assert endings == ["last words", "exit code 7"]
+    with pytest.raises(ChildDied):
+        Worker("crashing", "It").call("abort")
+    assert " in abort\n" in log_file.read_text()
 
 
 @pytest.mark.parametrize(("chosen", "expected"), [(None, "1"), ("0", "0")])

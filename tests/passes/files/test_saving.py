@@ -85,6 +85,13 @@ def test_a_model_may_replace_its_own_file_but_not_its_weights(external):
     assert [node.op_type for node in onnx.load(external.model.path).graph.node] == ["Add"]
 
 
+def test_what_is_left_of_truncated_weights_is_protected(external, open_model):
+    weights = external.model.path.with_name("weights.bin")
+    os.truncate(weights, 100)
+    with pytest.raises(FoldlightError, match="holds the weights"):
+        open_model(external.model.path).save_history(weights)
+
+
 def test_the_data_of_an_output_replaces_nothing_else(tmp_path):
     saved = Output(tmp_path / "a.onnx", with_data=True)
     data = tmp_path / "a.onnx.data"
