@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.errors import FoldlightError
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.matching import Matching, content, paired, settings, stored
 from foldlight_passes.model.model import Model
@@ -122,11 +122,8 @@ def _outputs(
     }:
         return Comparison(NOT_CHECKED, "The two models name their inputs or outputs differently.")
     try:
+        left.require_sound()
         right.require_sound()
-        return left.runs.compare(inputs, options, left.position, right.position, other=right.runs)
-    except Cancelled:
-        raise
     except FoldlightError as error:
-        if inputs != InputSpec() or options.device != "cpu":
-            raise
         return Comparison(NOT_CHECKED, str(error))
+    return left.runs.compare(inputs, options, left.position, right.position, other=right.runs)

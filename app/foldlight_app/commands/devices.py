@@ -5,29 +5,42 @@ from __future__ import annotations
 import json
 import subprocess
 import sys
-import tempfile
 from argparse import Namespace
 from contextlib import closing
 
 from foldlight_passes.child import Worker
 from foldlight_passes.errors import FoldlightError
-from foldlight_passes.runtime.packed import BUILDS, HOST
+from foldlight_passes.runtime.packed import BUILDS, DIRECTML_IS_OLD, HOST, MINIMUM_VERSION
+from foldlight_passes.scratch import Scratch
 
 
-def _pip(*arguments: str) -> None:
-    if subprocess.run([sys.executable, "-m", "pip", *arguments], stdout=sys.stderr).returncode:
-        raise FoldlightError(f"`pip {' '.join(arguments)}` failed; its own message is above.")
+def _pip(*arguments: str) -> bool:
+    """Whether it succeeded. What it prints goes to stderr."""
+    command = [sys.executable, "-m", "pip", *arguments]
+    return subprocess.run(command, stdout=sys.stderr).returncode == 0
 
 
 def _swap(package: str) -> None:
     """The builds share one folder, so all must go before one is installed."""
-    with tempfile.TemporaryDirectory() as folder:
-        # Fetched first, so that a failed download leaves the working build in place.
-        _pip("download", "--no-deps", "--dest", folder, package)
-        _pip("uninstall", "--yes", *BUILDS)
-        extras = "[cuda,cudnn]" if package == "onnxruntime-gpu" else ""
-        _pip("install", "--no-deps", "--no-index", "--find-links", folder, package)
-    _pip("install", package + extras)
+    extras = "[cuda,cudnn]" if package == "onnxruntime-gpu" else ""
+    requirement = f"{package}{extras}>={MINIMUM_VERSION}"
+    with Scratch() as folder:
+        # All is fetched first, so that a failure leaves the working build in place.
+        if not _pip("download", "--dest", str(folder), requirement):
+            raise FoldlightError(_not_fetched(package))
+        offline = ("install", "--no-index", "--find-links", str(folder), requirement)
+        if not (_pip("uninstall", "--yes", *BUILDS) and _pip(*offline)):
+            raise FoldlightError(
+                f"{package} could not be installed; pip's own message is above. To get a working "
+                "build back, run `foldlight devices --use onnxruntime`."
+            )
+
+
+def _not_fetched(package: str) -> str:
+    message = f"Nothing was changed: pip could not fetch {package} {MINIMUM_VERSION} or newer."
+    if package == "onnxruntime-directml":
+        return f"{message} DirectML comes with that package, {DIRECTML_IS_OLD}."
+    return f"{message} Its own message is above."
 
 
 def main(arguments: Namespace) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from foldlight_app.commands.common import input_spec, opened, say, say_json, table
+from foldlight_app.commands.common import input_spec, opened, say, say_json, table, warn
 from foldlight_passes.runtime.results import RunOptions
 from foldlight_passes.text import shorten
 
@@ -15,19 +15,24 @@ def main(arguments: Namespace) -> int:
     inputs = input_spec(arguments)
     options = RunOptions(arguments.device, 10, arguments.ort_optimizations, arguments.profile)
     with opened(arguments) as workspace:
+        workspace.protected.also(inputs.file).check(arguments.save_outputs)
         result = workspace.run(inputs, options)
         if arguments.save_outputs:
-            workspace.runs.save_outputs(arguments.save_outputs)
+            warn(*workspace.runs.save_outputs(arguments.save_outputs))
     if arguments.json:
         say_json({
             "device": result.device.id,
             "outputs": [output._asdict() for output in result.outputs],
+            "lengths": result.lengths,
             "placement": result.placement,
             "seconds": {"load": result.timing.load, "median": result.timing.median},
             "profile": [{"node": t.name, "op": t.op, "seconds": t.seconds} for t in result.profile],
         })  # fmt: skip
         return 0
-    say(f"Ran on {result.device.name} in {result.timing}.", result.placement_text, "")
+    say(f"Ran on {result.device.name} in {result.timing}.", result.placement_text)
+    if result.lengths:
+        say(result.lengths_text)
+    say("")
     say(*table([(shorten(o.name), o.dtype, str(list(o.shape))) for o in result.outputs], left=3))
     if result.profile:
         rows = [

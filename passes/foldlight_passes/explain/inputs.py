@@ -9,7 +9,7 @@ from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import BOOL, FLOATS
 from foldlight_passes.rewrite.facts import Facts
 
-_CARRIERS = schemas.RESHAPING | {"Cast", "Identity"}
+CARRIERS = schemas.RESHAPING | {"Cast", "Identity"}
 
 
 def readers(value: Value) -> list[tuple[Node, Value]]:
@@ -18,7 +18,7 @@ def readers(value: Value) -> list[tuple[Node, Value]]:
     while waiting:
         current = waiting.pop()
         for user in current.users():
-            if user.kind in _CARRIERS and user.input(0) is current:
+            if user.kind in CARRIERS and user.input(0) is current:
                 waiting += user.results
             else:
                 found.append((user, current))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import onnx
 from onnx import helper
@@ -22,29 +23,69 @@ def _tag(node: Node) -> str:
     return f"foldlight_node_{node.id}"
 
 
-def tap_name(value: Value) -> str:
-    return f"foldlight_tap_{value.id}"
+class Tap(NamedTuple):
+    """A value to bring out as an output, as it is seen from `scope`."""
+
+    value: Value
+    scope: Graph
+
+    @classmethod
+    def of(cls, value: Value) -> Tap:
+        return cls(value, value.graph)
+
+    @property
+    def name(self) -> str:
+        return f"foldlight_tap_{self.value.id}_in_{self.scope.id}"
 
 
-def for_running(analysis: Analysis, taps: Sequence[Value] = ()) -> Serialize:
+class Override(NamedTuple):
+    """A result in the main graph whose users read a new input instead. A tap gets the result."""
+
+    value: Value
+    dtype: int
+
+    @property
+    def name(self) -> str:
+        return f"foldlight_override_{self.value.id}"
+
+
+def for_running(
+    analysis: Analysis, taps: Sequence[Tap] = (), overrides: Sequence[Override] = ()
+) -> Serialize:
     model = analysis.model
 
     def serialize(store: Store) -> onnx.ModelProto:
         stale = analysis.contradicts_stored if model.rewritten else None
         serializer = Serializer(model, store, stale, node_name=_tag)
         proto = serializer.model()
-        for value in taps:
-            _tap(proto.graph, value, serializer.name(value), analysis[value].dtype)
+        own_names = _override(proto.graph, {serializer.name(o.value): o for o in overrides})
+        for tap in taps:
+            name = own_names.get(tap.value) or serializer.name(tap.value)
+            _tap(proto.graph, tap, name, analysis[tap.value].dtype)
         return proto
 
     return serialize
 
 
-def _tap(main: onnx.GraphProto, value: Value, name: str, dtype: int) -> None:
+def _override(main: onnx.GraphProto, overrides: Mapping[str, Override]) -> dict[Value, str]:
+    """Hand each name over to a new input. Gives the names that the results have instead."""
+    own_names = {override.value: f"{override.name}_own" for override in overrides.values()}
+    for node in main.node:
+        for index, name in enumerate(node.output):
+            if name in overrides:
+                node.output[index] = own_names[overrides[name].value]
+    for name, override in overrides.items():
+        main.input.append(helper.make_tensor_value_info(override.name, override.dtype, None))
+        main.node.insert(0, helper.make_node("Identity", [override.name], [name]))
+    return own_names
+
+
+def _tap(main: onnx.GraphProto, tap: Tap, name: str, dtype: int) -> None:
     """Make a value an output. It leaves a Loop stacked by iteration, and an If empty if not run."""
-    if value.graph.function:
+    value = tap.value
+    if tap.scope.function:
         raise FoldlightError(f"{value} is inside a function. Inline the call to see its value.")
-    scopes: list[Graph] = list(value.graph.scopes())[::-1]
+    scopes: list[Graph] = list(tap.scope.scopes())[::-1]
     path: list[tuple[onnx.GraphProto, onnx.NodeProto | None]] = [(main, None)]
     for graph in scopes[1:]:
         if graph.owner is None or graph.owner.kind not in ("If", "Loop") or not dtype:
@@ -52,7 +93,7 @@ def _tap(main: onnx.GraphProto, value: Value, name: str, dtype: int) -> None:
         owner = next(node for node in path[-1][0].node if node.name == _tag(graph.owner))
         path.append((next(a.g for a in owner.attribute if a.name == graph.slot), owner))
     for depth, (body, node) in reversed(list(enumerate(path))):
-        inner = tap_name(value) + "_" * (2 * depth)
+        inner = tap.name + "_" * (2 * depth)
         body.node.append(helper.make_node("Identity", [name], [inner]))
         body.output.add(name=inner)
         if node is not None:

@@ -16,7 +16,7 @@ import onnxruntime as ort
 
 from foldlight_passes.child import serve
 from foldlight_passes.runtime import providers
-from foldlight_passes.runtime.packed import Device, Packed, RawRun
+from foldlight_passes.runtime.packed import Device, Feeds, Measures, Outputs, Packed
 
 _NUMPY_TYPES = re.compile(r"tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)")
 _LEVELS = ort.GraphOptimizationLevel
@@ -77,44 +77,58 @@ def loads(model: bytes) -> bool:
     return True
 
 
-def run(
-    path: Path,
-    runs: list[dict[str, Any]],
-    device: Device,
-    optimize: bool,
-    repeats: int,
-    profile: bool,
-) -> RawRun:
-    options = _options()
-    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    if optimize:
-        options.graph_optimization_level = _LEVELS.ORT_ENABLE_ALL
-    options.enable_profiling = profile
-    options.profile_file_prefix = str(path)
-    start = time.perf_counter()
-    session = providers.open_session(path, options, device)
-    load_seconds = time.perf_counter() - start
-    names = [output.name for output in session.get_outputs()]
-    accepted = {i.name for i in (*session.get_inputs(), *session.get_overridable_initializers())}
-    runs = [{name: value for name, value in run.items() if name in accepted} for run in runs]
-    outputs = [dict(zip(names, _execute(session, feeds), strict=True)) for feeds in runs]
-    times: list[float] = []  # the runs above were the warm-up
-    while len(times) < repeats and (len(times) < 3 or sum(times) < _TIMING_SECONDS):
+class Loaded:
+    """The one model that this process holds, so that many inputs cost only one load."""
+
+    def __init__(self) -> None:
+        self._session: Any = None
+        self._load_seconds = 0.0
+
+    def open_model(self, path: Path, device: Device, optimize: bool, profile: bool) -> None:
+        self.close_model()
+        options = _options()
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        if optimize:
+            options.graph_optimization_level = _LEVELS.ORT_ENABLE_ALL
+        options.enable_profiling = profile
+        options.profile_file_prefix = str(path)
         start = time.perf_counter()
-        _execute(session, runs[0])
-        times.append(time.perf_counter() - start)
-    placement = {
-        node.name: part.ep_name
-        for part in session.get_provider_graph_assignment_info()
-        for node in part.get_nodes()
-    }
-    return RawRun(
-        outputs, load_seconds, times, placement, _read_profile(session) if profile else {}
-    )
+        self._session = providers.open_session(path, options, device)
+        self._load_seconds = time.perf_counter() - start
+
+    def close_model(self) -> None:
+        self._session = None
+
+    def _accepted(self, feeds: Feeds) -> Feeds:
+        """Without the inputs that have been bound since the feeds were made."""
+        inputs = (*self._session.get_inputs(), *self._session.get_overridable_initializers())
+        return {entry.name: feeds[entry.name] for entry in inputs if entry.name in feeds}
+
+    def run(self, feeds: Feeds) -> Outputs:
+        names = [output.name for output in self._session.get_outputs()]
+        return dict(zip(names, _execute(self._session, self._accepted(feeds)), strict=True))
+
+    def measure(self, feeds: Feeds, repeats: int, profile: bool) -> Measures:
+        """Time the model on inputs that it has run before, which was the warm-up."""
+        feeds = self._accepted(feeds)
+        if profile:
+            repeats = max(repeats, 1)
+        times: list[float] = []
+        while len(times) < repeats and (len(times) < 3 or sum(times) < _TIMING_SECONDS):
+            start = time.perf_counter()
+            _execute(self._session, feeds)
+            times.append(time.perf_counter() - start)
+        placement = {
+            node.name: part.ep_name
+            for part in self._session.get_provider_graph_assignment_info()
+            for node in part.get_nodes()
+        }
+        node_times = _read_profile(self._session, len(times)) if profile else {}
+        return Measures(self._load_seconds, times, placement, node_times)
 
 
-def _read_profile(session: Any) -> dict[str, float]:
-    """The median over runs of each node's time. A node in a Loop has the sum of its iterations."""
+def _read_profile(session: Any, count: int) -> dict[str, float]:
+    """Each node's median time in the last `count` runs. In a Loop, its iterations add up."""
     path = Path(session.end_profiling())
     events = json.loads(path.read_text(encoding="utf-8", errors="replace"))
     path.unlink()
@@ -124,7 +138,7 @@ def _read_profile(session: Any) -> dict[str, float]:
             runs[-1][event["name"].removesuffix("_kernel_time")] += event["dur"] / 1e6
         elif event["name"] == "model_run":
             runs.append(defaultdict(float))
-    measured = runs[1:-1] or runs[:1]
+    measured = runs[:-1][-count:] or runs
     names = {name for run in measured for name in run}
     return {name: statistics.median(run[name] for run in measured) for name in names}
 
@@ -142,4 +156,14 @@ def write_optimized(path: Path, target: Path, device: Device) -> None:
 
 if __name__ == "__main__":
     ort.set_default_logger_severity(4)
-    serve(evaluate, loads, run, write_optimized, providers.devices)
+    model = Loaded()
+    serve(
+        evaluate,
+        loads,
+        model.open_model,
+        model.run,
+        model.measure,
+        model.close_model,
+        write_optimized,
+        providers.devices,
+    )

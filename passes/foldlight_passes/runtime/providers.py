@@ -7,19 +7,41 @@ import importlib.metadata
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnxruntime as ort
 
-from foldlight_passes.runtime.packed import BUILDS, CPU_PROVIDER, Device
+from foldlight_passes.runtime.packed import (
+    BUILDS,
+    CPU,
+    CPU_PROVIDER,
+    CUDA_PROVIDER,
+    DIRECTML_IS_OLD,
+    Device,
+)
 
 _WEBGPU = "WebGpuExecutionProvider"
-# Providers that come with another build of onnxruntime: its package, and where it exists.
+_TENSORRT = "TensorrtExecutionProvider"
+_DIRECTML = "DmlExecutionProvider"
+_COREML = "CoreMLExecutionProvider"
+
+
+class _Other(NamedTuple):
+    """A provider that only some builds of onnxruntime have."""
+
+    provider: str
+    platforms: tuple[str, ...]
+    needs: str
+
+
+_NEEDS_GPU_BUILD = "it needs onnxruntime-gpu; run `foldlight devices --use onnxruntime-gpu`"
 _OTHERS = {
-    "cuda": ("CUDAExecutionProvider", "onnxruntime-gpu", ("linux", "win32")),
-    "tensorrt": ("TensorrtExecutionProvider", "onnxruntime-gpu", ("linux", "win32")),
-    "directml": ("DmlExecutionProvider", "onnxruntime-directml", ("win32",)),
-    "coreml": ("CoreMLExecutionProvider", "onnxruntime", ("darwin",)),
+    "cuda": _Other(CUDA_PROVIDER, ("linux", "win32"), _NEEDS_GPU_BUILD),
+    "tensorrt": _Other(_TENSORRT, ("linux", "win32"), _NEEDS_GPU_BUILD),
+    "directml": _Other(_DIRECTML, ("win32",), f"it needs onnxruntime-directml, {DIRECTML_IS_OLD}"),
+    "coreml": _Other(
+        _COREML, ("darwin",), "it needs onnxruntime; run `foldlight devices --use onnxruntime`"
+    ),
 }
 
 
@@ -64,15 +86,16 @@ def _clash() -> str:
     builds = [build for build in BUILDS if build in installed]
     if len(builds) < 2:
         return ""
+    kept = "onnxruntime-gpu" if "onnxruntime-gpu" in builds else "onnxruntime"
     return (
         f"{' and '.join(builds)} are both installed and overwrite each other's files; run "
-        f"`foldlight devices --use {builds[-1]}`"
+        f"`foldlight devices --use {kept}`"
     )
 
 
 def devices() -> list[Device]:
     """Those that are unavailable too, each with what is missing."""
-    found = [Device("cpu", "cpu", "CPU", CPU_PROVIDER)]
+    found = [CPU]
     adapter = _webgpu()
     if isinstance(adapter, str):
         found.append(Device("webgpu", "gpu", "WebGPU", _WEBGPU, adapter))
@@ -82,42 +105,56 @@ def devices() -> list[Device]:
         )
     else:  # the plugin picks the physical GPU itself, so none is promised
         found.append(Device("webgpu", "gpu", "WebGPU (the GPU that the system picks)", _WEBGPU))
-    for name, (provider, package, platforms) in _OTHERS.items():
-        title, nvidia = provider.removesuffix("ExecutionProvider"), package == "onnxruntime-gpu"
-        if provider not in ort.get_available_providers():
-            missing = _clash() or f"it needs {package}; run `foldlight devices --use {package}`"
-            found += (
-                [Device(name, "gpu", title, provider, missing)] if sys.platform in platforms else []
-            )
-        elif not nvidia:
-            found.append(Device(name, "gpu", title, provider))
-        elif cards := _cuda_names():
-            found += [
-                Device(f"{name}:{i}", "gpu", f"{card} ({title})", provider)
-                for i, card in enumerate(cards)
-            ]
-        else:
-            found.append(Device(name, "gpu", title, provider, "no NVIDIA driver or GPU was found"))
+    for name, other in _OTHERS.items():
+        found += _other_devices(name, other)
     return found
+
+
+def _other_devices(name: str, other: _Other) -> list[Device]:
+    title = other.provider.removesuffix("ExecutionProvider")
+    device = Device(name, "gpu", title, other.provider)
+    if other.provider not in ort.get_available_providers():
+        if sys.platform not in other.platforms:
+            return []
+        return [device._replace(missing=_clash() or other.needs)]
+    if other.provider not in (CUDA_PROVIDER, _TENSORRT):
+        return [device]
+    cards = [
+        device._replace(id=f"{name}:{index}", name=f"{card} ({title})")
+        for index, card in enumerate(_cuda_names())
+    ]
+    return cards or [device._replace(missing="no NVIDIA driver or GPU was found")]
+
+
+def provider_chain(device: Device) -> list[tuple[str, dict[str, str]]]:
+    """The providers with their options, in the order in which they are offered each node."""
+    index = device.id.partition(":")[2]
+    card = {"device_id": index} if index else {}
+    cuda = (CUDA_PROVIDER, card if device.tf32 else card | {"use_tf32": "0"})
+    chain = []
+    if device.provider == CUDA_PROVIDER:
+        chain = [cuda]
+    elif device.provider == _TENSORRT:  # what TensorRT leaves should stay on the same GPU
+        chain = [(_TENSORRT, card), cuda]
+    elif device.provider == _COREML:  # the default format, NeuralNetwork, has no float16
+        chain = [(_COREML, {"ModelFormat": "MLProgram"})]
+    elif device.provider != CPU_PROVIDER:
+        chain = [(device.provider, card)]
+    return [*chain, (CPU_PROVIDER, {})]
 
 
 def open_session(path: Path, options: Any, device: Device) -> Any:
     """onnxruntime only warns when a provider does not load; here that is an error."""
-    chosen: list[Any] | None = [CPU_PROVIDER]
+    chain = None
     if device.provider == _WEBGPU:
         options.add_provider_for_devices([_webgpu()], {})
-        chosen = None
-    elif device.provider != CPU_PROVIDER:
-        _, _, index = device.id.partition(":")
-        if index:
-            ort.preload_dlls()
-        options.enable_mem_pattern = device.id != "directml"
-        settings = {"device_id": index} if index else {}
-        chosen = [
-            (device.provider, settings if device.tf32 else settings | {"use_tf32": "0"}),
-            CPU_PROVIDER,
-        ]
-    session = ort.InferenceSession(str(path), options, chosen, enable_fallback=0)
+    else:
+        chain = provider_chain(device)
+    if device.provider in (CUDA_PROVIDER, _TENSORRT):
+        ort.preload_dlls()
+    if device.provider == _DIRECTML:
+        options.enable_mem_pattern = False
+    session = ort.InferenceSession(str(path), options, chain, enable_fallback=0)
     if device.provider not in session.get_providers():
         raise RuntimeError(
             f"{device.name} did not load: its libraries (such as CUDA and cuDNN) are missing."

@@ -5,18 +5,20 @@ from __future__ import annotations
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from foldlight_passes.runtime.packed import Device
-from foldlight_passes.text import format_seconds, plural
+from foldlight_passes.errors import FoldlightError
+from foldlight_passes.runtime.packed import CPU_PROVIDER, Device
+from foldlight_passes.text import format_seconds, listing, plural, shorten
 
-IDENTICAL, ROUNDING, DIFFERENT, NOT_CHECKED = (
-    "identical",
-    "within rounding",
-    "different",
-    "not checked",
-)
+_MOST_DIGITS = 100
+
+IDENTICAL = "identical"
+ROUNDING = "within rounding"
+NOT_CHECKED = "not checked"
+DIFFERENT = "different"
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,30 @@ class InputSpec:
 
     seed: int = 0
     sizes: Mapping[str, int] = field(default_factory=dict)  # of open dimensions
-    typed: Mapping[str, str] = field(default_factory=dict)
+    typed: Mapping[str, Any] = field(default_factory=dict)  # text, numbers, lists or arrays
     file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.file, str | PathLike | None):
+            raise FoldlightError(f"The file of inputs should be a path, not {self.file!r}.")
+        if not isinstance(self.sizes, Mapping) or not isinstance(self.typed, Mapping):
+            raise FoldlightError("`sizes` and `typed` should be dictionaries, by name.")
+        for name in (*self.sizes, *self.typed):
+            if not isinstance(name, str):
+                raise FoldlightError(f"{name!r} is not a name: give it as a string.")
+        sizes = {name: _whole_number(name, length) for name, length in self.sizes.items()}
+        object.__setattr__(self, "sizes", sizes)
+        object.__setattr__(self, "seed", _whole_number("the seed", self.seed))
+        object.__setattr__(self, "file", Path(self.file) if self.file else None)
+
+
+def _whole_number(name: str, given: object) -> int:
+    text = str(given).strip()
+    if not (text.isascii() and text.isdigit()) or len(text) > _MOST_DIGITS:
+        raise FoldlightError(
+            f"'{shorten(text)}' does not suit {name}: give a whole number, 0 or more."
+        )
+    return int(text)
 
 
 class RunOptions(NamedTuple):
@@ -91,6 +115,12 @@ class RunResult:
     placement: Mapping[str, int]  # provider to node count
     on_cpu: tuple[int, ...] = ()  # nodes that another device left to the CPU
     profile: tuple[NodeTime, ...] = ()
+    lengths: Mapping[str, int] = field(default_factory=dict)  # that open dimensions got
+
+    @property
+    def lengths_text(self) -> str:
+        lengths = [f"{shorten(name, 30)}={length}" for name, length in self.lengths.items()]
+        return f"Lengths: {listing(lengths, 8)}." if lengths else ""
 
     @property
     def placement_text(self) -> str:
@@ -98,15 +128,19 @@ class RunResult:
             f"{count:,} on {name.removesuffix('ExecutionProvider')}"
             for name, count in self.placement.items()
         ]
-        left = any(name != self.device.provider for name in self.placement)
-        return f"Nodes: {', '.join(counts) or 'none'}.{' Some fell back to the CPU.' * left}"
+        text = f"Nodes: {', '.join(counts) or 'none'}."
+        if self.device.provider != CPU_PROVIDER and CPU_PROVIDER in self.placement:
+            text += " Some fell back to the CPU."
+        return text
 
 
 class Difference(NamedTuple):
+    """How far one output of two runs is apart."""
+
     output: str
     verdict: str
     absolute: float = 0.0
-    relative: float = 0.0  # to the largest value of the output
+    relative: float = 0.0  # to the largest value of the output, outliers aside
     nans: tuple[int, int] = (0, 0)
     note: str = ""
 
@@ -118,10 +152,12 @@ class Comparison:
     differences: tuple[Difference, ...] = ()
     before: RunResult | None = None
     after: RunResult | None = None
+    cases: tuple[str, ...] = ()  # words for each set of inputs that was compared
 
     def __str__(self) -> str:
-        worst = max((d.absolute for d in self.differences), default=0.0)
-        error = f" (largest error {worst:.3g})" if worst else ""
+        errors = [entry.absolute for entry in self.differences if entry.verdict == self.verdict]
+        worst = max(errors, default=0.0)
+        error = f" (largest error {worst:.3g})" if worst and self.verdict != NOT_CHECKED else ""
         return f"Outputs {self.verdict}{error}. {self.reason}".strip()
 
 

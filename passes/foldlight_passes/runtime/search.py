@@ -7,16 +7,32 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.errors import FoldlightError
+from foldlight_passes.guard import Output
 from foldlight_passes.model.extract import boundary, extract
 from foldlight_passes.model.graph import Node, Value, by_rank
 from foldlight_passes.model.serialize import Serializer
 from foldlight_passes.model.shapes.fact import Fact
 from foldlight_passes.model.tensor import Array, Tensor
 from foldlight_passes.runtime.arrays import save_arrays
-from foldlight_passes.runtime.compare import as_array, difference, worst
-from foldlight_passes.runtime.results import DIFFERENT, Culprit, Difference, InputSpec, RunOptions
-from foldlight_passes.runtime.runs import CPU, RunFailed, differences
+from foldlight_passes.runtime.checking import Check
+from foldlight_passes.runtime.compare import as_array, by_how_much, difference
+from foldlight_passes.runtime.excuses import name_step
+from foldlight_passes.runtime.exports import Tap
+from foldlight_passes.runtime.own_results import Audit
+from foldlight_passes.runtime.packed import CPU
+from foldlight_passes.runtime.randomness import random_values
+from foldlight_passes.runtime.results import (
+    DIFFERENT,
+    NOT_CHECKED,
+    Comparison,
+    Culprit,
+    InputSpec,
+    RunOptions,
+)
+from foldlight_passes.runtime.sessions import Subject
+from foldlight_passes.runtime.trials import NO_TRIAL, find_trial
+from foldlight_passes.text import plural, quote
 
 if TYPE_CHECKING:
     from foldlight_passes.workspace import Workspace
@@ -24,112 +40,94 @@ if TYPE_CHECKING:
 _TAPS_AT_ONCE = 256  # every tapped value stays in memory
 
 
-def _first_difference(
-    values: Sequence[Value], before: list[list[Any]], after: list[list[Any]]
-) -> tuple[int, Difference] | None:
-    for index, value in enumerate(values):
-        for a, b in zip(before, after, strict=True):
-            found = difference(value.name, a[index], b[index])
-            if found.verdict == DIFFERENT:
-                return index, found
-    return None
-
-
-def _by(found: Difference) -> str:
-    return f": {found.note}" if found.note else f" by {found.absolute:.3g}"
-
-
 def first_bad_step(workspace: Workspace, inputs: InputSpec, options: RunOptions) -> Culprit:
-    runs, end = workspace.runs, workspace.position
-    comparison = runs.compare(inputs, options._replace(repeats=0, profile=False), 0, end)
-    if comparison.verdict != DIFFERENT:
-        return Culprit(f"There is no bad step to find. {comparison}")
-    device, trial = runs.device(options.device), runs.trial(inputs, end)
-    original = runs.execute(0, trial.feeds, device)
+    """A step after which `check` says "different", and before which it does not."""
+    end = workspace.position
+    original = workspace.runs.subject(0, options)
+    try:
+        check = Check(original, find_trial(original, inputs, suits=end, thorough=True))
+    except NO_TRIAL as error:
+        return Culprit(f"There is no bad step to find. {Comparison(NOT_CHECKED, str(error))}")
+    comparisons: dict[int, Comparison] = {}
 
     def is_bad(position: int) -> bool:
-        try:
-            return (
-                worst(
-                    differences(trial.labels, original, runs.execute(position, trial.feeds, device))
-                )
-                == DIFFERENT
-            )
-        except RunFailed:
-            return True
+        if position not in comparisons:
+            comparisons[position] = check.against(original.at(position))
+        return comparisons[position].verdict == DIFFERENT
 
-    position = bisect_left(range(end), True, lo=1, key=is_bad)
-    record = workspace.history.records[position - 1]
-    sentence = (
-        f"Step {position}, {record.recipe.get('rule') or record.recipe['set']}, is the first to "
-        f"change the result. {record.summary}"
-    )
-    olds, news = [edit.old for edit in record.replaced], [edit.new for edit in record.replaced]
-    blamed = next((node.id for node in record.added[::-1]), news[0].id if news else 0)
-    try:
-        found = _first_difference(
-            olds,
-            workspace.runs.tapped(position - 1, trial.feeds, device, olds),
-            workspace.runs.tapped(position, trial.feeds, device, news),
-        )
-    except Cancelled:
-        raise
-    except FoldlightError as error:
-        return Culprit(f"{sentence} {error}", position, blamed)
-    if found is None:
-        return Culprit(f"{sentence} Its own result moves only within rounding.", position, blamed)
-    old, new = olds[found[0]], news[found[0]]
-    return Culprit(
-        f"{sentence} The first tensor to differ is {old}{_by(found[1])}.",
-        position,
-        (new.producer or new).id,
-        old.name,
-    )
+    if not is_bad(end):
+        return Culprit(f"There is no bad step to find. {comparisons[end]}")
+    last_outputs = workspace.runs.last_outputs
+    # Looking for excuses is slow, so first find the step at which the outputs move at all.
+    position = bisect_left(range(end), True, lo=1, key=lambda at: check.moves(original.at(at)))
+    if not is_bad(position):
+        position = bisect_left(range(end), True, lo=position + 1, key=is_bad)
+    elif position > 1 and is_bad(position - 1):  # a constant output has hidden an earlier step
+        position = bisect_left(range(position - 1), True, lo=1, key=is_bad)
+    workspace.runs.last_outputs = last_outputs
+    return _blame(check, position, comparisons[position])
+
+
+def _blame(check: Check, position: int, comparison: Comparison) -> Culprit:
+    record = check.first.workspace.history.records[position - 1]
+    step = name_step(check.first, position)
+    sentence = f"{step}, is the first to change the result. {record.summary}"
+    for feeds in check.trial.feeds if comparison.after else []:
+        if wrong := Audit(check.first._replace(optimize=False), feeds).judge_step(position):
+            new = wrong.mismatch.pair.new.value
+            apart = wrong.mismatch.difference
+            sentence += f" The first tensor to differ is {quote(apart.output)}{by_how_much(apart)}."
+            return Culprit(sentence, position, (new.producer or new).id, apart.output)
+    made: list[Node | Value] = [*record.added[::-1], *(edit.new for edit in record.replaced)]
+    return Culprit(f"{sentence} {comparison.reason}".strip(), position, made[0].id if made else 0)
 
 
 def first_divergence(workspace: Workspace, inputs: InputSpec, options: RunOptions) -> Culprit:
-    runs, position, facts = workspace.runs, workspace.position, workspace.facts
-    device, trial = runs.device(options.device), runs.trial(inputs, position)
-    if reason := runs.randomness(position):
-        return Culprit(f"Not checked. {reason}")
-    values = [
-        v
-        for node in workspace.model.graph.ordered()
-        for v in node.results
-        if not facts[v].container
-    ]
+    on_device = Subject(workspace, workspace.position, workspace.runs.device(options.device))
+    on_cpu = on_device._replace(device=CPU)
+    name = on_device.device.name
+    feeds = find_trial(on_cpu, inputs, thorough=True).feeds
+    facts = workspace.facts
+    random = random_values(facts)
+    results = [value for node in workspace.model.graph.ordered() for value in node.results]
+    values = [value for value in results if not facts[value].container and value not in random]
     for start in range(0, len(values), _TAPS_AT_ONCE):
-        part = values[start : start + _TAPS_AT_ONCE]
-        found = _first_difference(
-            part, *(workspace.runs.tapped(position, trial.feeds, d, part) for d in (CPU, device))
-        )
-        if found and (node := part[found[0]].producer):
-            sentence = (
-                f"{node} is the first node on which {device.name} and the CPU "
-                f"differ{_by(found[1])}."
-            )
-            return Culprit(sentence, 0, node.id, part[found[0]].name)
-    return Culprit(f"No node differs between {device.name} and the CPU by more than rounding.")
+        taps = [Tap.of(value) for value in values[start : start + _TAPS_AT_ONCE]]
+        runs = list(zip(on_cpu.tapped(feeds, taps), on_device.tapped(feeds, taps), strict=True))
+        for index, (value, _) in enumerate(taps):
+            for expected, found in runs:
+                apart = difference(value.name, expected[index], found[index])
+                if apart.verdict == DIFFERENT and value.producer:
+                    sentence = (
+                        f"{value.producer} is the first node on which {name} and the CPU "
+                        f"differ{by_how_much(apart)}."
+                    )
+                    return Culprit(sentence, 0, value.producer.id, value.name)
+    sentence = f"No node differs between {name} and the CPU by more than rounding."
+    if skipped := sum(value in random for value in results):
+        sentence += f" Not checked: {plural(skipped, 'random value')}."
+    return Culprit(sentence)
 
 
 def value_in_run(
     workspace: Workspace, value: Value, inputs: InputSpec, options: RunOptions
 ) -> tuple[Array, str]:
     """Its data, and words for where that is from. Flags are set so that its branch runs."""
-    device, trial = (
-        workspace.runs.device(options.device),
-        workspace.runs.trial(inputs, workspace.position),
-    )
-    arrays = [
-        as_array(run[0])
-        for run in workspace.runs.tapped(workspace.position, trial.feeds, device, [value])
-    ]
-    array, label = next(
-        (pair for pair in zip(arrays, trial.labels, strict=True) if pair[0].size), (arrays[0], "")
-    )
+    subject = Subject(workspace, workspace.position, workspace.runs.device(options.device))
+    trial = find_trial(subject, inputs)
+    arrays = [as_array(held) for [held] in subject.tapped(trial.feeds, [Tap.of(value)])]
+    notes = [f"from a run on {subject.device.name}"]
+    array = arrays[0]
+    for case, candidate in zip(trial.cases, arrays, strict=True):
+        if candidate.size:
+            array = candidate
+            notes.append(case.flags)
+            break
     owners = {graph.owner.kind for graph in value.graph.scopes() if graph.owner}
-    notes = [f"from a run on {device.name}", label, "stacked by iteration" * ("Loop" in owners)]
-    notes.append("its branch was not taken" * ("If" in owners and not array.size))
+    if "Loop" in owners:
+        notes.append("stacked by iteration")
+    if "If" in owners and not array.size:
+        notes.append("its branch was not taken")
     return array, ", ".join(filter(None, notes))
 
 
@@ -141,29 +139,39 @@ def neighbourhood(node: Node) -> list[Node]:
 
 def save_part(
     workspace: Workspace, nodes: Sequence[Node], path: Path, inputs: InputSpec | None
-) -> None:
-    """The nodes as a model. With `inputs`, what they get in a real run goes beside it as .npz."""
+) -> list[str]:
+    """Save the nodes as a model. With `inputs`, what they get in a real run goes beside it as .npz.
+
+    Gives a sentence for each of those arrays that changed its form.
+    """
     if not nodes or len({node.graph for node in nodes}) > 1:
         raise FoldlightError("Select one or more nodes of a single graph.")
-    ordered, facts = sorted(nodes, key=by_rank), workspace.facts
+    model_file = Output(path, with_data=workspace.saves_externally)
+    workspace.protected.check(model_file)
+    if inputs:
+        workspace.protected.also(inputs.file).check(model_file, path.with_suffix(".npz"))
+    ordered = sorted(nodes, key=by_rank)
+    facts = workspace.facts
     needed, given = boundary(ordered)
     given = given or ordered[-1].results
+    # A model must declare the rank of its inputs and outputs, so a run supplies what is unknown.
     unknown = [v for v in (*needed, *given) if facts[v].shape is None and not facts[v].container]
-    asked = [*(v for v in needed if not v.default), *unknown] if inputs else unknown
-    seen: dict[Value, Any] = {}
-    if asked:  # a model must declare the rank of its inputs and outputs, so a run supplies it
-        trial = workspace.runs.trial(inputs or InputSpec(), workspace.position)
-        runs = workspace.runs.tapped(workspace.position, trial.feeds, CPU, asked)
-        seen = dict(
-            zip(
-                asked,
-                max(runs, key=lambda run: sum(as_array(v).size > 0 for v in run)),
-                strict=True,
-            )
-        )
+    fed = [value for value in needed if inputs and not value.default]
+    seen = _observe(workspace, [*fed, *unknown], inputs or InputSpec())
     tensors = {value: Tensor.of(as_array(seen[value])) for value in unknown}
     types = {value: Fact(tensor.dtype, tensor.shape) for value, tensor in tensors.items()}
     part = extract(workspace.driver.analysis, needed, ordered, {v.name: v for v in given}, types)
     workspace.write(path, lambda store: Serializer(part, store).model())
-    if inputs:
-        save_arrays(path.with_suffix(".npz"), {v.name: seen[v] for v in needed if v in seen})
+    if not inputs:
+        return []
+    return save_arrays(path.with_suffix(".npz"), {value.name: seen[value] for value in fed})
+
+
+def _observe(workspace: Workspace, values: Sequence[Value], inputs: InputSpec) -> dict[Value, Any]:
+    """What they hold in the run that reaches most of them."""
+    if not values:
+        return {}
+    subject = Subject(workspace, workspace.position)
+    runs = subject.tapped(find_trial(subject, inputs).feeds, [Tap.of(value) for value in values])
+    fullest = max(runs, key=lambda run: sum(as_array(held).size > 0 for held in run))
+    return dict(zip(values, fullest, strict=True))

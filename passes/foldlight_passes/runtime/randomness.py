@@ -1,0 +1,78 @@
+"""Which values depend on a random node, so that no two runs need agree on them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from foldlight_passes.model import schemas
+from foldlight_passes.model.graph import EXIT, FunctionKey, Node, Value
+from foldlight_passes.model.shapes import dims
+from foldlight_passes.rewrite.facts import Facts
+from foldlight_passes.rules.folding.gates import dropout_is_off
+
+
+def random_values(facts: Facts) -> dict[Value, Node]:
+    """Each with a random node that it depends on. The dependence is followed forward, by use."""
+    calls: dict[FunctionKey, list[Node]] = {}
+    waiting: list[tuple[Value, Node]] = []
+    for node in facts.model.nodes():
+        if facts.model.callee(node):
+            calls.setdefault(node.function_key, []).append(node)
+        elif _is_random(node, facts):
+            waiting += [(value, node) for value in node.results]
+    found: dict[Value, Node] = {}
+    while waiting:
+        value, source = waiting.pop()
+        if value not in found:
+            found[value] = source
+            for user in value.users():
+                waiting += [(result, source) for result in _affected(user, value, calls, facts)]
+    return found
+
+
+def _is_random(node: Node, facts: Facts) -> bool:
+    if node.kind == "Dropout":
+        return not dropout_is_off(node, facts)
+    return node.kind in schemas.RANDOM
+
+
+def _affected(
+    user: Node, value: Value, calls: dict[FunctionKey, list[Node]], facts: Facts
+) -> Iterator[Value]:
+    """The values that this use passes the randomness on to."""
+    if user.kind == EXIT:
+        yield from _returned_as(user, value, calls)
+    elif function := facts.model.callee(user):
+        pairs = zip(user.inputs, function.body.inputs, strict=False)
+        yield from (formal for actual, formal in pairs if actual is value)
+    elif user.kind not in ("Shape", "Size") or not _has_sure_shape(value, facts):
+        yield from _everything_of(user)
+
+
+def _returned_as(
+    exit_: Node, value: Value, calls: dict[FunctionKey, list[Node]]
+) -> Iterator[Value]:
+    graph = exit_.graph
+    if graph.owner and graph.owner.kind != "If":  # a loop carries it into the next iteration
+        yield from _everything_of(graph.owner)
+        return
+    receivers = [graph.owner] if graph.owner else []
+    if graph.function and not graph.owner:
+        receivers = calls.get(graph.function, [])
+    for node in receivers:
+        pairs = zip(exit_.inputs, node.outputs, strict=False)
+        yield from (result for returned, result in pairs if returned is value and result)
+
+
+def _everything_of(node: Node) -> Iterator[Value]:
+    yield from node.results
+    for body in node.bodies:
+        yield from body.inputs
+
+
+def _has_sure_shape(value: Value, facts: Facts) -> bool:
+    """Whether its lengths are numbers, or follow from the symbols of the model's inputs."""
+    shape = facts[value].shape
+    if shape is None:
+        return False
+    return all(leaf.kind == "symbol" for length in shape for leaf in dims.leaves(length))
