@@ -14,8 +14,7 @@ _SLOWEST = 15
 def main(arguments: Namespace) -> int:
     inputs = input_spec(arguments)
     options = RunOptions(arguments.device, 10, arguments.ort_optimizations, arguments.profile)
-    with opened(arguments) as workspace:
-        workspace.protected.also(inputs.file).check(arguments.save_outputs)
+    with opened(arguments, lambda workspace: [arguments.save_outputs]) as workspace:
         result = workspace.run(inputs, options)
         if arguments.save_outputs:
             warn(*workspace.runs.save_outputs(arguments.save_outputs))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from foldlight_passes.errors import FoldlightError
-from foldlight_passes.guard import Output
 from foldlight_passes.model.extract import boundary, extract
 from foldlight_passes.model.graph import Node, Value, by_rank
 from foldlight_passes.model.serialize import Serializer
@@ -146,10 +145,6 @@ def save_part(
     """
     if not nodes or len({node.graph for node in nodes}) > 1:
         raise FoldlightError("Select one or more nodes of a single graph.")
-    model_file = Output(path, with_data=workspace.saves_externally)
-    workspace.protected.check(model_file)
-    if inputs:
-        workspace.protected.also(inputs.file).check(model_file, path.with_suffix(".npz"))
     ordered = sorted(nodes, key=by_rank)
     facts = workspace.facts
     needed, given = boundary(ordered)
