@@ -13,6 +13,7 @@ class Options:
     max_growth: float | None = None  # bytes; None is 1 MiB or 1% of the model, whichever is more
     fold_quantized: bool = False
     trust_stored_shapes: bool = False
+    exact: bool = False  # allow only the rewrites that keep every bit of every result
     protected: frozenset[int] = frozenset()  # ids of nodes
     disabled: frozenset[str] = frozenset()  # names of passes and rules
     order: tuple[str, ...] = ()  # names of passes; those left out keep their usual place after

@@ -12,8 +12,9 @@ from foldlight_passes.editor import Editor
 from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.reports import Setting
 from foldlight_passes.rewrite.driver import Site, site_kind, site_name
+from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.history import History, Record, Step
-from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.rewrite.rule import Pass, Refusal, Rule
 from foldlight_passes.rewrite.settings import apply_setting
 from foldlight_passes.rules import UNGROUP
 from foldlight_passes.text import plural, quote, shorten
@@ -46,7 +47,7 @@ class _Player:
         editor.require_sound()
         self._editor, self._driver = editor, editor.driver
         self._passes = {UNGROUP.name: UNGROUP, **editor.known_passes}
-        self._facts = editor.driver.facts()
+        self._facts: list[Facts] = []
         self._surveyed: tuple[str, Record | None] = "", None
         self._by_id: dict[int, Site] = {}
         self._by_name: dict[str, Site] = {}
@@ -97,9 +98,7 @@ class _Player:
         while True:
             site = self._find(recipe)
             fits = site is not None and rule in pass_.rules_for(site_kind(site))
-            outcome = (
-                self._driver.attempt(pass_, rule, site, self._facts) if site and fits else None
-            )
+            outcome = self._attempt(pass_, rule, site) if site and fits else None
             if isinstance(outcome, Record):
                 outcome.recipe |= {"survey": True} if recipe.get("survey") else {}
                 return outcome
@@ -112,11 +111,21 @@ class _Player:
             f"{outcome.message if outcome else f'the rule does not match {site}'}."
         )
 
+    def _attempt(self, pass_: Pass, rule: Rule, site: Site) -> Record | Refusal | None:
+        """First as a step would. If that fails, without the precautions: see `Facts`."""
+        outcome = None
+        for facts in self._facts:
+            outcome = self._driver.attempt(pass_, rule, site, facts)
+            if isinstance(outcome, Record):
+                break
+        return outcome
+
     def _survey(self, pass_: Pass) -> None:
         sites = self._driver.sites(pass_)
         self._by_id = {site.id: site for site in sites}
         self._by_name = {site_name(site): site for site in reversed(sites)}
-        self._facts, self._surveyed = self._driver.facts(), (pass_.name, self._editor.history.state)
+        self._facts = [self._driver.facts(), self._driver.facts(cautious=False)]
+        self._surveyed = pass_.name, self._editor.history.state
 
     def _find(self, recipe: dict[str, Any]) -> Site | None:
         """By name. Branches may use one name twice, and then the id decides."""

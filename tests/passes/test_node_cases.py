@@ -1,8 +1,5 @@
 """onnx's own node test cases: as they are, and with their inputs made constants."""
 
-import warnings
-from functools import cache
-
 import numpy as np
 import onnx
 import pytest
@@ -11,25 +8,9 @@ from onnx.reference import ReferenceEvaluator
 
 from foldlight_passes import Cause
 from tests.models import run
+from tests.passes.node_cases import as_array, is_tensor, node_cases
 
 _SHARDS = 8
-
-
-@cache
-def node_cases():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        from onnx.backend.test.loader import load_model_tests
-
-        return sorted(load_model_tests(kind="node"), key=lambda case: case.name)
-
-
-def as_array(data):
-    return numpy_helper.to_array(data) if isinstance(data, onnx.TensorProto) else data
-
-
-def is_tensor(data):
-    return isinstance(as_array(data), np.ndarray | np.generic)
 
 
 def agrees(found, expected, case):

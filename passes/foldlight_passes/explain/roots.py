@@ -8,10 +8,10 @@ from typing import NamedTuple
 from foldlight_passes.explain.inputs import is_setting
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Graph, Node, Value
-from foldlight_passes.model.shapes import dims
+from foldlight_passes.model.shapes import dims, standard
 from foldlight_passes.model.shapes.analysis import leaves_of
 from foldlight_passes.model.shapes.dims import Atom
-from foldlight_passes.model.shapes.fact import Shape
+from foldlight_passes.model.shapes.fact import INFERENCES, Shape
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause
 from foldlight_passes.rules.folding.plan import Plan
@@ -116,6 +116,9 @@ class Tracer:
                 self._calls.get(graph.function),
             )
             trail = _START.then(call) if call else _START
+        elif value.name in self._facts.model.trained:
+            message = f"{value}, an initializer that the model's training graph overwrites"
+            root, trail = Root(Cause.OVERRIDABLE_INITIALIZER, value.name, message, value), _START
         elif value.default:
             message = f"{value}, an initializer that is also an input, so a caller may override it"
             root, trail = Root(Cause.OVERRIDABLE_INITIALIZER, value.name, message, value), _START
@@ -245,6 +248,8 @@ class Tracer:
             why = f"is unknown, since the inputs of {node} do not suit it"
         elif node.schema is None and not self._facts.model.callee(node):
             why = f"is unknown, since {node.op} is not an operator that we know"
+        elif node.schema and node.kind not in INFERENCES and node.kind not in standard.TESTED:
+            why = f"is not relied on, since onnx's inference for {node.op} is untested"
         else:
             why = f"cannot be worked out from the inputs of {node}"
             blame = _merge(map(self._of_shape, node.operands), node)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from onnx import AttributeProto
 from onnx.defs import OpSchema
@@ -91,3 +91,33 @@ def _type_fault(domain: str, op: str, opset: int, dtypes: tuple[int, ...]) -> st
 
 def type_fault(node: Node, dtypes: Sequence[int]) -> str:
     return _type_fault(node.domain, node.op, node.opset, tuple(dtypes))
+
+
+def schema_fault(node: Node, types: Sequence[str]) -> str:
+    """Words to follow the name of a node that a rewrite makes, if its opset does not allow it.
+
+    `types` are those of its inputs as schemas write them, and empty where they are not known.
+    """
+    if is_misnamed(node):
+        return f"is not an operator of opset {node.opset}"
+    if fault := form_fault(node):
+        return fault
+    return _use_fault(node.domain, node.op, node.opset, tuple(node.attributes), tuple(types))
+
+
+@lru_cache(maxsize=4096)
+def _use_fault(
+    domain: str, op: str, opset: int, attributes: tuple[str, ...], types: tuple[str, ...]
+) -> str:
+    schema = schemas.schema(domain, op, opset)
+    if schema is None:
+        return ""
+    for name in attributes:
+        if name not in schema.attributes:
+            return f"has no attribute {name} in opset {opset}"
+    formals = schema.inputs
+    for index, name in enumerate(types):
+        formal = formals[min(index, len(formals) - 1)]
+        if name and name not in {allowed.replace(" ", "") for allowed in formal.types}:
+            return f"does not take {name} in opset {opset}"
+    return ""

@@ -25,6 +25,8 @@ from foldlight_passes.text import quote
 Rank = tuple[int, ...]
 FunctionKey = tuple[str, str, str]  # domain, name, overload
 ENTRY, EXIT = "::entry", "::exit"
+# These pass values to their bodies by position, so the names in a body mean nothing to them.
+CONTROL_FLOW = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 
 by_rank = attrgetter("rank")
 _creation_order = count()
@@ -62,7 +64,7 @@ class Value:
 
     @property
     def is_input(self) -> bool:
-        return self.producer is None and self in self.graph.inputs
+        return self.producer is None and self.graph.has_input(self)
 
     @property
     def alive(self) -> bool:
@@ -82,10 +84,14 @@ class Value:
 
 
 class Node:
+    """One use of an operator. It belongs to a graph, and owns its outputs and its bodies."""
+
     __slots__ = (
-        "alive", "attributes", "bodies", "domain", "graph", "id", "inputs", "kind", "name", "op",
-        "opset", "origin", "outputs", "overload", "proto", "rank", "template",
+        "_input_list", "_input_tuple", "_slots", "alive", "attributes", "bodies", "domain", "graph",
+        "id", "kind", "name", "op", "opset", "origin", "outputs", "overload", "proto", "rank",
+        "template",
     )  # fmt: skip
+    _input_tuple: tuple[Value | None, ...] | None  # None once `set_input` has made it stale
 
     def __init__(
         self,
@@ -114,8 +120,47 @@ class Node:
             if value is not None:
                 value.producer = self
 
+    @property
+    def inputs(self) -> tuple[Value | None, ...]:
+        if self._input_tuple is None:
+            self._input_tuple = tuple(self._input_list)
+        return self._input_tuple
+
+    @inputs.setter
+    def inputs(self, values: tuple[Value | None, ...]) -> None:
+        self._input_tuple = values
+        self._input_list: list[Value | None] = []
+        self._slots: dict[Value | None, set[int]] | None = None
+
+    def slots_of(self, value: Value) -> tuple[int, ...]:
+        """The positions at which it reads this value."""
+        return tuple(sorted(self._indexed().get(value, ())))
+
+    def reads(self, value: Value) -> bool:
+        return value in self._indexed()
+
+    def set_input(self, slot: int, value: Value) -> None:
+        """It takes the same time however many inputs there are: a Concat may have thousands."""
+        slots = self._indexed()
+        old = self._input_list[slot]
+        slots[old].remove(slot)
+        if not slots[old]:
+            del slots[old]
+        slots.setdefault(value, set()).add(slot)
+        self._input_list[slot] = value
+        self._input_tuple = None
+
+    def _indexed(self) -> dict[Value | None, set[int]]:
+        if self._slots is None:
+            self._input_list = list(self.inputs)
+            self._slots = {}
+            for slot, value in enumerate(self._input_list):
+                self._slots.setdefault(value, set()).add(slot)
+        return self._slots
+
     def input(self, index: int) -> Value | None:
-        return self.inputs[index] if index < len(self.inputs) else None
+        inputs = self.inputs
+        return inputs[index] if index < len(inputs) else None
 
     def operand(self, index: int = 0) -> Value:
         """An input that the schema requires."""
@@ -196,7 +241,7 @@ class Graph:
         self.id = 0
         self.name = name
         self.opsets = opsets
-        self.inputs: tuple[Value, ...] = ()
+        self.inputs = ()
         self.nodes: dict[Node, None] = {}
         self.constants: dict[Value, None] = {}
         self.owner: Node | None = None
@@ -207,8 +252,25 @@ class Graph:
         self.entry.graph = self.exit.graph = self
 
     @property
+    def inputs(self) -> tuple[Value, ...]:
+        return self._inputs
+
+    @inputs.setter
+    def inputs(self, values: tuple[Value, ...]) -> None:
+        self._inputs = values
+        self._input_set = frozenset(values)
+
+    def has_input(self, value: Value) -> bool:
+        return value in self._input_set
+
+    @property
     def outputs(self) -> list[Value]:
         return self.exit.operands
+
+    @property
+    def keeps_names(self) -> bool:
+        """Whether it lies in an operator that may find values by name, as BeamSearch does."""
+        return any(graph.owner and graph.owner.kind not in CONTROL_FLOW for graph in self.scopes())
 
     def ordered(self) -> list[Node]:
         return sorted(self.nodes, key=by_rank)

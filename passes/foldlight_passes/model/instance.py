@@ -18,6 +18,8 @@ class Instance(NamedTuple):
 
 
 class Copier:
+    """Copies nodes, with their bodies whole, and remembers the copy of each value."""
+
     def __init__(
         self,
         bindings: dict[Value, Value | None] | None = None,
@@ -42,8 +44,10 @@ class Copier:
     def _value(self, original: Value) -> Value:
         copy = self.copies[original] = Value(original.name, original.tensor)
         copy.default, copy.rank = original.default, (-1, original.id)
-        # A function's stored types describe one of its calls at best.
-        copy.info = None if self._call else original.info
+        # The types stored with a function describe one of its calls at best. Those in a body are
+        # part of that body, and a Loop does not run without them.
+        if self._call is None or original.graph.owner is not None:
+            copy.info = original.info
         return copy
 
     def node(self, original: Node) -> Node | None:

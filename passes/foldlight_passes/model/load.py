@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 from onnx import AttributeProto, NodeProto, TensorProto, ValueInfoProto
 
 from foldlight_passes.errors import FoldlightError
-from foldlight_passes.model import files
+from foldlight_passes.model import files, references
 from foldlight_passes.model.conformance import form_fault, is_misnamed
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Function, Model, Problem
@@ -22,6 +22,12 @@ from foldlight_passes.text import quote
 M = TypeVar("M", bound=Message)
 Scope = ChainMap[str, Value]
 _GRAPH_TYPES = (AttributeProto.GRAPH, AttributeProto.GRAPHS)
+_TENSOR_TYPES = (
+    AttributeProto.TENSOR,
+    AttributeProto.TENSORS,
+    AttributeProto.SPARSE_TENSOR,
+    AttributeProto.SPARSE_TENSORS,
+)
 _LITERALS = {"value_float": FLOAT, "value_floats": FLOAT, "value_int": INT64, "value_ints": INT64}
 _LITERALS |= {"value_string": STRING, "value_strings": STRING}
 
@@ -60,12 +66,15 @@ def read_opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 
 
 class _Reader:
+    """Builds one Model. It takes the proto over, and may change it."""
+
     def __init__(
         self, proto: onnx.ModelProto, payloads: Sequence[memoryview | None], path: Path | None
     ) -> None:
         main = Graph(proto.graph.name, read_opsets(proto.opset_import))
         self.model = model = Model(without(proto, "graph", "functions"), main, path)
         self._data_problems: set[str] = set()
+        self._inline_data(model.proto)
         self._read_graph(main, proto.graph, ChainMap(), payloads)
         for position, function in enumerate(proto.functions):
             self._read_function(function, position)
@@ -82,6 +91,7 @@ class _Reader:
                         f"{node} is of no operator that opset {node.opset} has.", node, fatal=False
                     )
         model.original_bytes = model.constant_bytes
+        model.referrers = references.referrers(model.proto, (g.proto for g in main.graphs()))
         if main.opsets.get("", 0) > onnx.defs.onnx_opset_version():
             self._report(
                 f"Opset {main.opsets['']} is newer than {onnx.defs.onnx_opset_version()}, the "
@@ -100,6 +110,7 @@ class _Reader:
         self._read_content(body, proto.node, [], proto.output, scope)
         self._attach_types(proto.value_info, scope)
         rest = without(proto, "input", "output", "node", "value_info")
+        self._inline_data(rest)
         self.model.functions[key] = Function(key, body, rest, position)
 
     def _read_graph(
@@ -110,12 +121,22 @@ class _Reader:
         payloads: Sequence[memoryview | None] = (),
     ) -> None:
         graph.proto = without(proto, "node", "initializer", "input", "output", "value_info")
+        self._inline_data(graph.proto)
         scope = outer.new_child()
         inputs = {info.name: self._define(info.name, scope) for info in proto.input}
         constants = []
         for index, initializer in enumerate(proto.initializer):
             tensor = self._tensor(initializer, payloads[index] if payloads else None)
+            if self._repeats_constant(initializer.name, tensor, scope):
+                continue
             value = inputs.get(initializer.name) or self._define(initializer.name, scope)
+            if graph is self.model.graph and value.name in self.model.trained:
+                if value.name not in inputs:
+                    self.model.unlisted_inputs.add(value)
+                    value.info = onnx.helper.make_tensor_value_info(
+                        value.name, tensor.dtype, tensor.shape
+                    )
+                inputs[value.name] = value
             if value.name in inputs and self.model.proto.ir_version >= 4:
                 value.default, value.rank = tensor, (-1, index)
             else:  # before IR 4 every weight is listed as an input, and still is a constant
@@ -143,6 +164,8 @@ class _Reader:
         for proto in protos:
             if name := proto.name:
                 self.model.node_names.claim(name)
+            if proto.op_type == "Constant" and self._repeats_constant_node(proto, scope):
+                continue
             node = self._node(proto, scope)
             if constant := self._as_constant(node):
                 constants.append(constant)
@@ -171,11 +194,38 @@ class _Reader:
         node = Node(proto.op_type + "", (), outputs, attributes, domain)
         node.name, node.overload, node.proto = proto.name + "", proto.overload, proto
         for attribute in attributes.values():
-            if attribute.type == AttributeProto.TENSOR and attribute.t.data_location:
-                tensor = self._tensor(attribute.t, None)
-                if tensor.readable:
-                    attribute.t.CopyFrom(tensor.whole())
+            if attribute.type in _TENSOR_TYPES:
+                self._inline_data(attribute)
         return node
+
+    def _inline_data(self, message: Message) -> None:
+        """Only initializers are saved with external data, so all other tensors hold their own."""
+        for proto in references.external_tensors(message):
+            tensor = self._tensor(proto, None)
+            if tensor.readable and isinstance(tensor.payload, FileSpan):
+                self.model.inlined_data_files.add(tensor.payload.path)
+                proto.CopyFrom(tensor.whole())
+
+    def _repeats_constant_node(self, proto: NodeProto, scope: Scope) -> bool:
+        if len(proto.output) != 1 or proto.output[0] not in scope.maps[0]:
+            return False
+        if len(proto.attribute) != 1 or proto.domain not in ("", "ai.onnx"):
+            return False
+        self._inline_data(proto)
+        tensor = literal(proto.attribute[0])
+        return tensor is not None and self._repeats_constant(proto.output[0], tensor, scope)
+
+    def _repeats_constant(self, name: str, tensor: Tensor, scope: Scope) -> bool:
+        """Some exporters write one constant twice, and onnxruntime runs such a model."""
+        earlier = scope.maps[0].get(name)
+        first = earlier and (earlier.tensor or earlier.default)
+        if not first or not first.readable or not tensor.readable or first.digest != tensor.digest:
+            return False
+        self._report(
+            f"The constant {quote(name)} is written twice, with the same data. One copy is kept.",
+            fatal=False,
+        )
+        return True
 
     def _as_constant(self, node: Node) -> Value | None:
         if node.kind != "Constant" or len(node.attributes) != 1 or len(node.results) != 1:

@@ -12,6 +12,7 @@ from onnx import FunctionProto, ModelProto
 
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.model.graph import FunctionKey, Graph, Node, Rank, Value
+from foldlight_passes.model.references import trained_names
 from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.options import Options
 from foldlight_passes.text import quote, suggest
@@ -85,6 +86,10 @@ class Model:
         self.problems: list[Problem] = []
         self.options = Options()
         self.bound: dict[str, Tensor] = {}  # inputs that the user has made constant
+        self.trained = trained_names(proto)  # training overwrites these initializers
+        self.unlisted_inputs: set[Value] = set()  # of those, the ones that the file calls no input
+        self.referrers: dict[str, str] = {}  # names that must stay, and words for what needs each
+        self.inlined_data_files: set[Path] = set()  # their data was read into protos on loading
         self.growth = 0  # bytes that folding has added so far
         self.original_bytes = 0
         self.rewritten = False
@@ -106,6 +111,10 @@ class Model:
     def nodes(self) -> Iterator[Node]:
         for root in self.roots():
             yield from root.walk()
+
+    def is_interface(self, value: Value) -> bool:
+        """Whether callers know it by its name: it is an input or an output of the model."""
+        return value.graph is self.graph and (value.is_input or self.graph.exit in value.uses)
 
     def callee(self, node: Node) -> Function | None:
         function = self.functions.get(node.function_key) if self.functions else None

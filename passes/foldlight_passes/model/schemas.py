@@ -66,8 +66,19 @@ def input_names(domain: str, op: str, opset: int) -> tuple[str, ...]:
 def accepts(op: str, opset: int, dtype: int) -> bool:
     """Whether this opset has the standard operator, with `dtype` for its first input."""
     found = schema("", op, opset)
-    wanted = f"tensor({onnx.TensorProto.DataType.Name(dtype).lower()})"
+    wanted = tensor_type_name(dtype)
     return found is not None and not found.deprecated and wanted in found.inputs[0].types
+
+
+def constant_holds(opset: int, dtype: int) -> bool:
+    """Whether a Constant node can have this type. Before opset 9 it holds only floats."""
+    found = schema("", "Constant", opset)
+    return found is None or tensor_type_name(dtype) in found.outputs[0].types
+
+
+def tensor_type_name(dtype: int) -> str:
+    """As schemas write it, such as `tensor(float)`."""
+    return f"tensor({onnx.TensorProto.DataType.Name(dtype).lower()})"
 
 
 def decode(attribute: onnx.AttributeProto) -> Any:

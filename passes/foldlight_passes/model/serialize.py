@@ -6,8 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
 import onnx
-from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    NodeProto,
+    TensorProto,
+    TensorShapeProto,
+    ValueInfoProto,
+    helper,
+)
 
+from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Graph, Node, Origin, Rank, Value
 from foldlight_passes.model.load import read_opsets
 from foldlight_passes.model.model import Function, Model
@@ -18,6 +27,8 @@ _ORIGIN_KEYS = ("foldlight.", "namespace", "pkg.torch.", "pkg.onnxscript.")
 
 # Fills in an initializer; the flag says whether it belongs to the main graph.
 Store = Callable[[TensorProto, Tensor, bool], None]
+# Gives the right shape for a value whose stored shape is known to be wrong, and else None.
+Correction = Callable[[Value], TensorShapeProto | None]
 
 
 def store_inline(target: TensorProto, tensor: Tensor, _in_main_graph: bool) -> None:
@@ -25,20 +36,23 @@ def store_inline(target: TensorProto, tensor: Tensor, _in_main_graph: bool) -> N
 
 
 class Serializer:
+    """Writes one model, or parts of it, with its stored shapes corrected by `correction`."""
+
     def __init__(
         self,
         model: Model,
         store: Store = store_inline,
-        stale: Callable[[Value], bool] | None = None,
+        correction: Correction | None = None,
         strip_origins: bool = False,
         node_name: Callable[[Node], str] = attrgetter("name"),
     ) -> None:
-        self._model, self._store, self._strip = model, store, strip_origins
-        self._stale = stale or (
-            lambda value: False
-        )  # whether its stored shape is known to be wrong
+        self._model = model
+        self._store = store
+        self._strip = strip_origins
+        self._correction = correction or (lambda value: None)
         self._node_name = node_name
         self._renamed: dict[Value, str] = {}
+        self._kept_names: set[str] = set()
         self._domains: set[str] = set()
         self._ir_version = model.proto.ir_version
 
@@ -47,6 +61,8 @@ class Serializer:
         proto.CopyFrom(model.proto)
         if model.rewritten:
             self._ir_version = proto.ir_version = self._needed_ir_version()
+            kept = (graph for graph in model.graphs() if graph.keeps_names)
+            self._kept_names = {value.name for graph in kept for value in graph.values()}
         self.graph(model.graph, proto.graph, set())
         functions = sorted(model.functions.values(), key=lambda function: function.position)
         proto.functions.extend(map(self.function, functions))
@@ -80,13 +96,13 @@ class Serializer:
     def graph(self, graph: Graph, proto: GraphProto, outer_names: set[str]) -> None:
         proto.CopyFrom(graph.proto)
         values = list(graph.values())
-        names = self._avoid_shadows(values, outer_names)
+        names = self._avoid_shadows(graph, values, outer_names)
         outputs = set(graph.outputs)
         is_function = graph.function is not None and graph.owner is None
         as_nodes = {
             value
             for value in graph.constants
-            if value.proto or is_function or (value.origin and value in outputs)
+            if value.proto or is_function or (value in outputs and _suits_constant_node(value))
         }
         stored = [v for v in values if (v.tensor or v.default) and v not in as_nodes]
         for value in sorted(stored, key=lambda value: value.rank):
@@ -97,14 +113,16 @@ class Serializer:
             initializer.name = self.name(value)
             if value.origin:
                 self._write_origin(initializer, value.origin)
-        inputs = list(graph.inputs)
+        inputs = [value for value in graph.inputs if value not in self._model.unlisted_inputs]
         if self._ir_version < IR_WITH_FREE_INITIALIZERS and graph.owner is None:
             inputs += [value for value in stored if value.tensor and value.info]
         proto.input.extend(map(self._info, inputs))
         proto.output.extend(map(self._info, graph.outputs))
-        listed = outputs.union(inputs)
+        listed = outputs.union(inputs, graph.inputs)
         proto.value_info.extend(
-            self._info(v) for v in values if v.info and v not in listed and not self._stale(v)
+            self._info(value)
+            for value in values
+            if value.info and value not in listed and self._correction(value) is None
         )
         items: list[Value | Node] = [*as_nodes, *graph.nodes]
         for item in sorted(items, key=_place):
@@ -113,27 +131,42 @@ class Serializer:
             else:
                 self.node(item, proto.node.add(), names)
 
-    def _avoid_shadows(self, values: Sequence[Value], outer_names: set[str]) -> set[str]:
-        """A rewrite can bring an outer name into the sight of a body that uses it for its own."""
-        names = outer_names | {value.name for value in values}
-        if outer_names and self._model.rewritten:
+    def _avoid_shadows(
+        self, graph: Graph, values: Sequence[Value], outer_names: set[str]
+    ) -> set[str]:
+        """A rewrite can bring an outer name into the sight of a body that uses it for its own.
+
+        The inner value then gets another name; or the outer one, if the body must keep its names.
+        """
+        model = self._model
+        if model.rewritten and not graph.keeps_names:
             for value in values:
-                if value.name in outer_names:
-                    self._renamed[value] = self._model.value_names.fresh(
-                        f"{value.name}_v{value.id}"
-                    )
-        return names
+                is_taken = value.name in outer_names or value.name in self._kept_names
+                if is_taken and not model.is_interface(value):
+                    self._renamed[value] = model.value_names.fresh(f"{value.name}_v{value.id}")
+        return outer_names | {value.name for value in values}
 
     def _info(self, value: Value) -> ValueInfoProto:
         info = ValueInfoProto()
         if value.info is not None:
             info.CopyFrom(value.info)
-            if value.graph.owner and info.type.HasField("tensor_type") and self._stale(value):
-                info.type.tensor_type.ClearField("shape")
+            if info.type.HasField("tensor_type"):
+                self._correct_shape(info, value)
             if self._strip:
                 _drop_origin_keys(info)
         info.name = self.name(value)
         return info
+
+    def _correct_shape(self, info: ValueInfoProto, value: Value) -> None:
+        if self._model.rewritten:
+            _open_negative_lengths(info)
+        corrected = self._correction(value)
+        if corrected is None:
+            return
+        if self._model.is_interface(value) or value.graph.keeps_names:  # these must have a shape
+            info.type.tensor_type.shape.CopyFrom(corrected)
+        else:
+            info.type.tensor_type.ClearField("shape")
 
     def _constant(self, value: Value, proto: NodeProto) -> None:
         assert value.tensor is not None
@@ -212,6 +245,20 @@ def _drop_origin_keys(proto: NodeProto | ValueInfoProto) -> None:
     del proto.metadata_props[:]
     for key, text in kept:
         proto.metadata_props.add(key=key, value=text)
+
+
+def _suits_constant_node(value: Value) -> bool:
+    """Whether a rewrite made it, and the Constant of this opset can hold its type."""
+    if value.origin is None or value.tensor is None:
+        return False
+    return schemas.constant_holds(value.graph.opsets.get("", 0), value.tensor.dtype)
+
+
+def _open_negative_lengths(info: ValueInfoProto) -> None:
+    """Some exporters write -1 for an open length, which onnx's inference takes for a number."""
+    for dim in info.type.tensor_type.shape.dim:
+        if dim.dim_value < 0:
+            dim.ClearField("dim_value")
 
 
 def _place(item: Node | Value) -> tuple[Rank, int, int]:

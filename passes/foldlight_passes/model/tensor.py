@@ -149,6 +149,7 @@ class Tensor:
                 array = np.frombuffer(data, numpy_dtype(self.dtype)).reshape(self.shape)
         except (ValueError, TypeError, KeyError) as error:
             raise FoldlightError(f"The data of '{self.proto.name}' is damaged: {error}") from error
+        array.setflags(write=False)
         if self.nbytes <= _KEPT_BYTES:
             self._array = array
         return array

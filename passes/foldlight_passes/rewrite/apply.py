@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from foldlight_passes.model.graph import EXIT, Graph, Node, Origin, Value, by_rank
+from foldlight_passes.model.graph import CONTROL_FLOW, EXIT, Graph, Node, Origin, Value, by_rank
 from foldlight_passes.model.model import Function, Model
 from foldlight_passes.rewrite.build import op
-from foldlight_passes.rewrite.edits import Define, Edit, Remove, Replace, can_stand_in
+from foldlight_passes.rewrite.edits import Define, Edit, Inherit, Remove, Replace, can_stand_in
 from foldlight_passes.rewrite.journal import Journal
 
 
@@ -17,12 +17,15 @@ class BrokenGraph(Exception):
 
 
 class Transaction:
+    """One change of a model while it is made, and what it has added, removed and replaced."""
+
     def __init__(self, model: Model, origin: Origin) -> None:
         self.model, self.journal, self._origin = model, Journal(model), origin
         self.added: list[Node] = []
         self.removed: list[Node] = []
         self.constants: list[Value] = []
         self.replaced: list[Replace] = []
+        self.lost_names: list[str] = []  # of the values that were removed or renamed
         self._heirs: dict[Value, Value] = {}  # new values, and the old ones whose names they take
         self._first_id = model.last_id + 1
 
@@ -31,8 +34,12 @@ class Transaction:
         for edit in edits:
             if isinstance(edit, Define):
                 self._define(edit.function)
-        for old, new in replacements:
+        successions = [edit for edit in edits if isinstance(edit, Replace | Inherit)]
+        for old, new in successions:
             self._adopt(new, old)
+        for edit in successions:
+            if isinstance(edit, Inherit):
+                self._heirs[edit.new] = edit.old
         for old, new in replacements:
             self._redirect(old, new)
         doomed = [edit.target for edit in edits if isinstance(edit, Remove)]
@@ -42,7 +49,7 @@ class Transaction:
                 raise BrokenGraph(f"{target} is still in use")
         self.added = [node for node in self.added if node.alive]
         self.constants = [value for value in self.constants if value.alive]
-        self._name_all()
+        self._name_all(base=next((old.name for old, _ in successions), "value"))
 
     def _define(self, function: Function) -> None:
         self.model.number_graph(function.body, ())
@@ -104,7 +111,8 @@ class Transaction:
         elif old.is_output and can_stand_in(new, old):
             if new in self._heirs:
                 self._heirs[new], new.info = old, old.info
-            elif old.graph is self.model.graph:
+            elif old.graph is self.model.graph or old.graph.keeps_names:
+                self.lost_names.append(new.name)
                 self.journal.assign(new, "name", old.name)
                 self.journal.assign(new, "info", old.info)
             elif new.info is None:
@@ -116,7 +124,7 @@ class Transaction:
         for user in old.users():
             value = stand_in if user.kind == EXIT else new
             self._check(value, user)
-            self.journal.connect(user, (value if v is old else v for v in user.inputs))
+            self.journal.rewire(user, old, value)
         self.replaced.append(Replace(old, new))
 
     def _sweep(self, waiting: list[Node | Value | Function]) -> None:
@@ -126,6 +134,7 @@ class Transaction:
             item = waiting.pop()
             if isinstance(item, Value):
                 if not item.uses and item in item.graph.constants:
+                    self.lost_names.append(item.name)
                     self.journal.remove(item)
                 continue
             if isinstance(item, Function):
@@ -140,12 +149,12 @@ class Transaction:
                 continue
             if isinstance(item, Node):
                 waiting += [value.producer or value for value in item.needs()]
+                self.lost_names += [value.name for value in item.results]
                 self.removed += [node for node in gone if node.id < self._first_id]
             self.journal.remove(item)
             waiting += [function for node in gone if (function := model.callee(node))]
 
-    def _name_all(self) -> None:
-        base = next((old.name for old, _ in self.replaced), "value")
+    def _name_all(self, base: str) -> None:
         inherited: dict[Node, str] = {}
         for new, old in self._heirs.items():
             new.name = old.name
@@ -166,8 +175,9 @@ class Transaction:
             node.name = inherited or self.journal.fresh_name(names, node.name or node.op)
         for value in node.results:
             self._name_value(value, f"{base}_{node.op}", self._moved(node))
-        for body in node.bodies:
-            self._name_body(body, self._moved(node))
+        if node.kind in CONTROL_FLOW:  # any other operator may find values by their names
+            for body in node.bodies:
+                self._name_body(body, self._moved(node))
 
     def _name_body(self, body: Graph, moved: bool) -> None:
         for value in (*body.inputs, *body.constants):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any
 
 import onnx
@@ -13,8 +14,10 @@ from foldlight_passes.model.graph import Node, Origin, Rank, Value
 from foldlight_passes.model.model import Function, Model
 from foldlight_passes.model.shapes.analysis import Analysis
 from foldlight_passes.model.shapes.dims import TooComplex
+from foldlight_passes.model.shapes.loading import LoadAnalysis
+from foldlight_passes.rewrite import safeguards
 from foldlight_passes.rewrite.apply import Transaction, transaction
-from foldlight_passes.rewrite.edits import Remove, Replace
+from foldlight_passes.rewrite.edits import Inherit, Remove, Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.history import Record
 from foldlight_passes.rewrite.rule import (
@@ -30,11 +33,40 @@ from foldlight_passes.rewrite.rule import (
 from foldlight_passes.runtime.evaluate import Evaluator
 
 Site = Node | Value | Function
-MAX_ROUNDS = 200  # sweeps of one pass, or rounds of all; real models settle within twenty
+# Sweeps of one pass, or rounds of all, that may go by without leaving the model any smaller.
+MAX_ROUNDS = 200
 
 
 class Endless(FoldlightError):
-    pass
+    """Rules keep rewriting, and the model gets no smaller."""
+
+
+class _Unsafe(Exception):
+    """Rolls back a rewrite that one of the safeguards refuses."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+
+
+class _Patience:
+    """Counts the rounds since a model last had fewer nodes or functions than ever before."""
+
+    def __init__(self, model: Model, rounds: int) -> None:
+        self._model = model
+        self._rounds = rounds
+        self._left = rounds
+        self._fewest = self._size()
+        self._most_nodes = max(model.node_count, model.node_limit)
+
+    def _size(self) -> tuple[int, int]:
+        return len(self._model.functions), self._model.node_count
+
+    def allows_another(self) -> bool:
+        if self._size() < self._fewest:
+            self._fewest = self._size()
+            self._left = self._rounds
+        self._left -= 1
+        return self._left >= 0 and self._model.node_count <= self._most_nodes
 
 
 def site_name(site: Site) -> str:
@@ -55,20 +87,33 @@ def record_of(work: Transaction, recipe: dict[str, Any], summary: str) -> Record
     )  # fmt: skip
 
 
+def _changed_nodes(rewrite: Rewrite) -> list[Node]:
+    nodes = []
+    for edit in rewrite.edits:
+        if isinstance(edit, Replace | Inherit) and edit.old.producer:
+            nodes.append(edit.old.producer)
+        elif isinstance(edit, Remove) and isinstance(edit.target, Node):
+            nodes.append(edit.target)
+    return nodes
+
+
 def _outermost_first(node: Node) -> Rank:
     return node.bodies[0].entry.rank if node.bodies else node.rank
 
 
 class Driver:
+    """Asks rules about one model, and applies the rewrites that are safe."""
+
     def __init__(self, model: Model, evaluator: Evaluator, poll: Callable[[], None]) -> None:
         self.model, self.evaluator = model, evaluator
         self.analysis = Analysis(model)
+        self._loading = LoadAnalysis(model)
         self.faults: dict[str, str] = {}  # rules that raised or broke the graph, and how
         self._too_new = model.graph.opsets.get("", 0) > onnx.defs.onnx_opset_version()
         self._poll = poll  # raises Cancelled
 
-    def facts(self) -> Facts:
-        return Facts(self.analysis, self.evaluator)
+    def facts(self, cautious: bool = True) -> Facts:
+        return Facts(self.analysis, self._loading, self.evaluator, cautious)
 
     def sites(self, pass_: Pass) -> list[Site]:
         sites: list[Site] = []
@@ -82,7 +127,7 @@ class Driver:
             sites += sorted(self.model.functions.values(), key=lambda function: function.position)
         return sites
 
-    def consult(self, pass_: Pass, rule: Rule, site: Site, facts: Facts) -> Outcome:
+    def _consult(self, pass_: Pass, rule: Rule, site: Site, facts: Facts) -> Outcome:
         """A rule's answer, under the conditions that hold for every rule."""
         options = self.model.options
         try:
@@ -102,8 +147,7 @@ class Driver:
         if self._too_new and any(not node.domain for node in outcome.matched):
             return Refusal(Cause.OPSET, "the model's opset is newer than we know")
         if options.protected:
-            targets = [e.old.producer if isinstance(e, Replace) else e[0] for e in outcome.edits]
-            changed = [target for target in targets if isinstance(target, Node)]
+            changed = _changed_nodes(outcome)
             for node in (*outcome.matched, *changed, *(n for c in changed for n in c.nested())):
                 if node.id in options.protected:
                     return Refusal(Cause.PROTECTED, f"{node} is protected", [node])
@@ -117,15 +161,41 @@ class Driver:
         return Refusal(Cause.RULE_FAILED, f"the rule failed ({reason})")
 
     def attempt(self, pass_: Pass, rule: Rule, site: Site, facts: Facts) -> Record | Refusal | None:
-        rewrite = self.consult(pass_, rule, site, facts)
-        if not isinstance(rewrite, Rewrite):
-            return rewrite
+        """Apply the rule's rewrite, if it has one and that is safe."""
+        outcome = self._consult(pass_, rule, site, facts)
+        if not isinstance(outcome, Rewrite):
+            return outcome
+        return self._apply(pass_, rule, site, outcome, facts)
+
+    def consult(self, pass_: Pass, rule: Rule, site: Site, facts: Facts) -> Outcome:
+        """What `attempt` would find. A rewrite is applied and undone, to see that it is safe."""
+        outcome = self._consult(pass_, rule, site, facts)
+        if not isinstance(outcome, Rewrite):
+            return outcome
+        with self.trial() as records:
+            applied = self._apply(pass_, rule, site, outcome, facts)
+            if isinstance(applied, Refusal):
+                return applied
+            records.append(applied)
+        return outcome
+
+    def _apply(
+        self, pass_: Pass, rule: Rule, site: Site, rewrite: Rewrite, facts: Facts
+    ) -> Record | Refusal:
         model = self.model
         recipe = {"pass": pass_.name, "rule": rule.name, "at": site_name(site), "id": site.id}
         before = model.constant_bytes
+        replacements = [edit for edit in rewrite.edits if isinstance(edit, Replace)]
         try:
+            if refusal := safeguards.exposed_fault(replacements, facts):
+                raise _Unsafe(refusal)
             with transaction(model, Origin(rule.name, tuple(rewrite.matched))) as work:
                 work.apply(rewrite.edits)
+                invalid = safeguards.invalid_part(work, facts)
+                if invalid and rule.is_users:
+                    raise FoldlightError(invalid.message)
+                if refusal := invalid or safeguards.other_harm(work, facts):
+                    raise _Unsafe(refusal)
                 # Dropping dead weights earns no room for folds.
                 if pass_.spends_growth and not isinstance(rewrite.edits[0], Remove):
                     work.journal.assign(
@@ -133,6 +203,8 @@ class Driver:
                     )
                 if not model.rewritten:
                     work.journal.assign(model, "rewritten", True)
+        except _Unsafe as unsafe:
+            return unsafe.refusal._replace(matched=rewrite.matched)
         except Exception as error:
             return self._fault(rule, site, error)
         record = record_of(work, recipe, rewrite.summary)
@@ -143,7 +215,8 @@ class Driver:
         """Apply one rewrite for each item taken, until the pass has none left."""
         if pass_.name in self.model.options.disabled:
             return
-        for _ in range(MAX_ROUNDS):
+        patience, last = _Patience(self.model, MAX_ROUNDS), None
+        while patience.allows_another():
             facts, last = self.facts(), None
             for site in self.sites(pass_):
                 self._poll()
@@ -159,27 +232,24 @@ class Driver:
                         break
             if last is None:
                 return
-            if self.model.node_count > self.model.node_limit:
-                break
         raise Endless(f"The rule {last and last.name} never stops rewriting, so it was taken back.")
 
     def settle(self, passes: Sequence[Pass]) -> Iterator[tuple[Pass, Record]]:
         """Repeat the passes until none changes anything. Those that are not default go last."""
         repeated = [pass_ for pass_ in passes if pass_.default]
-        idle, record = 0, None
-        for turn in range(MAX_ROUNDS * len(repeated)):
-            pass_ = repeated[turn % len(repeated)]
+        patience = _Patience(self.model, MAX_ROUNDS * len(repeated))
+        idle = 0  # how many passes in a row are known to have nothing to do
+        last_rule = ""
+        for pass_ in cycle(repeated):
+            if not patience.allows_another():
+                raise Endless(f"The rule {last_rule} and another undo each other forever.")
             idle += 1
             for record in self.run(pass_):
                 idle = 1
+                last_rule = record.recipe["rule"]
                 yield pass_, record
             if idle >= len(repeated):
                 break
-        else:
-            if record is not None:
-                raise Endless(
-                    f"The rule {record.recipe['rule']} and another undo each other forever."
-                )
         for pass_ in passes:
             if not pass_.default:
                 yield from ((pass_, record) for record in self.run(pass_))
@@ -187,14 +257,17 @@ class Driver:
     @contextmanager
     def trial(self) -> Iterator[list[Record]]:
         """Whatever is applied and put in the list is undone afterwards, unseen by any view."""
-        model, known = self.model, self.analysis.snapshot()
-        watchers, model.watchers = model.watchers, model.watchers[:1]
+        model = self.model
+        snapshots = {analysis: analysis.snapshot() for analysis in (self.analysis, self._loading)}
+        watchers = model.watchers
+        model.watchers = watchers[: len(snapshots)]  # the analyses were the first to watch
         records: list[Record] = []
         try:
             yield records
         finally:
-            model.watchers = []  # the analysis goes back to its snapshot instead
+            model.watchers = []  # the analyses go back to their snapshots instead
             for record in reversed(records):
                 record.journal.undo()
             model.watchers = watchers
-            self.analysis.restore(known)
+            for analysis, snapshot in snapshots.items():
+                analysis.restore(snapshot)

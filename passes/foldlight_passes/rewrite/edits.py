@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from foldlight_passes.model.graph import EXIT, Node, Value
+from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Function
 
 
 class Replace(NamedTuple):
     """Every use of `old` reads `new`. New nodes behind `new` go where `old` was made."""
+
+    old: Value
+    new: Value
+
+
+class Inherit(NamedTuple):
+    """`new` takes the name and the place of `old`, which goes. The two need not be equal."""
 
     old: Value
     new: Value
@@ -25,7 +32,7 @@ class Define(NamedTuple):
     function: Function
 
 
-Edit = Replace | Remove | Define
+Edit = Replace | Inherit | Remove | Define
 
 
 def can_stand_in(new: Value, old: Value) -> bool:
@@ -33,6 +40,6 @@ def can_stand_in(new: Value, old: Value) -> bool:
 
     A graph must compute each of its outputs itself, and a value has only one name.
     """
-    if not any(user.kind == EXIT and user.graph is old.graph for user in old.uses):
+    if old.graph.exit not in old.uses:
         return True
     return new.graph is old.graph and new.producer is not None and not new.is_output

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.shapes.analysis import Analysis
 from foldlight_passes.model.shapes.fact import Fact, Inputs, of_tensor
+from foldlight_passes.model.shapes.loading import LoadAnalysis
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.runtime.evaluate import Evaluator
 
@@ -15,10 +16,19 @@ T = TypeVar("T")
 
 
 class Facts:
-    """`facts[value]` has the value's `dtype`, `shape` and `elements`, as far as they are known."""
+    """`facts[value]` has the value's `dtype`, `shape` and `elements`, as far as they are known.
 
-    def __init__(self, analysis: Analysis, evaluator: Evaluator) -> None:
-        self.analysis, self.evaluator = analysis, evaluator
+    Some refusals are precautions: the rewrite is right, but may do harm in some runtime. Without
+    `cautious` they are waived, so that a rewrite that a history has recorded still replays.
+    """
+
+    def __init__(
+        self, analysis: Analysis, loading: LoadAnalysis, evaluator: Evaluator, cautious: bool = True
+    ) -> None:
+        self.analysis = analysis
+        self.loading = loading
+        self.evaluator = evaluator
+        self.cautious = cautious
         self.model = analysis.model
         self._shared: dict[Hashable, Any] = {}
 

@@ -45,12 +45,16 @@ def _place(model: Model, forward: bool, item: Node | Value | Function, present: 
     _PLACERS[type(item)](model, forward == present, item)
 
 
-def _connect(model: Model, forward: bool, node: Node, *inputs: tuple[Value | None, ...]) -> None:
-    for value in node.operands:
-        value.uses.pop(node, None)
-    node.inputs = inputs[forward]
-    for value in node.operands:
-        value.uses[node] = None
+def _rewire(
+    model: Model, forward: bool, node: Node, slots: tuple[int, ...], old: Value, new: Value
+) -> None:
+    if not forward:
+        old, new = new, old
+    for slot in slots:
+        node.set_input(slot, new)
+    if not node.reads(old):
+        del old.uses[node]
+    new.uses[node] = None
     model.touch(node)
     for body in node.bodies:
         model.touch(body.entry)
@@ -88,8 +92,14 @@ class Journal:
     def remove(self, item: Node | Value | Function) -> None:
         self._do(_place, item, False)
 
+    def rewire(self, node: Node, old: Value, new: Value) -> None:
+        """Wherever the node reads `old`, let it read `new`."""
+        self._do(_rewire, node, node.slots_of(old), old, new)
+
     def connect(self, node: Node, inputs: Iterable[Value | None]) -> None:
-        self._do(_connect, node, node.inputs, tuple(inputs))
+        for old, new in list(zip(node.inputs, inputs, strict=True)):
+            if old and new and old is not new and node.reads(old):
+                self.rewire(node, old, new)
 
     def assign(self, owner: object, field: str, value: Any) -> None:
         self._do(_assign, owner, field, getattr(owner, field), value)

@@ -9,7 +9,7 @@ from enum import StrEnum
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.graph import Node, Value, by_rank
 from foldlight_passes.rewrite.edits import Edit, Replace, can_stand_in
 from foldlight_passes.view import Role
 
@@ -37,6 +37,7 @@ class Cause(StrEnum):
     EVALUATORS_DISAGREE = "evaluators-disagree"
     NON_TENSOR = "non-tensor"
     PROTECTED = "protected"
+    UNTAKEN_BRANCH = "untaken-branch"
     # Reasons of single rules.
     NOT_CONSTANT = "not-constant"
     SWITCHED_OFF = "switched-off"
@@ -47,6 +48,7 @@ class Cause(StrEnum):
     NO_GAIN = "no-gain"
     OPSET = "opset"
     TARGET = "target"
+    ROUNDING = "rounding"
     RECURSION = "recursion"
     RULE_FAILED = "rule-failed"
 
@@ -83,6 +85,7 @@ class Rule:
     kinds: frozenset[str]
     function: Callable[[Any, Facts], Outcome]
     doc: str
+    is_users: bool = False  # it comes from a file that the user loaded
 
 
 def rule(*kinds: str | Iterable[str]) -> Callable[[Callable[[Any, Facts], Outcome]], Rule]:
@@ -128,7 +131,7 @@ def producer(value: Value | None, *kinds: str) -> Node | None:
 
 def only_for(value: Value, *users: Node) -> Refusal | None:
     """A refusal if anything but these nodes needs the value."""
-    other = next((user for user in value.users() if user not in users), None)
+    other = min((user for user in value.uses if user not in users), key=by_rank, default=None)
     if other is None:
         return None
     return Refusal(Cause.USED_ELSEWHERE, f"{value} is also needed by {other}", [other])

@@ -23,7 +23,10 @@ from foldlight_passes.rewrite.driver import Driver, record_of
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.history import Record
 from foldlight_passes.runtime.literals import parse_tensor
-from foldlight_passes.text import format_bytes, parse_size, plural, quote, shorten, suggest
+from foldlight_passes.text import format_bytes, listing, parse_size, plural, quote, shorten, suggest
+
+_ON = ("", "on", "true", "yes", "1")
+_OFF = ("off", "false", "no", "0")
 
 
 def _option(work: Transaction, **changes: Any) -> None:
@@ -50,15 +53,37 @@ def _max_growth(work: Transaction, text: str) -> str:
     return f"Folds may now add {'any amount' if math.isinf(limit) else format_bytes(limit)}."
 
 
+def _switch(text: str) -> bool:
+    """An option with no value is switched on."""
+    word = text.strip().lower()
+    if word not in (*_ON, *_OFF):
+        raise FoldlightError(f"'{text}' does not switch an option on or off. Write true or false.")
+    return word in _ON
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def _fold_quantized(work: Transaction, text: str) -> str:
-    _option(work, fold_quantized=text != "off")
-    return f"Quantized weights {'stay quantized' if text == 'off' else 'may now be folded'}."
+    is_on = _switch(text)
+    _option(work, fold_quantized=is_on)
+    return f"Quantized weights {'may now be folded' if is_on else 'stay quantized'}."
 
 
 def _trust_stored_shapes(work: Transaction, text: str) -> str:
-    _option(work, trust_stored_shapes=text != "off")
+    is_on = _switch(text)
+    _option(work, trust_stored_shapes=is_on)
     work.journal.touch(work.model.graph.walk())
-    return f"The shapes stored in the file are {'no longer' if text == 'off' else 'now'} trusted."
+    return f"The shapes stored in the file are {'now' if is_on else 'no longer'} trusted."
+
+
+def _exact(work: Transaction, text: str) -> str:
+    is_on = _switch(text)
+    _option(work, exact=is_on)
+    if is_on:
+        return "Only rewrites that keep every bit of the results are allowed from here on."
+    return "Rewrites may round differently again."
 
 
 def _protect(work: Transaction, text: str) -> str:
@@ -74,18 +99,18 @@ def _unprotect(work: Transaction, text: str) -> str:
 
 
 def _disable(work: Transaction, text: str) -> str:
-    _option(work, disabled=work.model.options.disabled | {text})
-    return f"Switched {text} off."
+    _option(work, disabled=work.model.options.disabled.union(_names(text)))
+    return f"Switched {listing(_names(text))} off."
 
 
 def _enable(work: Transaction, text: str) -> str:
-    _option(work, disabled=work.model.options.disabled - {text})
-    return f"Switched {text} on."
+    _option(work, disabled=work.model.options.disabled.difference(_names(text)))
+    return f"Switched {listing(_names(text))} on."
 
 
 def _order(work: Transaction, text: str) -> str:
-    _option(work, order=tuple(text.split(",")))
-    return f"The passes now run in the order {text.replace(',', ', ')}."
+    _option(work, order=tuple(_names(text)))
+    return f"The passes now run in the order {', '.join(_names(text))}."
 
 
 def open_dims(inputs: tuple[Value, ...]) -> dict[str, list[tuple[Value, int]]]:
@@ -111,18 +136,18 @@ def _pin(work: Transaction, text: str) -> str:
         raise FoldlightError(f"No input has an open dimension '{name}'.{suggest(name, dims)}")
     if not (number.isascii() and number.isdigit()) or int(number) >= 2**31:
         raise FoldlightError(f"'{number}' is not a length for '{name}': give a whole number.")
+    places = set(dims[name])
     for value in [v for inner in graph.graphs() for v in inner.values() if v.info]:
         assert value.info is not None
         shape = value.info.type.tensor_type.shape.dim
-        axes = [
-            i for i, dim in enumerate(shape) if dim.dim_param == name or (value, i) in dims[name]
-        ]
+        axes = [i for i, dim in enumerate(shape) if dim.dim_param == name or (value, i) in places]
         if axes:
             info = ValueInfoProto()
             info.CopyFrom(value.info)
             for axis in axes:
                 info.type.tensor_type.shape.dim[axis].dim_value = int(number)
             work.journal.assign(value, "info", info)
+    work.journal.assign(work.model, "rewritten", True)  # stored shapes may have become false
     return f"Pinned {quote(name)} to {number}: the model now accepts only that length."
 
 
@@ -153,8 +178,15 @@ def _bind(work: Transaction, text: str) -> str:
     return f"Bound {value} to {shown} ({dtype_name(declared.dtype)}): it is no longer an input."
 
 
-def _freeze_initializers(work: Transaction, _text: str) -> str:
-    data = {value: value.default for value in work.model.graph.inputs if value.default}
+def _freeze_initializers(work: Transaction, text: str) -> str:
+    if not _switch(text):
+        return "The initializers stay as they are."
+    model = work.model
+    data = {
+        value: value.default
+        for value in model.graph.inputs
+        if value.default and value.name not in model.trained and value.name not in model.referrers
+    }
     _make_constant(work, data)
     return f"Froze {plural(len(data), 'initializer')}: callers can no longer override them."
 
@@ -162,8 +194,8 @@ def _freeze_initializers(work: Transaction, _text: str) -> str:
 SETTINGS: dict[str, Callable[[Transaction, str], str]] = {
     function.__name__.strip("_").replace("_", "-"): function
     for function in (
-        _target, _max_growth, _fold_quantized, _trust_stored_shapes, _protect, _unprotect,
-        _disable, _enable, _order, _pin, _bind, _freeze_initializers,
+        _target, _max_growth, _fold_quantized, _trust_stored_shapes, _exact, _protect,
+        _unprotect, _disable, _enable, _order, _pin, _bind, _freeze_initializers,
     )
 }  # fmt: skip
 

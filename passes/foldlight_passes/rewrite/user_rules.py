@@ -1,4 +1,6 @@
-"""Rules from a user's file. Unlike ours they are untested, so each answer is timed and checked."""
+"""Rules from a user's file. Unlike ours they are untested, so they cannot write to the model,
+and each answer is timed and checked.
+"""
 
 from __future__ import annotations
 
@@ -12,13 +14,12 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
-import onnx
-
 from foldlight_passes.errors import Cancelled, FoldlightError
-from foldlight_passes.model.conformance import type_fault
-from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.graph import Node
+from foldlight_passes.model.shapes.fact import Fact, all_ints
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
+from foldlight_passes.rewrite.read_only import protect, release
 from foldlight_passes.rewrite.rule import Outcome, Pass, Refusal, Rewrite, Rule
 
 T = TypeVar("T")
@@ -49,34 +50,10 @@ def _limited(call: Callable[[], T], seconds: float, file: str) -> T:
     except (Exception, SystemExit) as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
         where = f", at line {lines[-1]}" if lines else ""
-        raise FoldlightError(f"{type(error).__name__}: {error}{where}") from error
+        kind = "" if isinstance(error, FoldlightError) else f"{type(error).__name__}: "
+        raise FoldlightError(f"{kind}{error}{where}") from error
     finally:
         sys.settrace(before)
-
-
-def _check_new_nodes(value: Value, facts: Facts) -> None:
-    node = value.producer
-    if value.id or node is None:
-        return
-    context = onnx.checker.C.CheckerContext()
-    context.ir_version, context.opset_imports = (
-        onnx.IR_VERSION,
-        {node.domain: 1} | facts.model.graph.opsets,
-    )
-    inputs, outputs = ["x" if v else "" for v in node.inputs], ["y"] * len(node.outputs)
-    proto = onnx.NodeProto(op_type=node.op, domain=node.domain, input=inputs, output=outputs)
-    proto.attribute.extend(node.attributes.values())
-    try:
-        onnx.checker.check_node(proto, context)
-    except onnx.checker.ValidationError as error:
-        raise FoldlightError(
-            f"its new {node.op} is not valid: {str(error).splitlines()[0]}"
-        ) from error
-    node.opset = context.opset_imports[node.domain]
-    for operand in node.operands:
-        _check_new_nodes(operand, facts)
-    if fault := type_fault(node, [facts.predict(given).dtype for given in node.inputs]):
-        raise FoldlightError(f"its new {node.op} is not valid: {fault}")
 
 
 def _check(outcome: object, facts: Facts) -> None:
@@ -84,21 +61,24 @@ def _check(outcome: object, facts: Facts) -> None:
         raise FoldlightError(
             f"it returned a {type(outcome).__name__}, not replace(...), a Refusal or NO_MATCH"
         )
-    for old, new in (
-        (e for e in outcome.edits if isinstance(e, Replace)) if isinstance(outcome, Rewrite) else ()
-    ):
-        _check_new_nodes(new, facts)
-        was, now = facts[old], facts.predict(new)
-        clash = was.dtype and now.dtype and was.dtype != now.dtype
-        if was.shape is not None and now.shape is not None:
-            pairs = zip(was.shape, now.shape, strict=False)
-            clash = (
-                clash
-                or len(was.shape) != len(now.shape)
-                or any(type(a) is type(b) is int and a != b for a, b in pairs)
-            )
-        if clash:
-            raise FoldlightError(f"it would turn {old} from {was} into {now}")
+    if not isinstance(outcome, Rewrite):
+        return
+    for edit in outcome.edits:
+        if isinstance(edit, Replace):
+            was, now = facts[edit.old], facts.predict(edit.new)
+            if _cannot_be_equal(was, now):
+                raise FoldlightError(f"it would turn {edit.old} from {was} into {now}")
+
+
+def _cannot_be_equal(was: Fact, now: Fact) -> bool:
+    if was.dtype and now.dtype and was.dtype != now.dtype:
+        return True
+    if was.shape is None or now.shape is None:
+        return False
+    if len(was.shape) != len(now.shape):
+        return True
+    pairs = zip(was.shape, now.shape, strict=True)
+    return any(all_ints(pair) and pair[0] != pair[1] for pair in pairs)
 
 
 def _guarded(rule: Rule, file: str) -> Rule:
@@ -106,26 +86,18 @@ def _guarded(rule: Rule, file: str) -> Rule:
 
     def consult(node: Node, facts: Facts) -> Outcome:
         nonlocal overran
-        state = (
-            (node.op, node.inputs, node.outputs, dict(node.attributes))
-            if isinstance(node, Node)
-            else None
-        )
         try:
             if overran:
                 raise _Overrun
-            outcome = _limited(lambda: rule.function(node, facts), SECONDS, file)
+            answer = _limited(lambda: rule.function(protect(node), protect(facts)), SECONDS, file)
         except _Overrun:
             overran = True
             raise FoldlightError(f"it gave no answer in {SECONDS:g} s") from None
-        finally:
-            if state and state != (node.op, node.inputs, node.outputs, node.attributes):
-                node.op, node.inputs, node.outputs, node.attributes = state
-                raise FoldlightError("it changed the node itself; return replace(...) instead")
+        outcome: Outcome = release(answer)
         _check(outcome, facts)
         return outcome
 
-    return replace(rule, function=consult)
+    return replace(rule, function=consult, is_users=True)
 
 
 def load_pass(path: Path, built_in: Sequence[Pass]) -> Pass:

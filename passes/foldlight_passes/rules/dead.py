@@ -7,6 +7,7 @@ from foldlight_passes.model.instance import Copier
 from foldlight_passes.rewrite.edits import Remove, Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import CONSTANTS, NO_MATCH, Mark, Outcome, Rewrite, rule
+from foldlight_passes.rules.copying import cannot_copy
 from foldlight_passes.text import format_bytes, listing
 from foldlight_passes.view import Role
 
@@ -26,22 +27,12 @@ def remove_dead_node(node: Node, facts: Facts) -> Outcome:
 @rule(CONSTANTS)
 def remove_dead_constant(value: Value, facts: Facts) -> Outcome:
     """A constant goes when nothing reads it. An initializer that is also an input stays."""
-    if value.uses or value.tensor is None or value.name in facts.shared(_named_elsewhere):
+    if value.uses or value.tensor is None:
         return NO_MATCH
     summary = (
         f"Removed the constant {value} ({format_bytes(value.tensor.nbytes)}): nothing reads it."
     )
     return Rewrite(summary, [], [Remove(value)])
-
-
-def _named_elsewhere(facts: Facts) -> set[str]:
-    """Quantization notes and training graphs refer to initializers by name."""
-    notes = facts.model.graph.proto.quantization_annotation
-    names = {entry.value for note in notes for entry in note.quant_parameter_tensor_names}
-    for training in facts.model.proto.training_info:
-        names.update(e.key for e in (*training.initialization_binding, *training.update_binding))
-        names.update(name for node in training.algorithm.node for name in node.input)
-    return names
 
 
 @rule("If")
@@ -50,6 +41,8 @@ def drop_unused_if_outputs(node: Node, facts: Facts) -> Outcome:
     kept = [index for index, value in enumerate(node.outputs) if value and value.uses]
     if not kept or len(kept) == len(node.outputs) or len(node.bodies) != 2:
         return NO_MATCH
+    if refusal := cannot_copy(*node.bodies):
+        return refusal
     narrow = Node("If", node.inputs, [Value() for _ in kept], node.attributes)
     narrow.bodies = tuple(_returning(body, kept, narrow) for body in node.bodies)
     unused = listing(str(value) for value in node.results if not value.uses)

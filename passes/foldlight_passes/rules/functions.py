@@ -17,6 +17,7 @@ from foldlight_passes.rewrite.rule import (
     Rewrite,
     rule,
 )
+from foldlight_passes.rules.copying import cannot_copy
 from foldlight_passes.text import plural, quote
 
 
@@ -46,8 +47,12 @@ def inline(call: Node, function: Function, facts: Facts) -> Outcome:
             Cause.TOO_LARGE,
             f"inlining {name} would take the model past the limit of {model.node_limit:,} nodes",
         )
-    if refusal := facts.shared(_opset_conflict, function.body):
+    if refusal := facts.shared(_opset_conflict, function.body) or cannot_copy(function.body):
         return refusal
+    for default in function.proto.attribute_proto:
+        if (default.HasField("g") or default.graphs) and default.name not in call.attributes:
+            reason = f"the default of its attribute {quote(default.name)} is a graph"
+            return Refusal(Cause.CONTROL_FLOW, reason)
     nodes, outputs = instantiate_call(function, call)
     edits = []
     for old, new in zip(call.outputs, outputs + [None] * len(call.outputs), strict=False):

@@ -7,6 +7,7 @@ from foldlight_passes.model.instance import Copier
 from foldlight_passes.rewrite.edits import Remove, Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Mark, Outcome, Refusal, Rewrite, rule
+from foldlight_passes.rules.copying import cannot_copy
 from foldlight_passes.text import plural
 from foldlight_passes.view import Role
 
@@ -27,6 +28,8 @@ def inline_if(node: Node, facts: Facts) -> Outcome:
         return Refusal(Cause.FUNCTION_PARAMETER, "a branch is an attribute of its function")
     side, other = ("then", "else") if truth else ("else", "then")
     taken, dead = node.body(f"{side}_branch"), node.body(f"{other}_branch")
+    if refusal := cannot_copy(taken):
+        return refusal
     pairs = zip(node.outputs, Copier().content(taken).outputs, strict=True)
     edits = [Replace(old, new) for old, new in pairs if old and old.uses and new]
     kept, dropped = taken.walk(), dead.walk()

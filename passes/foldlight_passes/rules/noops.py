@@ -188,6 +188,14 @@ _NEUTRAL = {"Add": (0, (1, 0)), "Sub": (0, (1,)), "Mul": (1, (1, 0)), "Div": (1,
 _NEUTRAL |= {"Pow": (1, (1,)), "And": (1, (1, 0)), "Or": (0, (1, 0))}
 
 
+def _may_flip_zero(node: Node, zeros: Value, facts: Facts) -> bool:
+    """-0 + 0 is 0. Only x + -0 and x - 0 keep the sign of a zero."""
+    if node.op not in ("Add", "Sub") or facts[zeros].dtype not in FLOATS:
+        return False
+    data = facts.array(zeros)
+    return data is None or bool((np.signbit(data) != (node.op == "Add")).any())
+
+
 @rule(_NEUTRAL)
 def drop_neutral_operand(node: Node, facts: Facts) -> Outcome:
     """x + 0, x - 0, x * 1, x / 1, x ** 1, x and true, x or false are x, if x is not broadcast."""
@@ -198,6 +206,8 @@ def drop_neutral_operand(node: Node, facts: Facts) -> Outcome:
             if not _keeps_shape(other, node, facts):
                 reason = f"{node.operand(position)} may broadcast {other} to a larger shape"
                 return Refusal(Cause.CONDITION, reason, [node.operand(position)])
+            if facts.model.options.exact and _may_flip_zero(node, node.operand(position), facts):
+                return Refusal(Cause.ROUNDING, "it turns -0 into 0, and only exact rewrites are on")
             return bypass(node, other, f"its other operand is all {fill.item()}")
     return NO_MATCH
 

@@ -190,7 +190,9 @@ def cancel_reshapes_through_operators(node: Node, facts: Facts) -> Outcome:
             return Refusal(
                 Cause.SYMBOLIC_DIM, f"no constant target reshapes the inputs of {part}", [part]
             )
-        axis = -1 if part.kind in ("Softmax", "LayerNormalization") else None
+        axis = None
+        if part.kind in ("Softmax", "LayerNormalization"):
+            axis = -1 if node.opset >= 11 else len(result) - 1  # older ones count from the front
         moved[part.output] = rebuilt(part, *data, *part.inputs[len(data) :], axis=axis)
     new = moved[node.operand()]
     return moved_up(node, region, new, reshaped(new, result, old, node.opset)) if new else NO_MATCH

@@ -10,7 +10,7 @@ from foldlight_passes.model.shapes.fact import all_ints, axis_in
 from foldlight_passes.model.shapes.slicing import Span
 from foldlight_passes.rewrite import build
 from foldlight_passes.rewrite.build import rebuilt
-from foldlight_passes.rewrite.edits import Replace
+from foldlight_passes.rewrite.edits import Edit, Inherit, Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
     NO_MATCH,
@@ -102,7 +102,7 @@ def _join(concat: Node, first: int, split: Node, start: int, count: int, facts: 
     before, run, after = (
         concat.operands[a:b] for a, b in pairwise((0, first, first + count, None))
     )
-    edits = []
+    edits: list[Edit] = []
     if count == len(split.outputs):
         joined = split.operand()
     else:
@@ -116,7 +116,9 @@ def _join(concat: Node, first: int, split: Node, start: int, count: int, facts: 
         outputs = build.split(split.operand(), merged, split.attr("axis", 0), split.opset).results
         joined = outputs[start]
         olds = (*split.outputs[: start + 1], *split.outputs[start + count :])
-        edits = [Replace(old, new) for old, new in zip(olds, outputs, strict=True) if old]
+        for old, new in zip(olds, outputs, strict=True):
+            if old:
+                edits.append(Inherit(old, new) if new is joined else Replace(old, new))
     whole = rebuilt(concat, *before, joined, *after) if before or after else joined
     summary = f"{plural(count, 'piece')} of {split} went straight into {concat}: they are now one."
     return Rewrite(summary, [split, concat], [*edits, Replace(concat.output, whole)])

@@ -148,8 +148,13 @@ def _wrap(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:
     return onnx.ModelProto(ir_version=_IR_VERSION, opset_import=imports, graph=graph)
 
 
+def _no_stored_shape(value: Value) -> onnx.TensorShapeProto | None:
+    """A stale shape in a body would make the evaluation fail, and only its inputs need one."""
+    return None if value.is_input else onnx.TensorShapeProto()
+
+
 def _one_node_model(model: Model, node: Node) -> onnx.ModelProto:
-    serializer = Serializer(model, stale=lambda value: not value.is_input, strip_origins=True)
+    serializer = Serializer(model, correction=_no_stored_shape, strip_origins=True)
     proto = _wrap(onnx.GraphProto(name="fold"), model.graph.opsets | node.graph.opsets)
     serializer.node(node, proto.graph.node.add(), {value.name for value in node.needs()})
     proto.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in node.results)

@@ -210,8 +210,15 @@ CASES = [
     ),
     rewrites(
         "activation-into-layer",
+        "c = Conv(x, w)  y = Relu(c)",
+        'y = com.microsoft.FusedConv<activation="Relu">(x, w)',
+        **IMAGE,
+        **RUNTIME,
+    ),
+    refuses(
+        "activation-into-layer",
         "c = Conv(x, w)  y = LeakyRelu<alpha=0.5>(c)",
-        'y = com.microsoft.FusedConv<activation="LeakyRelu", activation_params=[0.5]>(x, w)',
+        "would not load on CUDA",
         **IMAGE,
         **RUNTIME,
     ),

@@ -8,12 +8,14 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from onnx import TensorShapeProto
 
 from foldlight_passes.model.conformance import type_fault
 from foldlight_passes.model.graph import ENTRY, EXIT, Graph, Node, Rank, Value
 from foldlight_passes.model.instance import instantiate_call
 from foldlight_passes.model.model import Model
-from foldlight_passes.model.shapes import arithmetic, layers, movement, standard  # noqa: F401
+from foldlight_passes.model.shapes import arithmetic, layers, movement, standard, stored  # noqa: F401
+from foldlight_passes.model.shapes.clashes import CLASHES
 from foldlight_passes.model.shapes.dims import ANY_INT64, Atom, Dim, TooComplex, atom, leaves
 from foldlight_passes.model.shapes.fact import (
     INFERENCES,
@@ -34,12 +36,13 @@ _ELEMENT_BOUNDS: dict[int, tuple[int, int]] = {
     INT32: (-(2**31), 2**31 - 1),
     INT64: ANY_INT64,
 }
-_MALFORMED = (ValueError, IndexError, TypeError, ZeroDivisionError, OverflowError, KeyError)
+MALFORMED = (ValueError, IndexError, TypeError, ZeroDivisionError, OverflowError, KeyError)
 _CALL_BUDGET = 50_000  # nodes of function bodies to look through for one call
 _INNER_BUDGET = 2_000  # for a call within a function, whose arguments are unknown anyway
 _MAX_CALL_DEPTH = 32
 
 Known = dict[Value, Fact]
+Snapshot = tuple[Known, set[Node], set[Value], dict[Node, str]]
 
 
 class Unknown(NamedTuple):
@@ -130,28 +133,40 @@ class Analysis:
         self._look_through([node], known)
         return [known[value] for value in node.results]
 
+    def guess(self, node: Node, inputs: Inputs) -> list[Fact]:
+        """What onnx's inference says of its results, tested or not. No rewrite may rest on it."""
+        try:
+            results = self._by_onnx(node, inputs)
+        except MALFORMED:
+            return [UNKNOWN] * len(node.results)
+        pairs = zip(node.outputs, results, strict=True)
+        return [complete(result, value) for value, result in pairs if value]
+
     def inlined_size(self, node: Node) -> float:
         """The nodes that a call came to in the file: infinite if it is recursive, 1 for no call."""
         return self._sizes.get(node.function_key, 1)
 
-    def snapshot(self) -> tuple[Known, set[Node], set[Value], dict[Node, str]]:
+    def snapshot(self) -> Snapshot:
         return dict(self._known), self._touched | self._queued, set(self.changed), dict(self.errors)
 
-    def restore(self, state: tuple[Known, set[Node], set[Value], dict[Node, str]]) -> None:
+    def restore(self, state: Snapshot) -> None:
         """After the model itself has gone back to where it was at `snapshot`."""
         self._known, waiting, self.changed, self.errors = state
         self._queue, self._queued = [], set()
         self._touched.clear()
         self._touched.update(waiting)
 
-    def contradicts_stored(self, value: Value) -> bool:
-        if value.info is None or value.default:
-            return False
-        stored, fact = standard.of_type(value.info.type).shape, self[value].shape
-        if stored is None or fact is None:
-            return False
-        pairs = zip(stored, fact, strict=False)
-        return len(stored) != len(fact) or any(all_ints(p) and p[0] != p[1] for p in pairs)
+    def corrected_shape(self, value: Value) -> TensorShapeProto | None:
+        """What to store for a value whose stored shape is known to be wrong; else None."""
+        if value.info is None or value.default or not value.info.type.tensor_type.HasField("shape"):
+            return None
+        known = self[value].shape
+        if known is None:
+            return None
+        keep_fixed = self.model.is_interface(value) or value.graph.keeps_names
+        return stored.corrected(value.info.type.tensor_type.shape, known, keep_fixed)
+
+    contradicts_stored = corrected_shape
 
     def _enqueue(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -195,48 +210,68 @@ class Analysis:
         if node.kind == ENTRY:
             values, results = node.graph.inputs, self._entry(node.graph, known)
         else:
-            try:
-                results = self._results(node, known)
-                self.errors.pop(node, None)
-            except TooComplex:
-                results = []
-            except _MALFORMED as error:
-                results = []
-                if known is self._known:
-                    self.errors[node] = str(error)
+            results, error = self._results_or_error(node, known)
+            if known is self._known:
+                if error:
+                    self.errors[node] = error
+                else:
+                    self.errors.pop(node, None)
+        return self._facts_of(node, values, results)
+
+    def _facts_of(
+        self, node: Node, values: Sequence[Value | None], results: Sequence[Result]
+    ) -> list[tuple[Value, Fact]]:
         facts = []
         for index, value in enumerate(values):
             if value is not None:
                 result = results[index] if index < len(results) else UNKNOWN
-                if value.info is not None and node.kind != ENTRY:
-                    result = self._with_stored(result, value, node)
-                facts.append((value, complete(result, value)))
+                facts.append((value, self._finish(result, value, node)))
         return facts
+
+    def _results_or_error(self, node: Node, known: Known) -> tuple[list[Result], str]:
+        """The second is what is wrong with the node's inputs, or empty."""
+        if node.graph.function and node.forwards_attributes:
+            return [], ""
+        inputs = Inputs([_look_up(value, known, self._known) for value in node.inputs])
+        results: list[Result] = []
+        try:
+            results = self._results(node, inputs, known)
+            return results, self._clash(node, inputs) if known is self._known else ""
+        except TooComplex:
+            return results, ""
+        except MALFORMED as error:
+            return results, str(error)
+
+    def _clash(self, node: Node, inputs: Inputs) -> str:
+        check = CLASHES.get(node.kind)
+        return check(node, inputs) if check and node.schema else ""
+
+    def _finish(self, result: Result, value: Value, node: Node) -> Fact:
+        if value.info is not None and node.kind != ENTRY:
+            result = self._with_stored(result, value, node)
+        return complete(result, value)
 
     def _with_stored(self, result: Result, value: Value, node: Node) -> Result:
         """A stored element type is checked by every runtime. A stored shape is not."""
         trusted = self.model.options.trust_stored_shapes
         if value.info is None or node.graph.function or (result.dtype and not trusted):
             return result
-        stored = standard.of_type(value.info.type)
-        if result.container or stored.container:
-            return Draft(container=result.container or stored.container)
+        declared = standard.of_type(value.info.type)
+        if result.container or declared.container:
+            return Draft(container=result.container or declared.container)
         shape = result.shape
-        if trusted and stored.shape is not None:
+        if trusted and declared.shape is not None:
             if shape is None:
-                shape = stored.shape
-            elif len(shape) == len(stored.shape):
-                pairs = zip(shape, stored.shape, strict=True)
+                shape = declared.shape
+            elif len(shape) == len(declared.shape):
+                pairs = zip(shape, declared.shape, strict=True)
                 shape = [
                     b if a is None or (type(b) is int and type(a) is not int) else a
                     for a, b in pairs
                 ]
-        return Draft(result.dtype or stored.dtype, shape, result.elements)
+        return Draft(result.dtype or declared.dtype, shape, result.elements)
 
-    def _results(self, node: Node, known: Known) -> list[Result]:
-        if node.graph.function and node.forwards_attributes:
-            return []
-        inputs = Inputs([_look_up(value, known, self._known) for value in node.inputs])
+    def _results(self, node: Node, inputs: Inputs, known: Known) -> list[Result]:
         if len(inputs) > 1 and (fault := type_fault(node, [fact.dtype for fact in inputs])):
             raise TypeError(fault)
         if node.bodies:
@@ -248,6 +283,12 @@ class Analysis:
             result = inference(node, inputs)
             if result is not None:
                 return result if isinstance(result, list) else [result]
+        results = self._by_onnx(node, inputs)
+        if node.kind in standard.TESTED:
+            return results
+        return [Draft(result.dtype, container=result.container) for result in results]
+
+    def _by_onnx(self, node: Node, inputs: Inputs) -> list[Result]:
         attributes = tuple(a.SerializeToString() for a in node.attributes.values())
         slots = tuple(value is None for value in (*node.inputs, *node.outputs))
         key = (node.kind, node.opset, attributes, inputs, slots)
@@ -282,22 +323,24 @@ class Analysis:
         outside = {leaf for fact in inputs for leaf in leaves_of(fact)}
         return [_hiding(_look_up(v, known, self._known), outside) for v in instance.outputs]
 
-    def _control_flow(self, node: Node, inputs: Inputs, known: Known) -> list[Result]:
-        def returned(body: Graph) -> list[Fact]:
-            return [_look_up(value, known, self._known) for value in body.outputs]
+    def _returned(self, body: Graph, known: Known) -> list[Fact]:
+        return [_look_up(value, known, self._known) for value in body.outputs]
 
+    def _control_flow(self, node: Node, inputs: Inputs, known: Known) -> list[Result]:
         if node.kind == "If":
-            then, otherwise = returned(node.body("then_branch")), returned(node.body("else_branch"))
+            then = self._returned(node.body("then_branch"), known)
+            otherwise = self._returned(node.body("else_branch"), known)
             if inputs[0].ints:
                 return list(then if inputs[0].ints[0] else otherwise)
             return list(map(either, then, otherwise))
         body = node.bodies[0]
+        returned = self._returned(body, known)
         if node.kind == "Loop":
             carried = [_look_up(value, known, self._known) for value in body.inputs[2:]]
             results: list[Result] = list(map(either, carried, inputs[2:]))
             # After zero iterations a scanned output has no shape but what the runtime guesses.
-            return results + [Draft(fact.dtype) for fact in returned(body)[1 + len(carried) :]]
-        return [Draft(fact.dtype) for fact in returned(body)] if node.kind == "Scan" else []
+            return results + [Draft(fact.dtype) for fact in returned[1 + len(carried) :]]
+        return [Draft(fact.dtype) for fact in returned] if node.kind == "Scan" else []
 
     def _entry(self, graph: Graph, known: Known) -> list[Result]:
         declared = [standard.of_type(v.info.type) if v.info else Draft() for v in graph.inputs]

@@ -112,7 +112,7 @@ def _representable(element: Dim | None, dtype: int) -> Dim | None:
 
 @infers(schemas.BROADCASTING, schemas.UNARY)
 def elementwise(node: Node, inputs: Inputs) -> Result | None:
-    if node.opset < 7:  # broadcasting followed other rules
+    if node.opset < 7 and len(inputs) > 1:  # broadcasting followed other rules
         return None
     typed = inputs[1:] if node.op == "Where" else inputs[:1] if node.op == "Pow" else inputs
     dtype = BOOL if node.op in schemas.COMPARISONS else max(fact.dtype for fact in typed)
@@ -149,6 +149,24 @@ def identity(node: Node, inputs: Inputs) -> Result:
 @infers("IsNaN", "IsInf")
 def predicate(node: Node, inputs: Inputs) -> Result:
     return Draft(BOOL, inputs[0].shape)
+
+
+@infers("PRelu")
+def prelu(node: Node, inputs: Inputs) -> Result:
+    """onnxruntime lets the slope enlarge the data, as any other operator that broadcasts does."""
+    if node.opset < 7:
+        return Draft(inputs[0].dtype)
+    return Draft(inputs[0].dtype, broadcast_shapes(fact.shape for fact in inputs))
+
+
+@infers("SequenceLength", "OptionalHasElement")
+def about_container(node: Node, inputs: Inputs) -> Result:
+    return Draft(INT64 if node.op == "SequenceLength" else BOOL, [])
+
+
+@infers("RandomNormal", "RandomUniform")
+def random_numbers(node: Node, inputs: Inputs) -> Result:
+    return Draft(node.attr("dtype"), node.attr("shape"))
 
 
 @infers(schemas.REDUCTIONS)

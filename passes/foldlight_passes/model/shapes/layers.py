@@ -21,7 +21,7 @@ def _runtime(text: str) -> list[str]:
 
 @infers(
     names(
-        "Softmax LogSoftmax Hardmax Clip PRelu CumSum Trilu LRN LpNormalization BatchNormalization "
+        "Softmax LogSoftmax Hardmax Clip CumSum Trilu LRN LpNormalization BatchNormalization "
         "InstanceNormalization GroupNormalization LayerNormalization ScatterND ScatterElements"
     ),
     _runtime("Gelu BiasGelu FastGelu QuickGelu SkipLayerNormalization"),
@@ -65,6 +65,63 @@ def matrix_product(node: Node, inputs: Inputs) -> Result:
     a, b = _swap_last(a, node.attr("transA")), _swap_last(b, node.attr("transB"))
     batch = broadcast_shapes([a[:-2], b[:-2]]) or ()
     return Draft(dtype, batch + a[-2:-1] + (b[-1:] if len(b) > 1 else ()))
+
+
+@infers("Einsum")
+def einsum(node: Node, inputs: Inputs) -> Result:
+    """onnx's own takes each length from its first operand, and so misses a broadcast."""
+    dtype = max(fact.dtype for fact in inputs)
+    left, arrow, right = node.attr("equation").replace(" ", "").partition("->")
+    lengths: dict[str, Dim] = {}
+    batches: list[Shape] = []
+    for term, fact in zip(left.split(","), inputs, strict=True):
+        if fact.shape is None:
+            return Draft(dtype)
+        before, dots, after = term.partition("...")
+        end = len(fact.shape) - len(after)
+        if end < len(before) or (end > len(before) and not dots):
+            raise ValueError(f"the term {term} does not fit {fact}")
+        batches.append(fact.shape[len(before) : end])
+        named = fact.shape[: len(before)] + fact.shape[end:]
+        for letter, length in zip(before + after, named, strict=True):
+            lengths[letter] = dims.broadcast(lengths.get(letter, 1), length)
+    if not arrow:
+        right = "..." + "".join(sorted(letter for letter in lengths if left.count(letter) == 1))
+    before, dots, after = right.partition("...")
+    batch = broadcast_shapes(batches) if dots else ()
+    return Draft(dtype, [*map(lengths.get, before), *(batch or ()), *map(lengths.get, after)])
+
+
+@infers("Attention")
+def attention(node: Node, inputs: Inputs) -> list[Result]:
+    """onnx's own gives 0 for some open lengths, and leaves the past out of the scores."""
+    query = _split_heads(inputs[0].shape, node.attr("q_num_heads"))
+    key, value = (_split_heads(fact.shape, node.attr("kv_num_heads")) for fact in inputs[1:3])
+    types = [inputs[0].dtype, inputs[1].dtype, inputs[2].dtype, inputs[0].dtype]
+    if query is None or key is None or value is None:
+        return _present(node, *map(Draft, types))
+    batch, heads, length, _ = query
+    total: Dim | None = key[2]
+    if node.input(4):
+        past = inputs[4].shape
+        total = past[2] + key[2] if past else None
+    result = [batch, heads, length, value[3]]
+    if inputs[0].rank == 3:
+        result = [batch, length, heads * value[3]]
+    shapes: list[list[Dim | None]] = [
+        [*result],
+        [key[0], key[1], total, key[3]],
+        [value[0], value[1], total, value[3]],
+        [batch, heads, length, total],
+    ]
+    return _present(node, *map(Draft, types, shapes))
+
+
+def _split_heads(shape: Shape | None, heads: int | None) -> Shape | None:
+    """As [batch, heads, length, size of a head], also if the heads lie side by side."""
+    if shape is not None and len(shape) == 3 and heads:
+        return shape[0], heads, shape[1], dims.floor_divide(shape[2], heads)
+    return shape if shape is not None and len(shape) == 4 else None
 
 
 @infers("Conv", "ConvTranspose", "MaxPool", "AveragePool", "LpPool", _runtime("FusedConv"))

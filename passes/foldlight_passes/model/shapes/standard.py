@@ -2,14 +2,47 @@
 
 from __future__ import annotations
 
+import re
+
 import onnx
 from onnx import TypeProto, helper
 
+from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
 from foldlight_passes.model.shapes.dims import Dim, atom
 from foldlight_passes.model.shapes.fact import UNKNOWN, Draft, Fact, Inputs, Result
 
 _PLACEHOLDERS = frozenset({"", "?", "None", "none"})
+
+
+# The operators for which rewrites may rest on onnx's inference. A test compares each with real
+# runs, at open, broadcast and zero lengths. Of any other operator only the result's type is taken.
+TESTED = schemas.names(
+    "ArgMax ArgMin BatchNormalization Bernoulli BitCast CenterCropPad Col2Im Compress ConvInteger "
+    "CumProd DeformConv DepthToSpace DequantizeLinear Det Dropout DynamicQuantizeLinear Expand "
+    "EyeLike GRU GatherElements GatherND GlobalAveragePool GlobalLpPool GlobalMaxPool GridSample "
+    "LSTM LayerNormalization MaxRoiPool MeanVarianceNormalization Multinomial NonMaxSuppression "
+    "NonZero OneHot QLinearConv QLinearMatMul QuantizeLinear RNN RandomNormalLike "
+    "RandomUniformLike RegexFullMatch Resize ReverseSequence RoiAlign RotaryEmbedding Scatter "
+    "SpaceToDepth StringConcat StringSplit TensorScatter TfIdfVectorizer Tile TopK Unique Upsample"
+) | {
+    f"ai.onnx.ml::{op}"
+    for op in schemas.names(
+        "ArrayFeatureExtractor Binarizer CategoryMapper LabelEncoder LinearClassifier "
+        "OneHotEncoder TreeEnsemble TreeEnsembleRegressor"
+    )
+}
+
+
+def plain_error(error: str) -> str:
+    """A complaint of onnx's checker or inference, without the tags around it."""
+    line = error.strip().partition("\n")[0]
+    nodes = re.findall(r"\(op_type:(\w+)(?:, node name: ([^)]*))?\)", line)
+    complaint = re.split(r"\[\w+Error\] ", line)[-1]
+    if not nodes:
+        return complaint
+    op, name = nodes[-1]
+    return f"{op} `{name}`: {complaint}" if name else f"{op}: {complaint}"
 
 
 def is_symbol(name: str) -> bool:
@@ -54,6 +87,27 @@ def to_type(fact: Fact, names: dict[Dim, str] | None = None) -> TypeProto:
 
     shape = None if fact.shape is None else [written(dim) for dim in fact.shape]
     return helper.make_tensor_type_proto(fact.dtype, shape)
+
+
+def type_name(fact: Fact) -> str:
+    """As schemas write it, such as `seq(tensor(float))`; empty if it is not known."""
+    if fact.container is not None:
+        return _type_name(TypeProto.FromString(fact.container))
+    return schemas.tensor_type_name(fact.dtype) if fact.dtype else ""
+
+
+def _type_name(proto: TypeProto) -> str:
+    match proto.WhichOneof("value"):
+        case "sequence_type":
+            return f"seq({_type_name(proto.sequence_type.elem_type)})"
+        case "optional_type":
+            return f"optional({_type_name(proto.optional_type.elem_type)})"
+        case "map_type":
+            key = onnx.TensorProto.DataType.Name(proto.map_type.key_type).lower()
+            return f"map({key},{_type_name(proto.map_type.value_type)})"
+        case "sparse_tensor_type":
+            return f"sparse_{schemas.tensor_type_name(proto.sparse_tensor_type.elem_type)}"
+    return schemas.tensor_type_name(proto.tensor_type.elem_type)
 
 
 def infer(node: Node, inputs: Inputs) -> list[Result]:

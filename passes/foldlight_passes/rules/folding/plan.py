@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from foldlight_passes.model.graph import EXIT, Node, Value, by_rank
-from foldlight_passes.model.shapes.fact import Fact, of_tensor
+from foldlight_passes.model.shapes.fact import INFERENCES, UNKNOWN, Fact, Inputs, of_tensor
 from foldlight_passes.model.tensor import Tensor
+from foldlight_passes.rewrite.build import constant
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
+from foldlight_passes.rewrite.safeguards import exposed_fault, needed_by_name
 from foldlight_passes.rules.folding.gates import barrier, lost_precision, unpredictable
 from foldlight_passes.runtime.evaluate import Data, EvaluationFailed
 from foldlight_passes.text import format_bytes, listing, shorten
@@ -90,6 +92,12 @@ class Plan:
     def _own_refusal(self, node: Node) -> Refusal | None:
         if node.id in self._facts.model.options.protected:
             return Refusal(Cause.PROTECTED, "it is protected", [node])
+        model = self._facts.model
+        if model.referrers:
+            constants = [value for value in node.operands if value.tensor]
+            names = [value.name for value in (*node.results, *constants)]
+            if refusal := needed_by_name(names, model):
+                return refusal
         return unpredictable(node, self._facts)
 
     def _classify(self) -> None:
@@ -235,12 +243,13 @@ class Plan:
                 data = self._compute(value)
             except _Unfoldable:
                 continue
-            if isinstance(data, Tensor):
+            assert value.producer is not None
+            if not isinstance(data, Tensor):
+                self._fail(value.producer, Cause.NON_TENSOR, "its result is no tensor")
+            elif refusal := exposed_fault([(value, constant(data))], self._facts):
+                self._failures[value.producer] = refusal
+            else:
                 self.stored[value] = data
-            elif value.producer:
-                self._failures[value.producer] = Refusal(
-                    Cause.NON_TENSOR, "its result is no tensor"
-                )
 
     def _compute(self, wanted: Value) -> Data:
         pending: dict[Node, None] = {}
@@ -269,7 +278,7 @@ class Plan:
             raise _Unfoldable
         data = {v: v.tensor or passing.get(v) or self._data[v] for v in node.needs()}
         given = {v: of_tensor(d) if isinstance(d, Tensor) else facts[v] for v, d in data.items()}
-        expected = facts.analysis.predict(node, given)
+        expected = self._expected(node, given)
         size = max((fact.nbytes or 0 for fact in expected), default=0)
         if size > MAX_FOLD_BYTES:
             reason = f"its result has {format_bytes(size)}, more than any fold may compute"
@@ -295,6 +304,15 @@ class Plan:
             reason = "onnxruntime rounds one of its results to zero, and the standard may not"
             raise self._fail(node, Cause.EVALUATORS_DISAGREE, reason)
         return results
+
+    def _expected(self, node: Node, given: dict[Value, Fact]) -> list[Fact]:
+        """Even an untested inference is good enough to refuse a fold by."""
+        analysis = self._facts.analysis
+        known = analysis.predict(node, given)
+        if node.kind in INFERENCES or all(fact.shape is not None for fact in known):
+            return known
+        inputs = Inputs(given[value] if value else UNKNOWN for value in node.inputs)
+        return analysis.guess(node, inputs)
 
     def _fail(self, node: Node, code: Cause, reason: str) -> _Unfoldable:
         self._failures[node] = Refusal(code, reason)

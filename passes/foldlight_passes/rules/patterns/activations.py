@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 
+import ml_dtypes
 import numpy as np
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.schemas import MICROSOFT
-from foldlight_passes.model.tensor import FLOAT, FLOATS
+from foldlight_passes.model.tensor import FLOATS, numpy_dtype
 from foldlight_passes.rewrite.build import constant, op, runtime_op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
@@ -29,12 +30,16 @@ x = Any("x")
 
 
 def clip_range(node: Node, facts: Facts) -> tuple[float, float] | Refusal:
-    """The least and the greatest result of a Relu or Clip on floats."""
-    if facts[node.output].dtype not in FLOATS:
+    """The least and the greatest result of a Relu or Clip on floats.
+
+    A limit that is left out is the type's largest number, so even such a Clip changes infinity.
+    """
+    dtype = facts[node.output].dtype
+    if dtype not in FLOATS:
         return Refusal(Cause.CONDITION, f"{node} does not work on floats")
     if node.op == "Relu":
         return 0.0, math.inf
-    largest = float(np.finfo(np.float32).max) if facts[node.output].dtype == FLOAT else math.inf
+    largest = float(ml_dtypes.finfo(numpy_dtype(dtype)).max)  # type: ignore[no-untyped-call]
     if node.opset < 11:
         low, high = node.attr("min", -largest), node.attr("max", largest)
     else:

@@ -13,6 +13,7 @@ from foldlight_passes.model.tensor import dtype_name
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Outcome, Refusal, Rule, only_for, replace
 from foldlight_passes.rules.patterns.language import Match, Matcher, Op, Pattern, describe
+from foldlight_passes.rules.rounding import changes_rounding
 from foldlight_passes.text import format_bytes
 
 Build = Callable[[Match, Facts], Value | Refusal | None]
@@ -44,7 +45,7 @@ class Fusion:
                     _beyond_target(result, facts) or _beyond_growth(result, match, facts) or result
                 )
             if isinstance(result, Value) and not self.exact:
-                result = _amplified(node, facts) or result
+                result = changes_rounding(node, facts) or result
             if isinstance(result, Value):
                 made = result.producer.op if result.producer else "nothing"
                 summary = f"Fused {describe(match)} into {made}, ending at {node}."
@@ -111,27 +112,6 @@ def _beyond_growth(result: Value, match: Match, facts: Facts) -> Refusal | None:
     largest = max(shared, key=old.__getitem__, default=None)
     why = f"{largest} is shared with other nodes, and a changed copy" if largest else "it"
     return Refusal(Cause.TOO_LARGE, f"{why} would add {format_bytes(growth)}", [largest])
-
-
-def _quantizers_after(facts: Facts) -> dict[Node, Node]:
-    """For each node whose result reaches a quantizer, that quantizer."""
-    reached: dict[Node, Node] = {}
-    for node in reversed(facts.model.graph.walk()):
-        if node.op.endswith("QuantizeLinear") and not node.op.startswith("Dequantize"):
-            reached[node] = node
-        if node in reached and node.kind not in ("Shape", "Size"):
-            for value in (*node.operands, *(v for body in node.bodies for v in body.outputs)):
-                if value.producer:
-                    reached[value.producer] = reached[node]
-    return reached
-
-
-def _amplified(node: Node, facts: Facts) -> Refusal | None:
-    quantizer = facts.shared(_quantizers_after).get(node)
-    if quantizer is None:
-        return None
-    reason = f"the fused form rounds differently, and {quantizer} would turn that into whole steps"
-    return Refusal(Cause.QUANTIZATION, reason, [quantizer])
 
 
 def _survey(facts: Facts) -> dict[tuple[Fusion, Node], Refusal | bool]:

@@ -121,7 +121,10 @@ _ACTIVATIONS = one_of("Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Cl
 
 @fuses(_ACTIVATIONS(one_of("Conv", "Gemm")(x).named("layer")))
 def activation_into_layer(match: Match, facts: Facts) -> Value | Refusal:
-    """An activation after a Conv or Gemm goes into onnxruntime's FusedConv or FusedGemm."""
+    """An activation after a Conv or Gemm goes into onnxruntime's FusedConv or FusedGemm.
+
+    After a Conv only Relu does: with any other activation, FusedConv does not load on CUDA.
+    """
     layer, root = match.node("layer"), match.root
     if facts[layer.output].dtype != FLOAT:
         return Refusal(Cause.NO_KERNEL, f"Fused{layer.op} is for float32 only")
@@ -131,6 +134,8 @@ def activation_into_layer(match: Match, facts: Facts) -> Value | Refusal:
             return Refusal(Cause.NO_KERNEL, "FusedGemm has no Clip")
         named = {f"activation_{name}": value for name, value in settings.items()}
         return runtime_op.FusedGemm(*layer.inputs, like=layer, activation=root.op, **named)
+    if root.op != "Relu" and facts.cautious:
+        return Refusal(Cause.NO_KERNEL, f"FusedConv with {root.op} would not load on CUDA")
     parameters = clip_range(root, facts) if root.op == "Clip" else tuple(settings.values())
     if isinstance(parameters, Refusal):
         return parameters

@@ -27,6 +27,8 @@ def _normalized_axis(match: Match, facts: Facts) -> int | Refusal:
     fact, found = facts[match["x"]], set()
     if fact.dtype != FLOAT:
         return Refusal(Cause.CONDITION, "the fused operator computes in float32, and this does not")
+    if fact.rank is None:
+        return Refusal(Cause.UNKNOWN_SHAPE, f"the rank of {match['x']} is not known", [match["x"]])
     for mean in (node for node in match.nodes if node.op == "ReduceMean"):
         axes = int_list(mean, facts.inputs(mean), "axes", 1)
         if not mean.attr("keepdims"):
@@ -35,7 +37,7 @@ def _normalized_axis(match: Match, facts: Facts) -> int | Refusal:
                 f"{mean} drops its axis, so the mean lands on other elements",
                 [mean],
             )
-        back = sorted(axis - (fact.rank or 0) if axis >= 0 else axis for axis in axes or ())
+        back = sorted(axis - fact.rank if axis >= 0 else axis for axis in axes or ())
         found.add(len(back))
         if not back or back != list(range(-len(back), 0)) or len(found) > 1:
             return Refusal(Cause.MISMATCH, f"{mean} does not run over the last axes", [mean])
@@ -47,8 +49,8 @@ def _parameters(match: Match, facts: Facts) -> tuple[int, Value, Value | None] |
     if isinstance(axis, Refusal):
         return axis
     shape, given = facts[match["x"]].shape, [match.get("scale"), match.get("bias")]
-    covered = shape[axis:] if shape else facts[given[0]].shape
-    if covered is None or len(covered) != -axis or not all(isinstance(dim, int) for dim in covered):
+    covered = (shape or ())[axis:]
+    if len(covered) != -axis or not all(isinstance(dim, int) for dim in covered):
         return Refusal(
             Cause.UNKNOWN_SHAPE, f"the last lengths of {match['x']} are not fixed", [match["x"]]
         )

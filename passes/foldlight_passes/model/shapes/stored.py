@@ -1,0 +1,40 @@
+"""The shapes that a file stores, held against what the analysis knows."""
+
+from __future__ import annotations
+
+from onnx import TensorShapeProto
+
+from foldlight_passes.model.shapes import dims
+from foldlight_passes.model.shapes.dims import Dim
+from foldlight_passes.model.shapes.fact import Shape
+
+
+def corrected(stored: TensorShapeProto, known: Shape, keep_fixed: bool) -> TensorShapeProto | None:
+    """The stored shape with its wrong lengths put right, or None if none is known to be wrong.
+
+    A number stored for a length that follows the inputs holds for some inputs only. It is opened,
+    unless `keep_fixed` is set.
+    """
+    right = TensorShapeProto()
+    if len(stored.dim) != len(known):
+        for length in known:
+            right.dim.add(dim_value=length if isinstance(length, int) else None)
+        return right
+    right.CopyFrom(stored)
+    is_wrong = False
+    for dim, length in zip(right.dim, known, strict=True):
+        if not dim.HasField("dim_value") or dim.dim_value == length:
+            continue
+        if dim.dim_value < 0:
+            dim.ClearField("dim_value")
+        elif isinstance(length, int):
+            dim.dim_value = length
+            is_wrong = True
+        elif _follows_inputs(length) and not keep_fixed:
+            dim.ClearField("dim_value")
+            is_wrong = True
+    return right if is_wrong else None
+
+
+def _follows_inputs(length: Dim) -> bool:
+    return all(leaf.kind == "symbol" for leaf in dims.leaves(length))
