@@ -43,6 +43,7 @@ from foldlight_passes.viewing import ViewSource, preview_highlight, result_highl
 from foldlight_passes.workspace import Workspace
 
 _ANALYSED_AT_ONCE = 200  # nodes; a larger model is drawn before it is analysed
+_MOST_COLLECTIONS = 4
 # The requests that may load a model and not keep it.
 _LOADING = frozenset(
     {"open", "open_text", "convert", "restore", "reload", "revive", "compare_with", "split_folder"}
@@ -79,18 +80,25 @@ class Service:
         try:
             return method(*request.arguments)
         finally:
-            self._has_garbage = self._workspace is not before or request.name in _LOADING
+            if self._workspace is before:
+                self._has_garbage = request.name in _LOADING
+            else:
+                self._has_garbage = before is not None
             self._publish()
 
     def release_closed(self) -> None:
         """Free the models that the last request closed, or failed to open.
 
         A graph is full of cycles, and the collector counts objects, not bytes: left to itself it
-        would keep gigabytes of weights.
+        would keep gigabytes of weights. One collection is not enough, since the table of symbolic
+        dimensions holds on to a graph until the analysis that used them has gone.
         """
-        if self._has_garbage:
-            self._has_garbage = False
-            gc.collect()
+        if not self._has_garbage:
+            return
+        self._has_garbage = False
+        for _ in range(_MOST_COLLECTIONS):
+            if not gc.collect():
+                break
 
     def _progress(self, text: str) -> None:
         if time.monotonic() - self._reported > 0.08:

@@ -103,6 +103,17 @@ class PairView(QWidget):
         self._matches: tuple[Mapping[int, int], Mapping[int, int]] = {}, {}
         self._following = False
         self.list.currentItemChanged.connect(self._visit)
+        session.opened.connect(self._forget)
+
+    def _forget(self) -> None:
+        """Let go of the views of a model that is no longer open."""
+        self.list.clear()
+        self._pairing = Pairing((View(), View()), (Highlight(), Highlight()), {}, [])
+        self._matches = {}, {}
+        for canvas in self.canvases:
+            canvas.scene = Scene()
+            canvas.set_scene(canvas.scene)
+            canvas.set_highlight(Highlight())
 
     def present(self, titles: tuple[str, str], summary: str, pair: Callable[[], Pairing]) -> None:
         self.summary.setText(summary.replace("`", ""))

@@ -1,0 +1,68 @@
+"""Neither the engine nor the window keeps anything of a model that was closed."""
+
+import contextlib
+import gc
+import threading
+import weakref
+
+import onnx
+import pytest
+
+from foldlight_app.engine.blame import RuleNote
+from foldlight_app.engine.messages import Request, StepsDoNotApply
+from foldlight_app.engine.service import Service
+from foldlight_passes.model.graph import Graph
+from foldlight_passes.runtime.results import InputSpec, RunOptions
+from tests.models import model
+
+# The length of NonZero's result is a symbol of the analysis, which refers to the graph.
+GRAPH = "a = Identity(x)  n = NonZero(a)  s = Shape(n)  y = Neg(s)"
+
+
+@pytest.fixture
+def no_automatic_collection():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def test_the_engine_frees_them(tmp_path, monkeypatch, no_automatic_collection):
+    graphs = weakref.WeakSet()
+    make = Graph.__init__
+    monkeypatch.setattr(Graph, "__init__", lambda self, *a: graphs.add(self) or make(self, *a))
+    service = Service(lambda message: None, threading.Event(), note := RuleNote(tmp_path))
+
+    def ask(name, *arguments):
+        with contextlib.suppress(StepsDoNotApply):
+            service.handle(Request(name, arguments))
+        service.release_closed()
+
+    def assert_only_the_open_one():
+        assert set(graphs) == {service.workspace.model.graph}
+
+    onnx.save(model(GRAPH, x="float[n]"), path := tmp_path / "m.onnx")
+    with contextlib.closing(note):
+        for _ in range(2):
+            ask("open", path)
+            assert_only_the_open_one()
+            ask("run_all")
+            ask("blockers")
+        ask("compare_with", path, InputSpec(), RunOptions())
+        assert_only_the_open_one()
+        onnx.save(model("y = NonZero(x)", x="float[n]"), path)
+        ask("reload", 0)  # refused
+        assert_only_the_open_one()
+        service.workspace.close()
+
+
+def test_the_window_frees_them(user, no_automatic_collection):
+    user.open("examples/4-fusion.onnxtxt")
+    user.choose("fuse-groups")
+    views = [user.session.view]
+    bands = [part.band for part in user.canvas.scene.parts]
+    user.do("step", "before_and_after")
+    views += [user.session.view, *(canvas.scene.view for canvas in user.window.pair.canvases)]
+    kept = [weakref.ref(item) for item in (*views, *bands)]
+    del views, bands
+    user.open("examples/1-folding.onnxtxt")
+    assert [type(ref()).__name__ for ref in kept if ref()] == []
