@@ -6,12 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldlight_passes.view import GraphView, NodeView, Port, ValueView, View, ViewUpdate
-from foldlight_viewer import dot
+from foldlight_viewer import bundles, dot
 from foldlight_viewer.cards import Display
 from foldlight_viewer.layout import Layout
 from foldlight_viewer.queries import Index, module_tree
 from foldlight_viewer.scene import Kind, Rect, flatten
 from foldlight_viewer.shapes import edge_text
+from foldlight_viewer.stacking import stack
 from tests.models import model
 from tests.passes.random_graphs import random_model
 
@@ -82,25 +83,28 @@ def assert_sound(scene):
 
 
 def assert_connected(scene):
+    """Each value can be followed from its box to all its readers, through bundles too."""
+
     def spot(value, x, y):
         return value, round(x, 2), round(y, 2)
 
-    loose_ends = {
-        spot(w.value, x + w.curve[-1][0], y + w.curve[-1][1])
-        for x, y, band in scene.parts
-        for w in band.wires
-        if not w.target
-    }
-    continued = set()
+    loose_ends, continued = set(), set()
     for x, y, band in scene.parts:
         makers = {value: rect for card, rect in band.boxes for value in card.makes}
-        arrivals = {(wire.value, wire.target) for wire in band.wires}
-        assert all((value, card.id) in arrivals for card, _ in band.boxes for value in card.needs)
-        for value, curve, _ in band.wires:
-            if value in makers:
-                assert makers[value].grown(3).meets(Rect(*curve[0], 0, 0))
-            else:
-                continued.add(spot(value, x + curve[0][0], y + curve[0][1]))
+        arrivals = set()
+        for wire in band.wires:
+            assert len(wire.bundle) == len(list(wire.bundle))
+            (x0, y0), (x1, y1) = wire.curve[0], wire.curve[-1]
+            for value in wire.bundle or [wire.value]:
+                if value in makers:
+                    assert makers[value].grown(3).meets(Rect(x0, y0, 0, 0))
+                else:
+                    continued.add(spot(value, x + x0, y + y0))
+                if wire.target:
+                    arrivals.add((value, wire.target))
+                else:
+                    loose_ends.add(spot(value, x + x1, y + y1))
+        assert arrivals == {(value, card.id) for card, _ in band.boxes for value in card.needs}
     assert continued == loose_ends
 
 
@@ -161,6 +165,24 @@ def test_two_thousand_parallel_branches():
     scene = layout().scene(view_of(sources), Display())
     assert_connected(scene)
     assert sum(len(part.band.boxes) for part in scene.parts) == 4003
+
+
+@PLACERS
+@pytest.mark.parametrize("seed", range(3))
+def test_bundles_carry_each_value_to_its_readers(placer, seed, monkeypatch):
+    monkeypatch.setattr(bundles, "MOST_WIRES", 3)
+    rng = random.Random(seed)
+    sources = tangle(rng, 400)
+    sources[300] = rng.sample(range(300), 30)
+    view, drawing = view_of(sources), layout(placer)
+    scene = drawing.scene(view, Display())
+    assert any(wire.bundle for part in scene.parts for wire in part.band.wires)
+    assert_sound(scene)
+    narrowed = view.nodes[610]._replace(inputs=view.nodes[610].inputs[:2])
+    step = ViewUpdate(1, 1, {610: narrowed}, {}, {})
+    assert_connected(drawing.scene(view.updated(step), Display()))
+    bands = [part.band for part in scene.parts if part.band.boxes]
+    assert stack(bands[:3]).bounds.height < scene.bounds.height  # as when the first are shown early
 
 
 def test_two_hundred_thousand_nodes():

@@ -23,6 +23,8 @@ def reading_order(cards: Sequence[Card]) -> list[Card]:
         if card.kind == Kind.OUTPUT and found:
             outputs.setdefault(found[0], []).append(card)
             continue
+        if len(found) > LONGEST:  # they are taken from the end, and will fill several bands
+            found.reverse()
         found.sort(key=depth.__getitem__)
         sources[card], depth[card] = found, depth[found[-1]] + 1 if found else 0
     used = {source for found in sources.values() for source in found}
@@ -34,20 +36,25 @@ def reading_order(cards: Sequence[Card]) -> list[Card]:
         for source in sources[card] if card is not deepest else ():
             readers.setdefault(source, []).append(card)
     order: dict[Card, None] = {}
-    stack = sorted(ends, key=lambda card: depth[card] if sources[card] else len(cards))
-    while stack:
-        card = stack[-1]
+
+    def unplaced(card: Card) -> list[Card]:
+        """Its sources, up to the last that is not yet in the order. Each is dropped only once."""
         waiting = sources[card]
         while waiting and waiting[-1] in order:
             waiting.pop()
-        if waiting:
+        return waiting
+
+    if len(ends) > LONGEST:
+        ends.reverse()
+    stack = sorted(ends, key=lambda card: depth[card] if sources[card] else len(cards))
+    while stack:
+        card = stack[-1]
+        if waiting := unplaced(card):
             stack.append(waiting[-1])
         elif stack.pop() not in order:
             order[card] = None
             order.update(dict.fromkeys(outputs.get(card, ())))
-            stack += [
-                r for r in readers.get(card, ()) if all(s in order for s in reversed(sources[r]))
-            ]
+            stack += [reader for reader in readers.get(card, ()) if not unplaced(reader)]
     return list(order)
 
 

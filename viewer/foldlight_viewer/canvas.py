@@ -45,6 +45,11 @@ _ARROWS: dict[int, tuple[int, int]] = {
     _Key.Key_Up: (0, -1),
     _Key.Key_Down: (0, 1),
 }
+_MOST_NAMES = 6
+
+
+def _tooltip(lines: Iterable[str]) -> str:
+    return f"<p style='white-space:pre'>{'<br>'.join(map(html.escape, lines))}</p>"
 
 
 class Canvas(Viewport):
@@ -109,9 +114,10 @@ class Canvas(Viewport):
     def _drift(self, shown: list[Box], old: Scene) -> Point:
         """How far the selected box, or else the one nearest the middle, has moved."""
         here = complex(*self.centre)
+        selected = set(self.selection)
         shown.sort(
             key=lambda b: (
-                b.card.id not in self.selection,
+                b.card.id not in selected,
                 abs(complex(b.rect.centre[0], b.rect.y) - here),
             )
         )
@@ -210,9 +216,11 @@ class Canvas(Viewport):
             ]
             self._pick(card.id for card, _ in boxes if card.kind == Kind.NODE)
         elif not self._dragged:
-            keys = [hit.id] if (hit := self.hit(press)) else []
+            hit = self.hit(press)
+            keys = [hit.id] if hit and hit.id else []
             if event.modifiers() & (_Modifier.ControlModifier | _Modifier.ShiftModifier):
-                keys = [k for k in (*self.selection, *keys) if (k in keys) != (k in self.selection)]
+                toggled = set(keys).symmetric_difference(self.selection)
+                keys = [key for key in (*self.selection, *keys) if key in toggled]
             self._pick(keys)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
@@ -238,7 +246,7 @@ class Canvas(Viewport):
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         hit = self.hit(QPointF(event.pos())) if event.reason() == event.Reason.Mouse else None
-        if hit and hit.id not in self.selection:
+        if hit and hit.id and hit.id not in self.selection:
             self._pick([hit.id])
         self.menu_wanted.emit(event.globalPos())
 
@@ -310,11 +318,25 @@ class Canvas(Viewport):
         ):
             self.zoom_by(1 + event.value(), event.position())
         elif isinstance(event, QHelpEvent):
-            hit = self.hit(QPointF(event.pos()))
-            QToolTip.showText(event.globalPos(), self.tip(hit.id) if hit else "", self)
+            QToolTip.showText(event.globalPos(), self.tip_at(QPointF(event.pos())), self)
         else:
             return super().event(event)
         return True
+
+    def tip_at(self, point: QPointF) -> str:
+        hit = self.hit(point)
+        if hit is None:
+            return ""
+        if hit.wire is None or not hit.wire.bundle:
+            return self.tip(hit.id)
+        bundle = hit.wire.bundle
+        values = self.scene.view.values
+        lines = [
+            clip(values[key].name, 120) for key in sorted(bundle)[:_MOST_NAMES] if key in values
+        ]
+        if len(bundle) > _MOST_NAMES:
+            lines.append(f"and {len(bundle) - _MOST_NAMES:,} more")
+        return _tooltip(["A bundle of", *lines])
 
     def tip(self, key: int) -> str:
         view = self.scene.view
@@ -330,5 +352,4 @@ class Canvas(Viewport):
             if value
             else []
         )
-        lines = [html.escape(clip(line, 120)) for line in (*lines, role or "") if line]
-        return f"<p style='white-space:pre'>{'<br>'.join(lines)}</p>"
+        return _tooltip(clip(line, 120) for line in (*lines, role or "") if line)

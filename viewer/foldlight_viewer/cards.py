@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -58,7 +58,7 @@ class CardMaker:
             len(lines) * LINE + 5 if lines else 0
         )
 
-    def node(self, node: NodeView, display: Display, unseen: Iterable[int] = ()) -> Card:
+    def node(self, node: NodeView, display: Display, unseen: Container[int] = ()) -> Card:
         """`unseen` are inputs whose producers are hidden."""
         lines = [Line(clip(node.name))] if display.names and node.name else []
         lines += [

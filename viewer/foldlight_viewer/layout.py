@@ -6,15 +6,16 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
-from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 from foldlight_passes.view import GraphView, NodeView, Port, View
 from foldlight_viewer.bands import Cuts
+from foldlight_viewer.bundles import bundled_values
 from foldlight_viewer.cards import CardMaker, Display, Measure
 from foldlight_viewer.geometry import Geometry, Placer, Structure, layered
-from foldlight_viewer.scene import Band, Box, Card, Kind, Rect, Scene, Sheet, Wire
+from foldlight_viewer.scene import Band, Card, Kind, Scene, Sheet
 from foldlight_viewer.stacking import stack
+from foldlight_viewer.wiring import Border, make_band
 
 T = TypeVar("T")
 _MOST_EDGES = 700  # more than this in a band, and dot would only run out of time
@@ -77,7 +78,7 @@ class Layout:
 
     def _kept(self, make: Callable[..., T], *arguments: Hashable) -> T:
         """`make(*arguments)`, or the very object that the scene before had for them."""
-        key = (make, *arguments)
+        key = (make.__name__, *arguments)  # the method itself would make a cycle through self
         found = self._new.get(key) or self._old.get(key)
         result: T = make(*arguments) if found is None else found
         self._new[key] = result
@@ -102,7 +103,7 @@ class Layout:
         for node in nodes:
             entry = known.get(node.id)
             if entry is None or entry[0] is not node:
-                unseen = tuple(
+                unseen = frozenset(
                     p.value for p in node.inputs if p.value in self._sizes and not p.constant
                 )
                 card = (
@@ -179,8 +180,11 @@ class Layout:
     def _bands(self, graph: int, cards: tuple[Card, ...]) -> Iterator[Band]:
         groups = self._cuts.setdefault(graph, Cuts()).update(cards)
         crossing = {value for group in groups for value in group.needs}
+        bundled = bundled_values(groups)
         for cards, needs, makes in groups:
-            yield self._kept(self._band, cards, needs, tuple(sorted(crossing & makes)))
+            top = Border.of(needs, bundled)
+            bottom = Border.of(sorted(crossing & makes), bundled)
+            yield self._kept(self._band, cards, top, bottom)
 
     def _place(self, structure: Structure) -> Geometry:
         self._poll()
@@ -195,45 +199,5 @@ class Layout:
             del self._placements[oldest]
         return geometry
 
-    def _band(
-        self, cards: tuple[Card, ...], tops: tuple[int, ...], leaving: tuple[int, ...]
-    ) -> Band:
-        count = len(cards)
-        source = {value: index for index, card in enumerate(cards) for value in card.makes}
-        bottoms = sorted(leaving, key=source.__getitem__)
-        source |= {value: index for index, value in enumerate(tops, count)}
-        links = [(value, index) for index, card in enumerate(cards) for value in card.needs]
-        links = [(value, index) for value, index in links if source[value] != index]
-        links += [(value, index) for index, value in enumerate(bottoms, count + len(tops))]
-        edges = tuple((source[value], index) for value, index in links)
-        height, centres, curves = self._place(
-            Structure(tuple(card.size for card in cards), edges, len(tops), len(bottoms))
-        )
-        # The ports are centred, so the trunk of the graph runs down the middle of the sheet.
-        middle = round(fmean(x for x, _ in centres[count:] or centres))
-        xs = [x - middle for x, _ in centres]
-        boxes = tuple(
-            Box(card, Rect(x - card.size[0] / 2, y - card.size[1] / 2, *card.size))
-            for card, x, (_, y) in zip(cards, xs, centres, strict=False)
-        )
-        wires = tuple(
-            Wire(
-                value,
-                tuple([(x - middle, y) for x, y in curve]),
-                cards[index].id if index < count else 0,
-            )
-            for (value, index), curve in zip(links, curves, strict=True)
-        )
-        reach = [x for wire in wires for x, _ in wire.curve]
-        reach += [x for _, rect in boxes for x in (rect.x, rect.x + rect.width)]
-        bounds = Rect(min(reach), 0, max(reach) - min(reach), height)
-        entries, exits = (
-            zip(tops, xs[count:], strict=False),
-            zip(bottoms, xs[count + len(tops) :], strict=True),
-        )
-        keys = (
-            key
-            for c in cards
-            for key in (c.id, *c.hidden, *c.makes, *(line.value for line in c.lines))
-        )
-        return Band(bounds, boxes, wires, dict(entries), dict(exits), frozenset(keys))
+    def _band(self, cards: tuple[Card, ...], top: Border, bottom: Border) -> Band:
+        return make_band(cards, top, bottom, self._place)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence, Set
 from functools import lru_cache, reduce
 from math import inf
 
@@ -12,11 +12,12 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen
 from foldlight_passes.view import Role
 from foldlight_viewer.cards import clip
 from foldlight_viewer.marks import BandMarks, Marks
-from foldlight_viewer.scene import HEADER, LINE, PADDING, Band, Box, Card, Kind, Rect, Scene
+from foldlight_viewer.scene import HEADER, LINE, PADDING, Band, Box, Card, Kind, Rect, Scene, Wire
 from foldlight_viewer.shapes import edge_text, shapes_of
 from foldlight_viewer.theme import LABEL_PIXELS, LINE_PIXELS, LOOKS, TITLE_PIXELS, Theme, font
 
 BLOCKS, TITLES, DETAILS, FINERY = 0.03, 0.34, 0.55, 0.7  # the zooms from which each is drawn
+_BUNDLE_WIDTH = 4
 _MOST_BOLD = 150  # wires; bold ones are slow to draw
 _NO_PEN, _NO_BRUSH = Qt.PenStyle.NoPen, Qt.BrushStyle.NoBrush
 _CENTRED = Qt.AlignmentFlag.AlignCenter
@@ -41,8 +42,14 @@ def _header(width: float) -> QPainterPath:
     return path.united(lower)
 
 
-@lru_cache(maxsize=256)
 def _region(rects: tuple[Rect, ...], band: Band) -> QPainterPath:
+    outlines = shapes_of(band).regions
+    if rects not in outlines:
+        outlines[rects] = _outline(rects, band)
+    return outlines[rects]
+
+
+def _outline(rects: tuple[Rect, ...], band: Band) -> QPainterPath:
     """One box around all; if others lie between, each by itself, with a bridge to the next."""
     path, whole = QPainterPath(), reduce(Rect.united, rects).grown(8)
     if not any(rect.meets(whole) and rect not in rects for _, rect in band.boxes):
@@ -86,7 +93,7 @@ class ScenePainter:
         theme: Theme,
         marks: Marks,
         zoom: float,
-        selection: Collection[int] = (),
+        selection: Set[int] = frozenset(),
     ) -> None:
         self._painter, self._scene, self._theme, self._marks = painter, scene, theme, marks
         self._zoom, self._selection, self._roles = zoom, selection, marks.highlight.roles
@@ -94,7 +101,8 @@ class ScenePainter:
         self._lit_values = {*selection, *(value for node in nodes for value in node.outputs)}
         self._lit_values.update(port.value for node in nodes for port in node.inputs)
         self._left_edge = -inf  # of the view; the titles of frames stay within it
-        self._node_outputs = {value for node in nodes for value in node.outputs}
+        # These are lit on the way to every reader, selected or not.
+        self._lit_sources = {*selection, *(value for node in nodes for value in node.outputs)}
 
     def _pen(
         self, colour: str | QColor, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine
@@ -147,8 +155,8 @@ class ScenePainter:
             )
         spots += [
             (band.index[key].rect, "accent")
-            for key in self._selection
-            if key in band.keys and key in band.index
+            for key in band.keys & self._selection
+            if key in band.index
         ]
         for (x, y, width, height), colour in spots:
             painter.fillRect(
@@ -185,11 +193,10 @@ class ScenePainter:
         painter.setPen(self._pen("wire"))
         for wire, path, head in wires:
             value = wire.value
-            if value in self._lit_values and (
-                value in self._selection
-                or value in self._node_outputs
-                or wire.target in self._selection
-                or not wire.target
+            if wire.bundle:
+                self._bundle(wire, path)
+            elif value in self._lit_values and (
+                value in self._lit_sources or wire.target in self._selection or not wire.target
             ):
                 special.append(("accent", path, head))
             elif value in self._roles and (
@@ -212,6 +219,16 @@ class ScenePainter:
                 painter.setPen(self._pen(colour))
                 painter.setBrush(self._theme[colour])
                 painter.drawConvexPolygon(head)
+
+    def _bundle(self, wire: Wire, path: QPainterPath) -> None:
+        """It is lit as the wire of any one of its values would be."""
+        lit = self._lit_values
+        if wire.target and wire.target not in self._selection:
+            lit = self._lit_sources
+        colour = "wire" if wire.bundle.isdisjoint(lit) else "accent"
+        pen = self._pen(colour, _BUNDLE_WIDTH)
+        pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+        self._painter.strokePath(path, pen)
 
     def _left_of(self, frame: QRectF) -> float:
         return max(min(self._left_edge, frame.right() - 60), frame.x()) + PADDING
@@ -277,6 +294,11 @@ class ScenePainter:
         values, backing = self._scene.view.values, self._theme.tint("canvas", 0.7)
         self._painter.setFont(font(LABEL_PIXELS))
         self._painter.setPen(self._theme["muted"])
+        if not band.is_seam:
+            for point, text in shapes_of(band).bundle_labels:
+                width = _elided(text, 260)[1]
+                self._painter.fillRect(QRectF(point.x(), point.y() - 9, width, 11), backing)
+                self._painter.drawText(point, text)
         for value, x, y, room in shapes_of(band).labels:
             if area.y <= y <= area.y + area.height and value in values and room > 8:
                 text, width = _elided(edge_text(values[value].type), int(room))

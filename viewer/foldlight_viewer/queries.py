@@ -11,6 +11,7 @@ from functools import cached_property
 from foldlight_passes.view import NodeView, View
 
 Match = Callable[[str, set[str]], set[str]]
+_MOST_KINDS = 50  # of layer, that the layers of one name are compared with
 _FIELDS = ("op", "name", "attr", "shape")
 
 
@@ -35,6 +36,11 @@ class Index:
                 readers.setdefault(port.value, []).append(node.id)
         return readers
 
+    @cached_property
+    def _results(self) -> dict[int, set[int]]:
+        """The outputs of each graph."""
+        return {key: {p.value for p in graph.outputs} for key, graph in self.view.graphs.items()}
+
     def above(self, key: int) -> list[int]:
         """The nodes and inputs that a node, or a value, comes from."""
         node = self.view.nodes.get(key)
@@ -50,7 +56,7 @@ class Index:
         values = node.outputs if node else (key,)
         found = [reader for value in values for reader in self.readers.get(value, ())]
         graph = self.view.graphs[node.graph] if node else None
-        if graph and graph.owner and any(port.value in values for port in graph.outputs):
+        if graph and graph.owner and not self._results[graph.id].isdisjoint(values):
             found.append(graph.owner)
         return list(dict.fromkeys(found))
 
@@ -153,7 +159,7 @@ class Module:
         groups: dict[str, list[list[Module]]] = {}
         for name, child in self.children.items():
             similar = groups.setdefault(re.sub(r"\d+", "#", name), [])
-            for group in similar:
+            for group in similar[:_MOST_KINDS]:
                 if 2 * (group[-1].ops & child.ops).total() >= 0.8 * (
                     len(group[-1].nodes) + len(child.nodes)
                 ):

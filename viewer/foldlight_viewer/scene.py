@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from foldlight_passes.view import View
@@ -100,9 +101,19 @@ class Box(NamedTuple):
 
 
 class Wire(NamedTuple):
-    value: int
+    """The line of one value, or of a bundle of them."""
+
+    value: int  # 0 for a bundle
     curve: Curve
     target: int = 0  # what it ends at; 0 if it goes on in the next part
+    bundle: Set[int] = frozenset()
+
+
+class Tap(NamedTuple):
+    """Where the bundled values enter a band, or leave it."""
+
+    x: float = 0
+    values: frozenset[int] = frozenset()
 
 
 @dataclass(eq=False)
@@ -113,6 +124,9 @@ class Band:
     tops: dict[int, float] = field(default_factory=dict)  # where values enter
     bottoms: dict[int, float] = field(default_factory=dict)
     keys: frozenset[int] = frozenset()  # all ids that it shows or hides
+    inlet: Tap = field(default_factory=Tap)
+    outlet: Tap = field(default_factory=Tap)
+    is_seam: bool = False  # it only joins the parts above and below
 
     @cached_property
     def frames(self) -> list[Box]:
@@ -219,5 +233,5 @@ class Scene:
             for wire in part.band.wires
             if wire.curve[0][1] - reach <= y - part.y <= wire.curve[-1][1] + reach
         ]
-        distance, wire = min(wires, default=(reach + 1, None))
+        distance, wire = min(wires, key=itemgetter(0), default=(reach + 1, None))
         return Hit(wire.value, wire=wire) if wire and distance <= reach else None

@@ -11,7 +11,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QPainterPath, QPolygonF
 
 from foldlight_viewer.geometry import Curve
-from foldlight_viewer.scene import HEADER, Band, Kind, Rect, Wire
+from foldlight_viewer.scene import HEADER, Band, Kind, Rect, Wire, flatten
 
 _TYPE = re.compile(r"(\w+)\[(.*)\](.*)")
 _SLICES = 6
@@ -31,8 +31,12 @@ def edge_text(type_text: str) -> str:
     if not found:
         return type_text
     sizes = ""
+    depth = 0
     for piece in found[2].split(", "):  # a comma within min(a, b) parts no dimensions
-        sizes += f"{',' if sizes.count('(') > sizes.count(')') else '×' * bool(sizes)}{piece}"
+        if sizes:
+            sizes += "," if depth > 0 else "×"
+        sizes += piece
+        depth += piece.count("(") - piece.count(")")
     return (
         f"{sizes or 'scalar'}{found[3]}"
         if found[1] == "float32"
@@ -58,6 +62,7 @@ class Shapes:
     def __init__(self, band: Band) -> None:
         self._boxes, self._wires, self._bounds = band.boxes, band.wires, band.bounds
         self._drawn: dict[int, tuple[QPainterPath, QPolygonF | None]] = {}
+        self.regions: dict[tuple[Rect, ...], QPainterPath] = {}  # outlines, kept for the painter
 
     def wires_in(self, area: Rect) -> list[tuple[Wire, QPainterPath, QPolygonF | None]]:
         found, top, bottom = [], area.y, area.y + area.height
@@ -76,6 +81,18 @@ class Shapes:
         """The wires, straightened."""
         curves = (wire.curve for wire in self._wires)
         return [QLineF(*c[i], *c[i + 3]) for c in curves for i in range(0, len(c) - 3, 3)]
+
+    @cached_property
+    def bundle_labels(self) -> list[tuple[QPointF, str]]:
+        """How many values each bundle has, beside its middle."""
+        labels = []
+        for wire in self._wires:
+            if wire.bundle:
+                points = list(flatten(wire.curve))
+                x, y = points[len(points) // 2]
+                text = f"{len(wire.bundle):,} {'value' if len(wire.bundle) == 1 else 'values'}"
+                labels.append((QPointF(x + 8, y + 3), text))
+        return labels
 
     @cached_property
     def blocks(self) -> dict[str, list[QRectF]]:
@@ -104,7 +121,7 @@ class Shapes:
         """Under each box, right of its wires, with the room up to whatever comes next."""
         makers = {value: rect for card, rect in self._boxes for value in card.makes}
         starts: dict[int, float] = {}
-        for value, curve, _ in self._wires:
+        for value, curve, *_ in self._wires:
             if value in makers:
                 lean = min(max(curve[1][0] - curve[0][0], 0), 14)
                 starts[value] = max(starts.get(value, -1e9), curve[0][0] + lean)
