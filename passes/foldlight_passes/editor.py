@@ -17,6 +17,7 @@ from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.explain.misses import near_miss
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
+from foldlight_passes.model.problems import shape_problems
 from foldlight_passes.reports import (
     Change,
     Link,
@@ -36,17 +37,12 @@ from foldlight_passes.rules import PASSES, UNGROUP
 from foldlight_passes.runtime.evaluate import Evaluator
 from foldlight_passes.runtime.packed import HOST
 from foldlight_passes.saved_work import SavedWork
-from foldlight_passes.text import shorten, suggest
+from foldlight_passes.text import shorten, split_names, suggest
 from foldlight_passes.view import Highlight
 from foldlight_passes.viewing import preview_highlight, result_highlight
 
 T = TypeVar("T")
 PathName = str | PathLike[str]
-
-
-def _names(text: str) -> list[str]:
-    """The names in a list such as `a, b`."""
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _as_text(option: str, value: object) -> str:
@@ -123,7 +119,7 @@ class Editor:
         if names is None:
             names = ["all"]
         elif isinstance(names, str):
-            names = _names(names)
+            names = split_names(names)
         every = [self.known_passes[name] for name in self.passes]
         found: list[Pass] = []
         for name in names:
@@ -199,7 +195,7 @@ class Editor:
         known = list(self.known_passes)
         if setting.name != "order":
             known += [rule.name for pass_ in self.known_passes.values() for rule in pass_.rules]
-        names = _names(setting.value)
+        names = split_names(setting.value)
         if not names:
             raise FoldlightError(f"The option '{setting.name}' names no pass or rule.")
         for name in names:
@@ -336,11 +332,9 @@ class Editor:
 
     def status(self) -> Status:
         model = self.model
-        problems = [Link(p.node.id if p.node else 0, p.message) for p in model.problems]
-        problems += [
-            Link(node.id, f"The inputs of {node} do not suit it: {shorten(error, 200)}")
-            for node, error in self.driver.analysis.errors.items()
-            if node.alive and node.graph is model.graph
+        problems = [
+            Link(problem.node.id if problem.node else 0, problem.message)
+            for problem in (*model.problems, *shape_problems(self.driver.analysis))
         ]
         passes = tuple(
             PassInfo(p.name, p.doc, tuple(RuleInfo(r.name, r.doc) for r in p.rules), p.default)

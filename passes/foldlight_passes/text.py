@@ -36,6 +36,11 @@ def parse_size(text: str) -> float:
     return float(round(float(match[1]) * base ** _POWERS[match[2] or ""]))
 
 
+def split_names(text: str) -> list[str]:
+    """The names in a list such as `a, b`."""
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def plural(count: int, noun: str, many: str = "") -> str:
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
 

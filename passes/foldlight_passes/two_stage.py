@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from onnx import helper
 
+from foldlight_passes.editor import Editor
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.model.extract import boundary, extract
 from foldlight_passes.model.graph import Node, Origin, Value
@@ -13,14 +14,36 @@ from foldlight_passes.model.model import Model
 from foldlight_passes.model.shapes.fact import Fact
 from foldlight_passes.model.shapes.standard import to_type
 from foldlight_passes.model.tensor import FLOATS
-from foldlight_passes.rewrite.apply import transaction
+from foldlight_passes.rewrite.apply import Transaction, transaction
 from foldlight_passes.rewrite.build import op
-from foldlight_passes.rewrite.driver import Driver
+from foldlight_passes.rewrite.driver import record_of
 from foldlight_passes.rewrite.edits import Replace
+from foldlight_passes.rewrite.verify import require_valid_result
 from foldlight_passes.rules.folding.gates import barrier, unpredictable
 from foldlight_passes.text import suggest
 
 _ORIGIN = Origin("split-folder", ())
+
+
+def split(editor: Editor, passes: Sequence[str] | None, listed: Sequence[str]) -> Model:
+    """Turn the editor's model into the main stage, and give the folder."""
+    model = editor.model
+    if model.proto.training_info or model.referrers:
+        raise FoldlightError(
+            "A model with training_info or quantization annotations cannot be saved in two "
+            "stages: they name tensors that would move to the other file."
+        )
+    parameters = _lift_parameters(editor, listed)
+    editor.optimize(passes)
+    require_valid_result(editor.driver, editor.history)  # while it has the nodes of both stages
+    folder = _split_off_folder(editor, parameters)
+    require_valid_result(editor.driver, editor.history)
+    return folder
+
+
+def _record(editor: Editor, work: Transaction, summary: str) -> None:
+    """As a step, since the check for validity goes back through the history to the original."""
+    editor.record([(None, record_of(work, {"set": _ORIGIN.rule, "value": ""}, summary))])
 
 
 def _declare(model: Model, name: str, fact: Fact) -> Value:
@@ -30,8 +53,9 @@ def _declare(model: Model, name: str, fact: Fact) -> Value:
     return value
 
 
-def lift_parameters(model: Model, listed: Sequence[str]) -> list[Value]:
+def _lift_parameters(editor: Editor, listed: Sequence[str]) -> list[Value]:
     """Make the parameters inputs without data, so that no rule can look at their values."""
+    model = editor.model
     graph = model.graph
     stored = [
         v for g in graph.graphs() for v in g.values() if v.default or (v.tensor and not v.proto)
@@ -61,12 +85,16 @@ def lift_parameters(model: Model, listed: Sequence[str]) -> list[Value]:
         work.journal.assign(graph, "inputs", (*inputs, *parameters))
         work.journal.assign(model, "rewritten", True)
         work.journal.touch([graph.entry])
+    _record(editor, work, "Made the parameters inputs.")
     return parameters
 
 
-def split_off_folder(driver: Driver, parameters: list[Value]) -> Model:
+def _split_off_folder(editor: Editor, parameters: list[Value]) -> Model:
     """Move what depends on parameters and constants alone out of the model, into the result."""
-    model, graph, facts = driver.model, driver.model.graph, driver.facts()
+    driver = editor.driver
+    model = editor.model
+    graph = model.graph
+    facts = driver.facts()
     ready = set(parameters)
     moved: dict[Node, None] = {}
     for node in graph.ordered():
@@ -101,4 +129,5 @@ def split_off_folder(driver: Driver, parameters: list[Value]) -> Model:
             work.journal.remove(value)
         work.journal.assign(graph, "inputs", (*(v for v in graph.inputs if v not in ready), *taken))
         work.journal.touch([graph.entry])
+    _record(editor, work, "Moved the folder's nodes out of the main model.")
     return folder

@@ -31,6 +31,7 @@ from foldlight_passes.reports import (
     Row,
     Setting,
 )
+from foldlight_passes.rewrite.verify import require_valid_result
 from foldlight_passes.runtime import search, tensors
 from foldlight_passes.runtime.inputs import input_form
 from foldlight_passes.runtime.results import (
@@ -208,7 +209,8 @@ class Workspace(Editor):
     @property
     def protected(self) -> Protected:
         """The files that no output may overwrite: the model, its weights and the rule files."""
-        return Protected(self.model.path, frozenset(self.data_files), frozenset(self.rule_files))
+        weights = frozenset(self.data_files | self.model.inlined_data_files)
+        return Protected(self.model.path, weights, frozenset(self.rule_files))
 
     def serialize(
         self, store: Store = store_inline, strip_origins: bool = False
@@ -237,6 +239,7 @@ class Workspace(Editor):
         """
         output = self.model_output(Path(path), in_place=True)
         self.protected.check(output)
+        require_valid_result(self.driver, self.history)
         if self._fingerprint and same_file(output.path, self._fingerprint.path):
             self._fingerprint.digest()  # while the file is still the one that was opened
         remarks = self.write(output.path, lambda store: self.serialize(store, strip_origins))
@@ -296,9 +299,7 @@ class Workspace(Editor):
         outputs = self.model_output(Path(folder)), self.model_output(Path(main))
         self.protected.check(*outputs)
         with self._restarted() as fresh, ExitStack() as stack:
-            lifted = two_stage.lift_parameters(fresh.model, parameters)
-            fresh.optimize(passes)
-            first = two_stage.split_off_folder(fresh.driver, lifted)
+            first = two_stage.split(fresh, passes, parameters)
             stages: list[saving.Serialize] = [
                 lambda store: Serializer(first, store, strip_origins=strip_origins).model(),
                 lambda store: fresh.serialize(store, strip_origins),

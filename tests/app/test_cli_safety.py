@@ -126,6 +126,27 @@ def test_an_unexpected_error_gets_one_line_and_the_log_gets_the_traceback(capsys
     assert log.log_path().read_text().endswith("KeyError: 'no such key'\n")
 
 
+def test_only_a_model_with_a_shape_clash_gets_a_warning(capsys):
+    assert main(["optimize", "m.onnx", "-o", "out.onnx", "--exact"]) == 0
+    assert capsys.readouterr().err == ""
+    clash = model("y = MatMul(a, b)", a="float[2,3]", b="float[2,3]", outputs="float[2,3] y")
+    onnx.save(clash, "clash.onnx")
+    for command in (["optimize", "-o", "out.onnx"], ["explain"]):
+        assert main([*command, "clash.onnx"]) == 0
+        assert "warning: The inputs of MatMul" in capsys.readouterr().err
+    with Workspace(clash) as workspace:
+        workspace.view_update()
+        assert len(workspace.status().problems) == 1
+
+
+def test_a_model_is_written_when_no_inputs_can_be_made(capsys):
+    huge = model("t = Identity(x)  y = Neg(t)", x="float[99999,99999]", outputs="float[?,?] y")
+    onnx.save(huge, "huge.onnx")
+    assert main(["optimize", "huge.onnx", "-o", "out.onnx", "--check", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["check"]["verdict"] == "not checked"
+    assert operators("out.onnx") == ["Neg"]
+
+
 def test_each_start_sweeps(monkeypatch):
     sweeps = []
     monkeypatch.setattr(scratch, "sweep", lambda: sweeps.append(True))

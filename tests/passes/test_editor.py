@@ -35,6 +35,15 @@ def test_optimize_runs_the_passes_that_it_is_given(workspace, passes, left):
     assert ops(workspace) == left
 
 
+@pytest.mark.parametrize(
+    "names", ["remove-noops,fold-constants", " remove-noops , fold-constants,"]
+)
+def test_a_list_disables_each_name(workspace, names):
+    workspace.set("disable", names)
+    workspace.optimize()
+    assert ops(workspace) == ALL
+
+
 def test_values_that_are_not_text(workspace):
     for value in (True, False):
         workspace.set("fold-quantized", value)
@@ -56,6 +65,7 @@ def test_values_that_are_not_text(workspace):
         ("max-growth", True),
         ("max-growth", -1),
         ("fold-quantized", None),
+        ("fold-quantized", 3),
         ("protect", ["y"]),
         (3, "x"),
     ],

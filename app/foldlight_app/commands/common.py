@@ -15,10 +15,12 @@ from typing import Any
 from foldlight_app.streams import is_terminal, write_error, write_out
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.guard import Output
+from foldlight_passes.model.problems import shape_problems
 from foldlight_passes.runtime.results import Comparison, InputSpec
-from foldlight_passes.text import printable
+from foldlight_passes.text import plural, printable, split_names
 
 Outputs = Sequence[Path | Output | None]
+_MOST_PROBLEMS = 3
 _CLEAR_LINE = "\r\x1b[K"
 
 
@@ -49,8 +51,7 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
 
 
 def pass_names(arguments: Namespace) -> list[str] | None:
-    text = arguments.passes
-    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+    return None if arguments.passes is None else split_names(arguments.passes)
 
 
 def require_free(workspace: Workspace, arguments: Namespace, outputs: Outputs) -> None:
@@ -92,6 +93,19 @@ def opened(
                 write_error(_CLEAR_LINE)
             for fault in workspace.driver.faults.values():
                 warn(f"{fault}. It changed nothing there.")
+        _warn_of_shapes(workspace)
+
+
+def _warn_of_shapes(workspace: Workspace) -> None:
+    """Name the nodes that cannot run. In a model with worse faults, they would be only echoes."""
+    if any(problem.fatal for problem in workspace.model.problems):
+        return
+    analysis = workspace.driver.analysis
+    analysis.current_errors()
+    messages = [problem.message for problem in shape_problems(analysis)]
+    warn(*messages[:_MOST_PROBLEMS])
+    if rest := messages[_MOST_PROBLEMS:]:
+        warn(f"There is such a problem at {plural(len(rest), 'more node')}.")
 
 
 def _pairs(items: Sequence[str], form: str) -> dict[str, str]:

@@ -12,6 +12,7 @@ import pytest
 from foldlight_passes import FoldlightError, atomic, document
 from foldlight_passes.guard import Output, Protected
 from foldlight_passes.locks import lock
+from foldlight_passes.model import validity
 from tests.models import model, run
 
 ONES = {"x": np.ones(300, np.float32)}
@@ -258,7 +259,39 @@ def test_two_stages_come_from_the_model_that_was_opened(open_model, tmp_path):
 
 def test_two_stages_are_both_written_or_neither(open_model, tmp_path):
     proto = adding(2)
-    proto.graph.quantization_annotation.add(tensor_name="x")
-    with pytest.raises(FoldlightError, match="quantization_annotation"):
+    proto.configuration.add(name="two", num_devices=2)
+    with pytest.raises(FoldlightError, match=r"main\.onnxtxt.*configuration"):
         open_model(proto).split_folder(tmp_path / "main.onnxtxt", tmp_path / "folder.onnx")
+    assert contents(tmp_path) == {}
+
+
+def test_two_stages_do_not_part_a_tensor_from_its_annotation(open_model, tmp_path):
+    proto = adding(2)
+    proto.graph.quantization_annotation.add(tensor_name="w")
+    with pytest.raises(FoldlightError, match="cannot be saved in two stages"):
+        open_model(proto).split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")
+
+
+def test_data_that_was_read_on_loading_is_protected_too(open_model, tmp_path):
+    proto = model("y = Neg(x)", x="float[300]")
+    tensor = onnx.numpy_helper.from_array(ONES["x"])
+    proto.graph.node.append(onnx.helper.make_node("Constant", [], ["k"], value=tensor))
+    path = tmp_path / "m.onnx"
+    onnx.save(proto, path, save_as_external_data=True, location="k.bin", convert_attribute=True)
+    with pytest.raises(FoldlightError, match="holds the weights"):
+        open_model(path).save_history(tmp_path / "k.bin")
+
+
+def test_a_rewrite_that_makes_the_model_invalid_stops_every_save(open_model, tmp_path, monkeypatch):
+    def faults(analysis):
+        has_identity = any(node.op == "Identity" for node in analysis.model.graph.nodes)
+        return {} if has_identity else {"structure": "it lacks an Identity"}
+
+    monkeypatch.setattr(validity, "faults", faults)  # no rule of ours is known to be wrong
+    workspace = open_model(adding(2))
+    with pytest.raises(FoldlightError, match=r"first bad step is 2, .*Identity"):
+        workspace.split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")
+    workspace.optimize()
+    with pytest.raises(FoldlightError, match=r"first bad step is 1, .*Identity"):
+        workspace.save(tmp_path / "m.onnx")
     assert contents(tmp_path) == {}
