@@ -93,7 +93,8 @@ def opened(
                 write_error(_CLEAR_LINE)
             for fault in workspace.driver.faults.values():
                 warn(f"{fault}. It changed nothing there.")
-        _warn_of_shapes(workspace)
+        if arguments.command != "run":  # there, onnxruntime has had its say
+            _warn_of_shapes(workspace)
 
 
 def _warn_of_shapes(workspace: Workspace) -> None:
@@ -101,7 +102,8 @@ def _warn_of_shapes(workspace: Workspace) -> None:
     if any(problem.fatal for problem in workspace.model.problems):
         return
     analysis = workspace.driver.analysis
-    analysis.current_errors()
+    if not workspace.model.functions:  # to look through calls that no pass asked about is slow
+        analysis.current_errors()
     messages = [problem.message for problem in shape_problems(analysis)]
     warn(*messages[:_MOST_PROBLEMS])
     if rest := messages[_MOST_PROBLEMS:]:
