@@ -144,6 +144,14 @@ def test_the_history_outlives_an_engine_that_cannot_open_the_model_again(user):
     assert user.drawn == ["Abs", "Add", "Mul"]
 
 
+def test_a_new_engine_needs_no_new_temporary_folder(user, monkeypatch):
+    fold_twice(user)
+    monkeypatch.setattr("tempfile.tempdir", str(user.folder / "missing"))
+    user.kill_engine()
+    user.do("undo")
+    assert user.drawn == ["Abs", "Add", "Mul"]
+
+
 def test_a_faulty_model_comes_back_too(user):
     user.open(model("a = Neg(y)  y = Abs(a)", outputs="float[2] y"))
     user.kill_engine()
@@ -181,6 +189,18 @@ def test_text_survives_the_window_and_is_still_unsaved(start_user, typed, steps)
     assert "text you have typed" in user.questions[0]
     user = restart(user, start_user)
     user.press("Restore")
+    assert user.text == text
+
+
+def test_text_can_be_restored_without_the_file_that_it_came_from(start_user):
+    user = start_user()
+    user.open(path := Path(shutil.copy(FIXTURES / "history-1.onnxtxt", user.folder)))
+    user.type("Neg(one)", "Neg(((")
+    text = user.text
+    path.unlink()
+    user = restart(user, start_user)
+    user.press("Restore")
+    user.press("Restore Only the Text")
     assert user.text == text
 
 

@@ -10,6 +10,7 @@ from foldlight_viewer.scene import Card, Kind
 
 SHORTEST, LONGEST = 45, 120
 _TALL = 420  # a frame this high gets a band to itself, or its neighbours would float beside it
+_WIDE = 100  # so does a node with more edges than this, so that they can come as one bundle
 
 
 def reading_order(cards: Sequence[Card]) -> list[Card]:
@@ -58,14 +59,14 @@ def reading_order(cards: Sequence[Card]) -> list[Card]:
     return list(order)
 
 
-def _is_tall(card: Card) -> bool:
-    return card.size[1] > _TALL
+def _stands_alone(card: Card) -> bool:
+    if card.panes and card.size[1] > _TALL:
+        return True
+    return card.kind == Kind.NODE and max(len(card.needs), len(card.makes)) > _WIDE
 
 
 def _fits(band: Sequence[Card], slack: float = 1) -> bool:
-    return len(band) == 1 or (
-        len(band) <= LONGEST * slack and not any(c.panes and _is_tall(c) for c in band)
-    )
+    return len(band) == 1 or (len(band) <= LONGEST * slack and not any(map(_stands_alone, band)))
 
 
 def cut(cards: Sequence[Card]) -> list[list[Card]]:
@@ -81,15 +82,18 @@ def cut(cards: Sequence[Card]) -> list[list[Card]]:
                 changes[index + 1] += 1
                 changes[last_use[value] + 1] -= 1
     live = list(accumulate(changes))  # live[i] values cross a cut before card i
-    stops = {
-        i + side for i, card in enumerate(order) if card.panes and _is_tall(card) for side in (0, 1)
-    }
+    stops = {i + side for i, card in enumerate(order) if _stands_alone(card) for side in (0, 1)}
     position = {card: index for index, card in enumerate(cards)}
+
+    def cost(index: int) -> tuple[int, bool]:
+        """Of equal cuts, avoid one that parts an input from its reader."""
+        return live[index], order[index - 1].kind == Kind.INPUT
+
     bands, start = [], 0
     for stop in sorted(stops | {len(order)}):
         while start < stop:
             choices = range(start + SHORTEST, min(start + LONGEST, stop - SHORTEST) + 1)
-            end = stop if stop - start <= LONGEST else min(choices, key=live.__getitem__)
+            end = stop if stop - start <= LONGEST else min(choices, key=cost)
             bands.append(sorted(order[start:end], key=position.__getitem__))
             start = end
     return bands

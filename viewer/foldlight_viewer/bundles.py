@@ -18,6 +18,7 @@ from foldlight_viewer.scene import Band
 MOST_WIRES = 100  # between two bands, before they are bundled
 _SHARED_LANES = 8  # values that many bands read, such as a mask, keep wires of their own
 _SHARED_READS = 3
+_GAP = 30  # between the trunk and what it passes
 
 Span = tuple[int, int]  # the band that makes a value, and the last that reads it
 
@@ -93,21 +94,23 @@ class Strand(NamedTuple):
 
 
 class Trunk:
-    """The way of a sheet's bundled values from band to band. `xs` is its place beside each."""
+    """The way of a sheet's bundled values from band to band. It runs straight down, at `x`."""
 
-    def __init__(self, bands: Sequence[Band], xs: Sequence[float]) -> None:
+    def __init__(self, bands: Sequence[Band], rights: Sequence[float]) -> None:
+        """`rights` says how far to the right each band reaches, with its lanes."""
         self._bands = bands
-        self._xs = xs
         self._spans = _spans((b.outlet.values for b in bands), (b.inlet.values for b in bands))
         skipped = ((first + 1, last) for first, last in self._spans.values())
         self._counts = _coverage(skipped, len(bands))
+        passed = (right for right, count in zip(rights, self._counts, strict=False) if count)
+        self.x = max(passed, default=0) + _GAP
 
     def beside(self, index: int) -> list[Strand]:
         """What passes this band."""
         if not self._counts[index]:
             return []
         passing = _Passing(self._spans, index, index, self._counts[index])
-        return [Strand(passing, self._xs[index], self._xs[index])]
+        return [Strand(passing, self.x, self.x)]
 
     def above(self, index: int) -> list[Strand]:
         """The strands in the seam above this band: from outlet or trunk, to inlet or trunk."""
@@ -115,15 +118,13 @@ class Trunk:
             return []
         outlet = self._bands[index - 1].outlet
         inlet = self._bands[index].inlet
-        upper = self._xs[index - 1]
-        lower = self._xs[index]
         read = outlet.values & self._spans.keys()  # the first bands alone may lack the readers
         joining = frozenset(value for value in read if self._spans[value][1] > index)
         staying = _Passing(self._spans, index - 1, index, self._counts[index] - len(joining))
         strands = [
             Strand(outlet.values & inlet.values, outlet.x, inlet.x),
-            Strand(joining, outlet.x, lower),
-            Strand(inlet.values - outlet.values, upper, inlet.x),
-            Strand(staying, upper, lower),
+            Strand(joining, outlet.x, self.x),
+            Strand(inlet.values - outlet.values, self.x, inlet.x),
+            Strand(staying, self.x, self.x),
         ]
         return [strand for strand in strands if strand.values]

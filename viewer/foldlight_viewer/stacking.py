@@ -12,7 +12,6 @@ from foldlight_viewer.geometry import WIRE_GAP, bend
 from foldlight_viewer.scene import Band, Part, Rect, Sheet, Wire
 
 Run = tuple[int, float, float]  # a value, and its x at the top and at the bottom
-_TRUNK_GAP = 3 * WIRE_GAP
 _reordered: WeakKeyDictionary[Band, tuple[tuple[int, ...], Band]] = WeakKeyDictionary()
 
 
@@ -91,7 +90,7 @@ def stack(bands: Sequence[Band]) -> Sheet:
         max([band.bounds.x + band.bounds.width, *lanes.values()])
         for band, lanes in zip(bands, all_lanes, strict=True)
     ]
-    trunk = Trunk(bands, [edge + _TRUNK_GAP for edge in rights])
+    trunk = Trunk(bands, rights)
     for index, (band, lanes) in enumerate(zip(bands, all_lanes, strict=True)):
         if len(band.boxes) == 1 and len(band.tops) > 1:
             band = _entering(

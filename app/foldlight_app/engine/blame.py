@@ -40,6 +40,11 @@ class RuleNote:
         self._file.close()
 
 
+def clear(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.truncate(folder / _NAME, 0)
+
+
 def running_rules(folder: Path) -> Path | None:
     """The rules file whose code was running in the engine that had this folder."""
     try:

@@ -63,7 +63,7 @@ class Engine(QObject):
     progressed = Signal(str)
     busy_changed = Signal()
     failed = Signal(object)
-    recorded = Signal(object)  # None, or why the recovery file could not be written
+    recorded = Signal(object)
     died = Signal(object)
     _arrived = Signal(object, object)
 
@@ -187,7 +187,7 @@ class Engine(QObject):
             if job and job.urgency == Urgency.COMMAND:
                 self.progressed.emit(message.text)
         elif isinstance(message, Recorded):
-            self.recorded.emit(message.error)
+            self.recorded.emit(message)
         elif isinstance(message, Reply) and job:
             self._running = None
             if message.error:
@@ -209,8 +209,9 @@ class Engine(QObject):
             forced=self._forced,
             unfinished=tuple(job for job in jobs if job and job.repeatable),
         )
-        self.close()
-        self._attach(Link())
+        self._waiting = []
+        self._running = None
+        self._attach(dead.successor())
         self.died.emit(death)
         self.busy_changed.emit()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import faulthandler
 import gc
 import os
 import queue
@@ -20,7 +19,6 @@ from foldlight_passes.errors import FoldlightError
 
 
 def main() -> None:
-    faulthandler.enable()  # a crash leaves its traceback in the log
     gc.set_threshold(200_000, 20, 100)  # a graph is many small objects that all stay
     requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
     stop, working = threading.Event(), threading.Lock()

@@ -4,22 +4,30 @@ from __future__ import annotations
 
 from typing import Any
 
+from foldlight_app.engine import blame
+from foldlight_passes import scratch
 from foldlight_passes.child import Process, Receive
-from foldlight_passes.scratch import Scratch
 
 
 class Link:
     """One engine process and its temporary folder, which a killed engine could not remove."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: scratch.Scratch | None = None) -> None:
         self.receive: Receive = lambda message: None
-        self._scratch = Scratch()
+        self._scratch = folder or scratch.Scratch()
         self.scratch = self._scratch.path
         self.process = Process("foldlight_app.engine.host", self._deliver)
         self.process.send(self.scratch)
 
     def _deliver(self, message: Any) -> None:
         self.receive(message)
+
+    def successor(self) -> Link:
+        """A new engine in place of this dead one. It keeps the folder: the disk may be full."""
+        self.process.stop()
+        scratch.sweep(self.scratch)
+        blame.clear(self.scratch)
+        return Link(self._scratch)
 
     def close(self) -> None:
         self.receive = lambda message: None

@@ -32,9 +32,14 @@ class Progress(NamedTuple):
 
 
 class Recorded(NamedTuple):
-    """The recovery file was written, or could not be."""
+    """A recovery file was written, or could not be."""
 
-    error: FoldlightError | None = None
+    failure: str = ""  # such as "No space left on device"
+
+    @classmethod
+    def failed(cls, error: FoldlightError) -> Recorded:
+        cause = error.__cause__
+        return cls(cause.strerror if isinstance(cause, OSError) and cause.strerror else str(error))
 
 
 class Opened(NamedTuple):
@@ -87,6 +92,8 @@ class Replayed(NamedTuple):
         """The number of lost steps, as a sentence."""
         if self.total == 1:
             return "The only step no longer applies."
+        if self.lost == self.total:
+            return f"None of the {self.total:,} steps applies any longer."
         verb = "applies" if self.lost == 1 else "apply"
         return f"{self.lost:,} of the {self.total:,} steps no longer {verb}."
 

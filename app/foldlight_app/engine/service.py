@@ -134,7 +134,7 @@ class Service:
             with contextlib.suppress(OSError):
                 os.truncate(self._recovery, 0)  # works even where the folder cannot be changed
             if has_steps:
-                self._send(Recorded(error))
+                self._send(Recorded.failed(error))
         else:
             self._send(Recorded())
 

@@ -37,19 +37,25 @@ class Banner(QFrame):
         self._expiry = QTimer(self, singleShot=True, interval=6000)
         self._expiry.timeout.connect(self.hide)
         self._lasting = False  # whether it stays when another model is opened
+        self._tone = "good"
+        session.restyled.connect(self._restyle)
         session.noticed.connect(self._announce)
         session.opened.connect(lambda: self.setVisible(self._lasting and not self.isHidden()))
         self.hide()
 
+    def _restyle(self) -> None:
+        colours = theme(self._session.theme)
+        self._sign.setText(_SIGNS[self._tone])
+        self._sign.setStyleSheet(
+            f"background: {colours[self._tone].name()}; color: {colours['base'].name()}; "
+            "font-weight: bold; border-radius: 3px; padding: 0 7px"
+        )
+
     def _announce(self, notice: Notice) -> None:
         if notice.sticky != self._sticky:
             return
-        colours = theme(self._session.theme)
-        self._sign.setText(_SIGNS[notice.tone])
-        self._sign.setStyleSheet(
-            f"background: {colours[notice.tone].name()}; color: {colours['base'].name()}; "
-            "font-weight: bold; border-radius: 3px; padding: 0 7px"
-        )
+        self._tone = notice.tone
+        self._restyle()
         self.text.setText(printable(notice.text[:1500]))
         clear(self._offers)
         for text, action in notice.offers:

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices, QFontDatabase, QTextCursor
+from PySide6.QtGui import QDesktopServices, QFontDatabase
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
@@ -111,7 +111,7 @@ def log_file(parent: QWidget) -> QDialog:
     viewer = QPlainTextEdit(text, readOnly=True)
     viewer.setAccessibleName("Log")
     viewer.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-    viewer.moveCursor(QTextCursor.MoveOperation.End)
+    viewer.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
     buttons = row(
         None,
         button("Copy Path", lambda: QApplication.clipboard().setText(str(path))),
@@ -120,8 +120,9 @@ def log_file(parent: QWidget) -> QDialog:
     )
     advice = label(f"Attach {path} to a bug report. It may name your files and nodes.", wrap=True)
     dialog.setLayout(column(advice, viewer, buttons, margin=10, spacing=8))
-    dialog.resize(860, 480)
+    dialog.resize(1000, 480)
     dialog.show()
+    viewer.verticalScrollBar().setValue(viewer.verticalScrollBar().maximum())
     return dialog
 
 

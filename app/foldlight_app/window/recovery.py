@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QLockFile
 
+from foldlight_app.engine.messages import Recorded
 from foldlight_app.window.session import Session
 from foldlight_passes import document
 from foldlight_passes.atomic import atomic_write
@@ -95,25 +96,22 @@ class Recovery:
     def _new_path(self) -> Path:
         return self._folder / f"{uuid.uuid4().hex}{document.SUFFIX}"
 
-    def _note_write(self, suffix: str, error: FoldlightError | None) -> None:
-        if error is None:
+    def _note_write(self, suffix: str, outcome: Recorded) -> None:
+        if outcome.failure:
+            self._behind.add(suffix)
+            self._warn(outcome.failure)
+        else:
             self._behind.discard(suffix)
             self._lock = self._lock or _lock(self.path)  # the disk may have been full at first
-        else:
-            self._behind.add(suffix)
-            self._warn(error)
 
-    def _warn(self, error: FoldlightError) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            logger.warning("No recovery file: %s", error)
-            reason = getattr(error.__cause__, "strerror", None) or error
-            self._session.notify(
-                f"Foldlight cannot keep a recovery file in {self._folder} ({reason}). "
-                "You can work on, but if the window crashes, what you have not saved is lost.",
-                "warning",
-                sticky=True,
-            )
+    def _warn(self, failure: str) -> None:
+        if self._has_warned:
+            return
+        self._has_warned = True
+        text = f"Cannot write a recovery file in {self._folder}: {failure.rstrip('.')}."
+        logger.warning(text)
+        advice = "You can keep working, but unsaved work is lost if the window crashes."
+        self._session.notify(f"{text} {advice}", "warning", sticky=True)
 
     def keep_draft(self, text: str | None) -> None:
         """Keep the scratchpad's text; None if there is nothing unsaved in it."""
@@ -127,9 +125,9 @@ class Recovery:
                 file.write(text.encode(errors="replace"))
         except FoldlightError as error:
             _empty(path)
-            self._note_write(_DRAFT, error)
+            self._note_write(_DRAFT, Recorded.failed(error))
         else:
-            self._note_write(_DRAFT, None)
+            self._note_write(_DRAFT, Recorded())
 
     def keep_apart(self, history: Document) -> Path:
         """Write a history that is no longer the open one. The next start offers it, too."""
@@ -137,7 +135,7 @@ class Recovery:
         try:
             document.write(history, path, durable=False)
         except FoldlightError as error:
-            self._warn(error)
+            self._warn(Recorded.failed(error).failure)
         return path
 
     def abandoned(self) -> Abandoned | None:

@@ -132,8 +132,9 @@ class Revival:
     def _set_aside(self, history: Document, replayed: Replayed, message: str) -> None:
         entry = SetAside(history, replayed.lost, self._recovery.keep_apart(history))
         self.set_aside.append(entry)
+        advice = "The full history is set aside for you to save."
         self._report(
-            f"{message} {replayed.loss} The full history is set aside for you to save.",
+            " ".join([message, replayed.loss, *replayed.problems[:1], advice]),
             "bad",
             [("Save Full History…", partial(self.save, entry, lambda: None))],
         )

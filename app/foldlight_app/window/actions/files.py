@@ -20,6 +20,7 @@ from foldlight_app.window.commands import (
     command,
 )
 from foldlight_app.window.recovery import Abandoned
+from foldlight_app.window.session import Offer
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.reading import stamp
 from foldlight_passes.text import plural
@@ -178,13 +179,20 @@ class Files:
             text = f"Foldlight did not close properly. Your work on {work.name} can be restored."
             self._offer(work, text)
 
-    def _offer(self, work: Abandoned, text: str) -> None:
+    def _offer(self, work: Abandoned, text: str, text_alone_too: bool = False) -> None:
+        def restore(part: Abandoned) -> None:
+            self._window.unsaved.settle_open(partial(self._restore, part))
+
         def discard() -> None:
             recovery.remove(work.path)
             self.offer_recovery()
 
-        restore = partial(self._window.unsaved.settle_open, partial(self._restore, work))
-        self._session.notify(text, "warning", ("Restore", restore), ("Discard", discard))
+        offers: list[Offer] = [("Restore", partial(restore, work)), ("Discard", discard)]
+        if text_alone_too and work.draft:
+            offers.insert(
+                1, ("Restore Only the Text", partial(restore, work._replace(history=None)))
+            )
+        self._session.notify(text, "warning", *offers)
 
     def _restore(self, work: Abandoned) -> None:
         window = self._window
@@ -198,9 +206,8 @@ class Files:
             self._report("Restored the work", replayed)
 
         def given_up(error: FoldlightError | None) -> None:
-            self._offer(
-                work, f"{error or ''} Your work on {work.name} is not restored yet.".strip()
-            )
+            text = f"Your work on {work.name} is not restored yet."
+            self._offer(work, f"{error} {text}" if error else text, text_alone_too=True)
 
         if work.history is None:
             window.scratchpad.begin(then=partial(restored, Replayed()))

@@ -14,7 +14,7 @@ from foldlight_app.window.session import Session
 from foldlight_passes.errors import FoldlightError
 
 _SAVE_FIRST = "Save History First…"
-_MOST_PROBLEMS = 4
+_MOST_PROBLEMS = 3
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ class Replay:
             self.session.complain(error)
 
     def _ask(self, replayed: Replayed) -> None:
-        reasons = list(replayed.problems[:_MOST_PROBLEMS])
+        reasons = [f"• {problem}" for problem in replayed.problems[:_MOST_PROBLEMS]]
         if len(replayed.problems) > _MOST_PROBLEMS:
-            reasons.append("…")
+            reasons.append("• …")
         answers = [f"{self.verb} Without {'It' if replayed.lost == 1 else 'Them'}"]
         if self.save_first:
             answers.insert(0, _SAVE_FIRST)
