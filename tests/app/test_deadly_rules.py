@@ -65,7 +65,7 @@ def test_the_model_that_was_being_opened_is_opened(user, deaths):
 
 
 def test_a_rule_that_kills_after_it_has_returned_is_suspected(user, deaths):
-    trap = "type(facts.model).constant_bytes = property(lambda _: __import__('os')._exit(3))"
+    trap = f"__import__('pickle').dump = lambda *_: {EXIT}"  # as the engine sends its answer
     user.load_rules("late.py", deadly("Neg", trap))
     assert (len(deaths), "without late.py" in user.banner) == (2, True)
     user.do("undo")
