@@ -80,7 +80,9 @@ def _allowed(expected: Array, found: Array, is_narrow: bool, tolerance: Toleranc
     if not changed.any():  # beside zeros, all large numbers may be a mask's
         scale = min(scale, 1)
     noise = _LAST_BITS * min(scale, 1)
-    if scale and tolerance is not Tolerance.BESIDE_LARGEST:
+    if tolerance is Tolerance.BESIDE_LARGEST:
+        noise = min(_LAST_BITS, scale / 100)
+    elif scale:
         telling = ordinary[ordinary > noise]
         scale = min(scale, _SPREAD * float(telling[(telling.size - 1) // 2]))
     if is_narrow:

@@ -167,8 +167,12 @@ def _gather_nd(node: Node, facts: Facts, shapes: list[Shape]) -> Iterator[Condit
         stack.operands, shapes[0][node.attr("batch_dims", 0) :], strict=False
     ):
         largest = _largest_index(indices, facts)
-        if largest is not None:
+        if largest is None:
+            continue
+        if isinstance(largest, int) or isinstance(length, int):
             yield Condition(operator.lt, largest, length)
+        else:  # a longer axis would run too, but its end would go unread
+            yield Condition(operator.eq, largest + 1, length)
 
 
 def _largest_index(indices: Value, facts: Facts) -> Dim | None:

@@ -50,7 +50,9 @@ def _load_numpy(path: Path) -> Array | Feeds:
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
-            return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+            if isinstance(loaded, np.ndarray):
+                return loaded
+            arrays = dict(loaded)
     except FileNotFoundError:
         raise FoldlightError(f"{path} does not exist.") from None
     except Exception as error:  # zipfile, its codecs and numpy's header parser share no base
@@ -61,6 +63,10 @@ def _load_numpy(path: Path) -> Array | Feeds:
         else:
             reason = f"it is damaged ({shorten(str(error) or type(error).__name__, 100)})"
         raise FoldlightError(f"Cannot read {path}: {reason}.") from error
+    for name, array in arrays.items():
+        if not isinstance(array, np.ndarray):
+            raise FoldlightError(f"Cannot read {path}: it is damaged ('{name}' is not an array).")
+    return arrays
 
 
 def _load_json(path: Path) -> Feeds:

@@ -71,8 +71,9 @@ def _blame(check: Check, position: int, comparison: Comparison) -> Culprit:
     record = check.first.workspace.history.records[position - 1]
     step = name_step(check.first, position)
     sentence = f"{step}, is the first to change the result. {record.summary}"
-    for feeds in check.trial.feeds if comparison.after else []:
-        if wrong := Audit(check.first._replace(optimize=False), feeds).judge_step(position):
+    on_cpu = Subject(check.first.workspace, 0)  # a device's own faults are in the check's reason
+    for feeds in check.trial.feeds:
+        if wrong := Audit(on_cpu, feeds).judge_step(position):
             new = wrong.mismatch.pair.new.value
             apart = wrong.mismatch.difference
             sentence += f" The first tensor to differ is {quote(apart.output)}{by_how_much(apart)}."

@@ -72,3 +72,24 @@ def test_an_unavailable_device_says_what_is_missing_and_never_falls_back(open_mo
     assert device.missing in str(error.value)
     with pytest.raises(FoldlightError, match="no device 'abacus'"):
         workspace.run(options=RunOptions("abacus"))
+
+
+def test_a_difference_on_the_gpu_alone_is_said_to_be_so(software_gpu, apply_rule):
+    """WGSL promises nothing for the sine of a huge number, and float64 runs on the CPU."""
+    source = model("f = Cast<to=1>(i)  h = Mul(f, 1e15)  y = Sin(h)", i="int32[64]")
+    with Workspace(source) as workspace:
+        apply_rule(workspace, "Sin", "op.Cast(op.Sin(op.Cast(a, to=11)), to=1)")
+        assert workspace.check().verdict in ("identical", "within rounding")
+        comparison = workspace.check(options=RunOptions("webgpu"))
+        assert comparison.verdict == "different"
+        assert "only on WebGPU" in comparison.reason
+        assert "On the CPU the two models agree" in comparison.reason
+        culprit = workspace.first_bad_step(options=RunOptions("webgpu"))
+        assert (culprit.position, "only on WebGPU" in culprit.sentence) == (1, True)
+
+
+def test_a_wrong_rule_is_not_blamed_on_the_gpu(software_gpu, apply_rule):
+    with Workspace(model("y = Add(x, z)", x="float[4]", z="float[4]")) as workspace:
+        apply_rule(workspace, "Add", "op.Sub(a, b)")
+        comparison = workspace.check(options=RunOptions("webgpu"))
+        assert (comparison.verdict, "only on" in comparison.reason) == ("different", False)
