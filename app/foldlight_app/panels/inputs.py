@@ -30,11 +30,17 @@ from foldlight_app.window.widgets import (
 from foldlight_passes.runtime.results import InputForm
 from foldlight_viewer.cards import clip
 
+_AUTOMATIC = "automatic"
+_GENERATED = "generated"
+_MOST_DIGITS = 10
+
 
 class InputsForm(Panel):
+    """The table of open dimensions and inputs. It edits the session's `inputs`."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = table("Inputs", "Input or length", "Value")
+        self.tree = table("Inputs", "Name", "Value")
         self.tree.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.seed = QSpinBox(prefix="Seed ", maximum=2**31 - 1)
         self.seed.setAccessibleName("Seed")
@@ -94,15 +100,16 @@ class InputsForm(Panel):
         )
         rows = [
             item(
-                [name, str(inputs.sizes.get(name, size))],
+                [name, str(inputs.sizes.get(name, _AUTOMATIC))],
                 f"size {name}",
-                "An open dimension. Click to edit its length.",
+                f"An open dimension. A run tries {size} first, and a comparison another length "
+                "too. Click to fix its length.",
             )
             for name, size in form.sizes.items()
         ]
         rows += [
             item(
-                [f.name, inputs.typed.get(f.name, "generated")],
+                [f.name, inputs.typed.get(f.name, _GENERATED)],
                 f"input {f.name}",
                 f"{f.type}. Click to type a value, such as 16000 or [1, 2].",
             )
@@ -114,17 +121,31 @@ class InputsForm(Panel):
         self.tree.addTopLevelItems(rows)
 
     def _edit(self, entry: QTreeWidgetItem) -> None:
-        (kind, _, name), text, inputs = (
-            entry.data(0, DATA).partition(" "),
-            entry.text(1).strip(),
-            self.session.inputs,
-        )
+        kind, _, name = entry.data(0, DATA).partition(" ")
+        text = entry.text(1).strip()
         if kind == "input":
-            given = {} if text in ("", "generated") else {name: text}
-            self._set(typed={k: v for k, v in inputs.typed.items() if k != name} | given)
-            entry.setText(1, text or "generated")
-        elif text.isascii() and text.isdigit() and len(text) < 11:
-            self._set(sizes={**inputs.sizes, name: int(text)})
-        elif self._form:
+            entry.setText(1, self._set_value(name, text))
+        else:
+            entry.setText(1, self._set_length(name, text))
+
+    def _set_value(self, name: str, text: str) -> str:
+        """Gives what the table should show."""
+        typed = dict(self.session.inputs.typed)
+        if text in ("", _GENERATED):
+            typed.pop(name, None)
+        else:
+            typed[name] = text
+        self._set(typed=typed)
+        return text or _GENERATED
+
+    def _set_length(self, name: str, text: str) -> str:
+        """Gives what the table should show."""
+        sizes = dict(self.session.inputs.sizes)
+        if text in ("", _AUTOMATIC):
+            sizes.pop(name, None)
+        elif text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS:
+            sizes[name] = int(text)
+        else:
             self.session.notify(f"'{text}' is not a length: give a whole number.", "bad")
-            entry.setText(1, str(inputs.sizes.get(name, self._form.sizes[name])))
+        self._set(sizes=sizes)
+        return str(sizes.get(name, _AUTOMATIC))

@@ -38,6 +38,8 @@ from foldlight_passes.runtime.results import (
 )
 from foldlight_passes.view import Highlight, Role
 
+_MOST_REMARKS = 3
+
 
 def _on_another_device(session: Session) -> bool:
     return a_sound_model(session) and session.run_options.device != "cpu"
@@ -146,9 +148,11 @@ class RunPanel(Panel):
         session.measured.emit()
 
     def _present(self, comparison: Comparison, names: tuple[str, str], search: str) -> None:
-        offers = [search] * (comparison.verdict == DIFFERENT) + [
-            link("save_outputs", "Save the outputs…")
-        ] * bool(comparison.after)
+        offers = []
+        if comparison.verdict == DIFFERENT:
+            offers.append(search)
+        if comparison.after:
+            offers.append(link("save_outputs", "Save the outputs…"))
         self.page.put(comparison_html(comparison, names, offers))
         self._mark_fallback(comparison.after)
 
@@ -225,11 +229,13 @@ class RunPanel(Panel):
         self._start("Comparing each node", "first_divergence", self._blame)
 
     def _blame(self, culprit: Culprit) -> None:
-        session, self._culprit = self.session, culprit
-        offers = [link("drop_culprit", "Replay the history without it")] * bool(culprit.position)
-        offers += [link("save_culprit", "Save the nodes around it, with their inputs…")] * bool(
-            culprit.node
-        )
+        session = self.session
+        self._culprit = culprit
+        offers = []
+        if culprit.position:
+            offers.append(link("drop_culprit", "Replay the history without it"))
+        if culprit.node:
+            offers.append(link("save_culprit", "Save the nodes around it, with their inputs…"))
         self.page.put(f"<p>{escape(culprit.sentence)}</p><p>{' · '.join(offers)}</p>")
 
         def point(_: object = None) -> None:
@@ -260,8 +266,15 @@ class RunPanel(Panel):
                 [self._culprit.node],
                 path,
                 self.session.inputs,
-                then=lambda _: self.session.notify(done),
+                then=partial(self._announce_saved, done),
             )
+
+    def _announce_saved(self, done: str, remarks: list[str] | None) -> None:
+        """`remarks` name the arrays that a .npz file cannot hold as they are."""
+        if remarks:
+            self.session.notify(" ".join([done, *remarks[:_MOST_REMARKS]]), "warning")
+        else:
+            self.session.notify(done)
 
     @command("-Run", "Save the &Outputs…", needs=a_sound_model)
     def save_outputs(self) -> None:
@@ -270,5 +283,5 @@ class RunPanel(Panel):
             self, "Save the outputs", Path("outputs.npz"), "NumPy (*.npz)"
         ):
             self.engine.do(
-                "Saving", "save_outputs", path, then=lambda _: self.session.notify(f"Saved {path}.")
+                "Saving", "save_outputs", path, then=partial(self._announce_saved, f"Saved {path}.")
             )

@@ -189,7 +189,8 @@ class Check:
         case = differing(findings)[0].case
         if case is self.trial.cases[0]:
             return ""
-        return f"It shows with {str(case) or 'a second set of values'}."
+        details = f" ({case})" if str(case) else ""
+        return f"It shows on a further set of inputs{details}."
 
     def _why_unchecked(self, second: Subject, rows: Sequence[Difference]) -> list[str]:
         random = self._random_outputs(second)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from foldlight_passes.text import shorten
 
 Declared = Sequence[object] | None  # lengths; those that are not int are open
 
+_MOST_SEARCHED = 100_000
 _WORDS = {"true": "true", "false": "false", "nan": "NaN", "inf": "Infinity"}
 
 
@@ -44,8 +46,9 @@ def conform(name: str, data: Any, dtype: int, shape: Declared) -> Array:
         raise FoldlightError(f"The rows of '{name}' are not all of one length.") from None
     array = _converted(given, dtype)
     if array is None:
-        shown = shorten(str(given.tolist()), 40) if given.size <= 8 else f"{given.dtype} data"
-        raise FoldlightError(f"'{name}' is {dtype_name(dtype)}, which cannot hold {shown}.")
+        raise FoldlightError(
+            f"'{name}' is {dtype_name(dtype)}, which cannot hold {_misfit(data, dtype)}."
+        )
     if shape is None:
         return array
     fixed = [dim for dim in shape if isinstance(dim, int)]
@@ -60,12 +63,28 @@ def conform(name: str, data: Any, dtype: int, shape: Declared) -> Array:
     return array
 
 
+def _misfit(data: Any, dtype: int) -> str:
+    """The first element that the type cannot hold, and where it is."""
+    items = data if isinstance(data, np.ndarray) else np.asarray(data, object)
+    for index, item in islice(np.ndenumerate(items), _MOST_SEARCHED):
+        if _converted(np.asarray(item), dtype) is None:
+            shown = repr(str(item)) if isinstance(item, str) else str(item)
+            return shorten(shown, 40) + (f", at {list(index)}" if index else "")
+    return f"this {items.dtype} data"
+
+
 def _converted(given: Array, dtype: int) -> Array | None:
     if dtype == STRING:
+        if any(item is None or isinstance(item, list | dict) for item in given.flat):
+            return None
         items = [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in given.flat]
         return np.array(items, object).reshape(given.shape)
     target = numpy_dtype(dtype)
-    if given.dtype.kind in "OUS" or (given.dtype.kind == "c" and target.kind != "c"):
+    if (
+        given.dtype.kind in "OUSMm"
+        or given.dtype.names
+        or (given.dtype.kind == "c" and target.kind != "c")
+    ):
         return None
     with np.errstate(all="ignore"):
         array = given.astype(target)

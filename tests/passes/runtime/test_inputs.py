@@ -38,9 +38,19 @@ def attempts(monkeypatch):
 @pytest.mark.parametrize(
     ("body", "rank", "named", "lengths"),
     [
-        ("k = Concat<axis=1>(past, x)  y = Mul(k, mask)", 2, CACHE, {"b": 1, "new": 16, "old": 16, "total": 32}),
+        (
+            "k = Concat<axis=1>(past, x)  y = Mul(k, mask)",
+            2,
+            CACHE,
+            {"b": 1, "new": 16, "old": 16, "total": 32},
+        ),
         (f"{POSITIONS}  y = Gather(w, r)", 2, {"x": "float[1,n]", "w": weights(9, 2)}, {"n": 9}),
-        (f"{POSITIONS}  p = Add(2, r)  y = Gather(w, p)", 2, {"x": "float[1,n]", "w": weights(9, 2)}, {"n": 7}),
+        (
+            f"{POSITIONS}  p = Add(2, r)  y = Gather(w, p)",
+            2,
+            {"x": "float[1,n]", "w": weights(9, 2)},
+            {"n": 7},
+        ),
         ('y = Pad<mode="reflect">(x, [70, 70])', 1, {"x": "float[n]"}, {"n": 71}),
         ("y = Conv(x, w)", 3, {"x": "float[1,c,n]", "w": weights(1, 5, 41)}, {"c": 5, "n": 41}),
         ("y = Reshape(x, [-1, 37])", 2, {"x": "float[n]"}, {"n": 37}),
@@ -49,7 +59,7 @@ def attempts(monkeypatch):
         ("y, i = TopK(x, [50])", 1, {"x": "float[n]"}, {"n": 50}),
         ("y, z = Split(x, [40, 5])", 1, {"x": "float[n]"}, {"n": 45}),
     ],
-)  # fmt: skip
+)
 def test_lengths_are_solved_for_not_guessed(open_model, attempts, body, rank, named, lengths):
     workspace = opened(open_model, body, rank, **named)
     assert workspace.run().lengths == lengths
@@ -199,3 +209,18 @@ def test_an_archive_of_other_things_is_refused(open_model, tmp_path):
         open_model(model("y = Identity(x)", x="string", outputs="string y")).run(
             InputSpec(file=tmp_path / "x.npz")
         )
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "words"),
+    [
+        ("float", '[[1, 2], [3, "n/a"]]', r"cannot hold 'n/a', at \[1, 1\]"),
+        ("int64", "[[1, 2.5], [3, 4]]", r"cannot hold 2.5, at \[0, 1\]"),
+        ("string", '[["a", "b"], [null, "d"]]', r"cannot hold None, at \[1, 0\]"),
+    ],
+)
+def test_a_bad_element_of_a_json_file_is_named(open_model, tmp_path, kind, text, words):
+    (tmp_path / "x.json").write_text(f'{{"x": {text}}}')
+    workspace = open_model(model("y = Identity(x)", x=f"{kind}[2,2]", outputs=f"{kind}[2,2] y"))
+    with pytest.raises(FoldlightError, match=words):
+        workspace.run(InputSpec(file=tmp_path / "x.json"))

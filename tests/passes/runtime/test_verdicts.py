@@ -37,7 +37,12 @@ def branches(then, otherwise):
             "Mul",
             FIRST,
         ),
-        ("y = Where(keep, x, 0.0)", {"x": "float[8]", "keep": "bool[8]"}, "Where", "op.Identity(b)"),
+        (
+            "y = Where(keep, x, 0.0)",
+            {"x": "float[8]", "keep": "bool[8]"},
+            "Where",
+            "op.Identity(b)",
+        ),
         (
             "s = Add(x, mask)  y = Softmax(s)",
             {"x": "float[2,8]", "mask": "float[2,8]"},
@@ -51,13 +56,18 @@ def branches(then, otherwise):
             "Relu",
             "op.Max(op.ReduceMax(a, np.array([0])), op.Sub(a, a))",
         ),
-        ("y = Size(x)  y1 = Neg(z)", {"x": "float[n]", "z": "float[m]"}, "Size", "op.Size(node.graph.inputs[1])"),
+        (
+            "y = Size(x)  y1 = Neg(z)",
+            {"x": "float[n]", "z": "float[m]"},
+            "Size",
+            "op.Size(node.graph.inputs[1])",
+        ),
         ("y = Size(x)", {"x": "float[n]"}, "Size", "constant(np.int64(16))"),
         ("y = Mul(i, i)", {"i": "int64[32]"}, "Mul", FIRST),
         ("y = Abs(x)", {"x": "float[4]"}, "Abs", FIRST),
         ("y = Mul(x, speed)", {"x": "float[9]", "speed": "float[1]"}, "Mul", FIRST),
     ],
-)  # fmt: skip
+)
 def test_the_inputs_show_a_wrong_rule(rewritten, body, inputs, kind, result):
     workspace = rewritten(model(body, **inputs), kind, result)
     assert workspace.check().verdict == "different"
@@ -67,7 +77,7 @@ def test_the_inputs_show_a_wrong_rule(rewritten, body, inputs, kind, result):
 def test_a_difference_says_which_inputs_show_it(rewritten):
     source = model("y = Mul(x, mask)", x="float[batch,8]", mask="float[batch,8]")
     reason = rewritten(source, "Mul", FIRST).check().reason
-    assert reason.startswith("It shows with holes in the masks and batch=3. Step 1, mine, is wrong")
+    assert "set of inputs (holes in the masks and batch=3). Step 1, mine, is wrong" in reason
 
 
 def test_an_additive_mask_keeps_a_place_with_zero(open_model):
@@ -118,14 +128,18 @@ def test_a_random_output_excuses_only_itself(rewritten):
     ("body", "functions"),
     [
         ("y, y1 = local.f(x)", "def f (a) => (r, n) { r = RandomNormalLike(a)  n = Neg(a) }"),
-        ("r = RandomNormalLike(x)  y, y1 = local.f(r, x)", "def f (a, b) => (c, d) { c = Neg(a)  d = Neg(b) }"),
         (
-            "y, y1 = If(true)<then_branch = t () => (float[4] a, float[4] b) { a = RandomNormalLike(x) "
-            "b = Neg(x) }, else_branch = e () => (float[4] c, float[4] d) { c = Abs(x)  d = Abs(x) }>",
+            "r = RandomNormalLike(x)  y, y1 = local.f(r, x)",
+            "def f (a, b) => (c, d) { c = Neg(a)  d = Neg(b) }",
+        ),
+        (
+            """y, y1 = If(true)<
+            then_branch = t () => (float[4] a, float[4] b) { a = RandomNormalLike(x)  b = Neg(x) },
+            else_branch = e () => (float[4] c, float[4] d) { c = Abs(x)  d = Abs(x) }>""",
             "",
         ),
     ],
-)  # fmt: skip
+)
 def test_randomness_is_followed_through_bodies(open_model, body, functions):
     comparison = open_model(model(body, functions=functions, x="float[4]")).check()
     assert verdicts(comparison) == {"y": "not checked", "y1": "identical"}
@@ -205,10 +219,14 @@ LAST = "op.{}(a, axis=1, select_last_index=1)"
     [
         ("y = ArgMax<axis=1>(x)", "ArgMax", LAST.format("ArgMax")),
         ("i = ArgMin<axis=1>(x)  y = Cast<to=6>(i)", "ArgMin", LAST.format("ArgMin")),
-        ("r = Relu(x)  y = ArgMax<axis=1, keepdims=0>(r)", "Relu", "op.Add(a, f32([0, 0, 1e-6, 2e-6]))"),
+        (
+            "r = Relu(x)  y = ArgMax<axis=1, keepdims=0>(r)",
+            "Relu",
+            "op.Add(a, f32([0, 0, 1e-6, 2e-6]))",
+        ),
         ("r = Relu(x)  y1, y = TopK(r, [2])", "Relu", "op.Add(a, f32([0, 0, 1e-6, 2e-6]))"),
     ],
-)  # fmt: skip
+)
 def test_a_tie_is_no_wrong_model(rewritten, body, kind, result):
     workspace = rewritten(model(body, x="float[2,4]"), kind, result)
     comparison = workspace.check(TIED)
