@@ -31,15 +31,15 @@ def _table(rows: Iterable[str]) -> str:
 
 
 def comparison_html(comparison: Comparison, names: tuple[str, str], offers: Sequence[str]) -> str:
-    """The verdict and its reason, then each output, the inputs that were tried, and the times."""
+    """The verdict and its reason, the times, each output, and the inputs that were tried."""
     headline = str(comparison).removesuffix(comparison.reason)
     parts = [
         f"<p><span class={_tone(comparison.verdict)}><b>{escape(headline)}</b></span>"
         f"{escape(comparison.reason)}</p>",
         f"<p>{' · '.join(offers)}</p>",
+        _times_html(comparison, names),
         _outputs_html(comparison.differences),
         _cases_html(comparison.cases),
-        _times_html(comparison, names),
     ]
     return "".join(parts)
 

@@ -33,11 +33,11 @@ def _count(value: Value, facts: Facts) -> float:
 def is_setting(value: Value, facts: Facts) -> bool:
     """A single flag or number, beside some other input that is the data."""
     fact = facts[value]
-    others = [v for v in facts.model.graph.inputs if v is not value and not v.default]
     if _count(value, facts) != 1 or (fact.rank or 0) > 1:
         return False
+    others = (v for v in facts.model.graph.inputs if v is not value and not v.default)
     if fact.dtype == BOOL:
-        return bool(others) or any(user.kind == "If" for user, _ in readers(value))
+        return any(others) or any(user.kind == "If" for user, _ in readers(value))
     if any(user.kind == "Gather" and user.input(1) is read for user, read in readers(value)):
         return False  # a token
     if fact.dtype in FLOATS:

@@ -15,7 +15,7 @@ from foldlight_passes.runtime.results import DIFFERENT, IDENTICAL, NOT_CHECKED, 
 
 EMPTY = "empty"
 _ORDER = (IDENTICAL, ROUNDING, NOT_CHECKED, DIFFERENT)
-_MOST_NANS = 0.75  # with a larger share of NaNs, too little is left to judge by
+_MOST_NANS = 2 / 3  # with a larger share of NaNs, too little is left to judge by
 _OUTLIER = 100  # an outlier is above this, and this many times the magnitude below it
 _SPREAD = 10  # the scale is at most this many times the median magnitude
 _LAST_BITS = 1e-6  # of float32: a Sigmoid near 0 is no more exact than it is near 1

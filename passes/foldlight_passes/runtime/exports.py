@@ -37,6 +37,12 @@ class Tap(NamedTuple):
     def name(self) -> str:
         return f"foldlight_tap_{self.value.id}_in_{self.scope.id}"
 
+    @property
+    def is_stacked(self) -> bool:
+        """Whether it comes out with a first axis that counts iterations."""
+        owners = (graph.owner for graph in self.scope.scopes())
+        return any(owner and owner.kind != "If" for owner in owners)
+
 
 class Override(NamedTuple):
     """A result in the main graph whose users read a new input instead. A tap gets the result."""
@@ -81,14 +87,14 @@ def _override(main: onnx.GraphProto, overrides: Mapping[str, Override]) -> dict[
 
 
 def _tap(main: onnx.GraphProto, tap: Tap, name: str, dtype: int) -> None:
-    """Make a value an output. It leaves a Loop stacked by iteration, and an If empty if not run."""
+    """Make a value an output. It leaves a loop stacked by iteration, and an If empty if not run."""
     value = tap.value
     if tap.scope.function:
         raise FoldlightError(f"{value} is inside a function. Inline the call to see its value.")
     scopes: list[Graph] = list(tap.scope.scopes())[::-1]
     path: list[tuple[onnx.GraphProto, onnx.NodeProto | None]] = [(main, None)]
     for graph in scopes[1:]:
-        if graph.owner is None or graph.owner.kind not in ("If", "Loop") or not dtype:
+        if graph.owner is None or graph.owner.kind not in ("If", "Loop", "Scan") or not dtype:
             raise FoldlightError(f"{value} cannot be brought out of {graph.owner}.")
         owner = next(node for node in path[-1][0].node if node.name == _tag(graph.owner))
         path.append((next(a.g for a in owner.attribute if a.name == graph.slot), owner))
@@ -99,6 +105,9 @@ def _tap(main: onnx.GraphProto, tap: Tap, name: str, dtype: int) -> None:
         if node is not None:
             name = inner[:-1]
             node.output.append(name)
+            for attribute in node.attribute:
+                if attribute.name in ("scan_output_axes", "scan_output_directions"):
+                    attribute.ints.append(0)
             for other in (a.g for a in node.attribute if a.HasField("g") and a.g is not body):
                 empty = helper.make_tensor("empty", dtype, [0], [])
                 other.node.append(helper.make_node("Constant", [], [inner], value=empty))

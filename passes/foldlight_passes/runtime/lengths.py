@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
-from itertools import combinations, count, islice
+from itertools import combinations_with_replacement, count, islice
 
 from foldlight_passes.model.shapes import dims
 from foldlight_passes.model.shapes.dims import Atom
@@ -16,6 +16,7 @@ from foldlight_passes.runtime.inputs import Lengths, required_inputs
 _LONGEST_TRIED = 4096
 _REPAIRS_WEIGHED = 8
 _MOST_ROUNDS = 64
+_MOST_DISTINCT = 32
 _LADDER = (32, 64, 128, 256, 512, 1024, 8, 4, 2, 1)
 _IMAGE_STRIDE = 32  # what convolutional networks commonly shrink an image by
 
@@ -125,12 +126,12 @@ def guesses(usual: Lengths, fixed: Collection[str]) -> Iterator[Lengths]:
     long = [name for name in free if usual[name] > 1] or free
     for length in _LADDER:
         yield usual | dict.fromkeys(long, length)
+    seen = sorted({length for length in usual.values() if length > 1})
+    sums = [sum(pair) for pair in combinations_with_replacement(seen, 2)]
     for name in long:
-        others = [usual[other] for other in usual if other != name and usual[other] > 1]
-        for length in dict.fromkeys([*others, *map(sum, combinations(others, 2))]):
-            yield usual | {name: length}
-        yield usual | {name: usual[name] + 1}
-        yield usual | {name: 1}
+        for length in dict.fromkeys([*seen, *sums, usual[name] + 1, 1]):
+            if length != usual[name]:
+                yield usual | {name: length}
     for length in (2, 16):
         yield usual | dict.fromkeys(free, length)
     for length in range(3, 33):
@@ -149,9 +150,12 @@ def other_length(length: int, taken: Collection[int] = ()) -> int:
 
 
 def all_apart(lengths: Lengths, fixed: Collection[str]) -> Lengths:
-    """Another length for each free dimension, and no two alike."""
+    """Another length for each free dimension, and no two alike unless there are very many."""
     result = dict(lengths)
+    taken = set(lengths.values())
     for name, length in lengths.items():
         if name not in fixed:
-            result[name] = other_length(length, result.values())
+            result[name] = other_length(length, taken)
+            if len(taken) < _MOST_DISTINCT:
+                taken.add(result[name])
     return result

@@ -76,7 +76,7 @@ def mismatches(
         apart = difference(names[pair], old, new, tolerance)
         if apart.verdict != DIFFERENT:
             continue
-        if _is_in_loop(pair.old):
+        if pair.old.is_stacked:
             found.append(Mismatch(pair, apart, _starts_wrong(old, new)))
         elif pair not in choosers or not is_tie(choosers[pair], before[data[pair].name], old, new):
             found.append(Mismatch(pair, apart))
@@ -87,10 +87,6 @@ def _tensor_type(held: Any) -> int:
     if isinstance(held, np.ndarray):
         return int(helper.np_dtype_to_tensor_dtype(held.dtype))
     return held.dtype if isinstance(held, Packed) else 0
-
-
-def _is_in_loop(tap: Tap) -> bool:
-    return any(graph.owner and graph.owner.kind == "Loop" for graph in tap.scope.scopes())
 
 
 def _starts_wrong(old: Any, new: Any) -> bool:

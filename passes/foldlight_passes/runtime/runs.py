@@ -6,13 +6,14 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from foldlight_passes.errors import FoldlightError
+from foldlight_passes.rewrite.history import Record
 from foldlight_passes.runtime import arrays, exports
 from foldlight_passes.runtime.checking import Check
 from foldlight_passes.runtime.exports import Override, Tap
-from foldlight_passes.runtime.packed import CPU, Device, Outputs
+from foldlight_passes.runtime.packed import CPU, Device, Feeds, Outputs
 from foldlight_passes.runtime.results import (
     NOT_CHECKED,
     Comparison,
@@ -31,6 +32,15 @@ if TYPE_CHECKING:
 _KEPT_EXPORTS = 2
 
 
+class Evidence(NamedTuple):
+    """The set of inputs on which a search found a node to differ."""
+
+    node: int
+    state: Record | None  # of the history
+    inputs: str  # the `repr` of the InputSpec, which may hold arrays
+    feeds: Feeds
+
+
 class Runs:
     """The runs of one workspace, which owns it: their devices, files and last outputs."""
 
@@ -41,6 +51,7 @@ class Runs:
         self._devices: list[Device] = []
         self._inputs_file: Path | None = None
         self.last_outputs: Outputs = {}
+        self.evidence: Evidence | None = None
 
     def close(self) -> None:
         """Remove the temporary files."""

@@ -19,7 +19,7 @@ from foldlight_passes.runtime.compare import as_array, by_how_much, difference
 from foldlight_passes.runtime.excuses import name_step
 from foldlight_passes.runtime.exports import Tap
 from foldlight_passes.runtime.own_results import Audit
-from foldlight_passes.runtime.packed import CPU
+from foldlight_passes.runtime.packed import CPU, Feeds
 from foldlight_passes.runtime.randomness import random_values
 from foldlight_passes.runtime.results import (
     DIFFERENT,
@@ -29,6 +29,7 @@ from foldlight_passes.runtime.results import (
     InputSpec,
     RunOptions,
 )
+from foldlight_passes.runtime.runs import Evidence
 from foldlight_passes.runtime.sessions import Subject
 from foldlight_passes.runtime.trials import NO_TRIAL, find_trial
 from foldlight_passes.text import plural, quote
@@ -64,20 +65,23 @@ def first_bad_step(workspace: Workspace, inputs: InputSpec, options: RunOptions)
     elif position > 1 and is_bad(position - 1):  # a constant output has hidden an earlier step
         position = bisect_left(range(position - 1), True, lo=1, key=is_bad)
     workspace.runs.last_outputs = last_outputs
-    return _blame(check, position, comparisons[position])
+    return _blame(check, position, comparisons[position], inputs)
 
 
-def _blame(check: Check, position: int, comparison: Comparison) -> Culprit:
-    record = check.first.workspace.history.records[position - 1]
+def _blame(check: Check, position: int, comparison: Comparison, inputs: InputSpec) -> Culprit:
+    workspace = check.first.workspace
+    record = workspace.history.records[position - 1]
     step = name_step(check.first, position)
     sentence = f"{step}, is the first to change the result. {record.summary}"
-    on_cpu = Subject(check.first.workspace, 0)  # a device's own faults are in the check's reason
+    on_cpu = Subject(workspace, 0)  # a device's own faults are in the check's reason
     for feeds in check.trial.feeds:
         if wrong := Audit(on_cpu, feeds).judge_step(position):
             new = wrong.mismatch.pair.new.value
             apart = wrong.mismatch.difference
             sentence += f" The first tensor to differ is {quote(apart.output)}{by_how_much(apart)}."
-            return Culprit(sentence, position, (new.producer or new).id, apart.output)
+            blamed = (new.producer or new).id
+            workspace.runs.evidence = Evidence(blamed, record, repr(inputs), feeds)
+            return Culprit(sentence, position, blamed, apart.output)
     made: list[Node | Value] = [*record.added[::-1], *(edit.new for edit in record.replaced)]
     return Culprit(f"{sentence} {comparison.reason}".strip(), position, made[0].id if made else 0)
 
@@ -93,16 +97,21 @@ def first_divergence(workspace: Workspace, inputs: InputSpec, options: RunOption
     values = [value for value in results if not facts[value].container and value not in random]
     for start in range(0, len(values), _TAPS_AT_ONCE):
         taps = [Tap.of(value) for value in values[start : start + _TAPS_AT_ONCE]]
-        runs = list(zip(on_cpu.tapped(feeds, taps), on_device.tapped(feeds, taps), strict=True))
+        runs = list(
+            zip(feeds, on_cpu.tapped(feeds, taps), on_device.tapped(feeds, taps), strict=True)
+        )
         for index, (value, _) in enumerate(taps):
-            for expected, found in runs:
+            for given, expected, found in runs:
                 apart = difference(value.name, expected[index], found[index])
                 if apart.verdict == DIFFERENT and value.producer:
                     sentence = (
                         f"{value.producer} is the first node on which {name} and the CPU "
                         f"differ{by_how_much(apart)}."
                     )
-                    return Culprit(sentence, 0, value.producer.id, value.name)
+                    blamed = value.producer.id
+                    state = workspace.history.state
+                    workspace.runs.evidence = Evidence(blamed, state, repr(inputs), given)
+                    return Culprit(sentence, 0, blamed, value.name)
     sentence = f"No node differs between {name} and the CPU by more than rounding."
     if skipped := sum(value in random for value in results):
         sentence += f" Not checked: {plural(skipped, 'random value')}."
@@ -124,7 +133,7 @@ def value_in_run(
             notes.append(case.flags)
             break
     owners = {graph.owner.kind for graph in value.graph.scopes() if graph.owner}
-    if "Loop" in owners:
+    if Tap.of(value).is_stacked:
         notes.append("stacked by iteration")
     if "If" in owners and not array.size:
         notes.append("its branch was not taken")
@@ -153,7 +162,7 @@ def save_part(
     # A model must declare the rank of its inputs and outputs, so a run supplies what is unknown.
     unknown = [v for v in (*needed, *given) if facts[v].shape is None and not facts[v].container]
     fed = [value for value in needed if inputs and not value.default]
-    seen = _observe(workspace, [*fed, *unknown], inputs or InputSpec())
+    seen = _observe(workspace, nodes, [*fed, *unknown], inputs or InputSpec())
     tensors = {value: Tensor.of(as_array(seen[value])) for value in unknown}
     types = {value: Fact(tensor.dtype, tensor.shape) for value, tensor in tensors.items()}
     part = extract(workspace.driver.analysis, needed, ordered, {v.name: v for v in given}, types)
@@ -163,11 +172,23 @@ def save_part(
     return save_arrays(path.with_suffix(".npz"), {value.name: seen[value] for value in fed})
 
 
-def _observe(workspace: Workspace, values: Sequence[Value], inputs: InputSpec) -> dict[Value, Any]:
-    """What they hold in the run that reaches most of them."""
+def _observe(
+    workspace: Workspace, nodes: Sequence[Node], values: Sequence[Value], inputs: InputSpec
+) -> dict[Value, Any]:
+    """What the values hold in the run that reaches most of them."""
     if not values:
         return {}
     subject = Subject(workspace, workspace.position)
-    runs = subject.tapped(find_trial(subject, inputs).feeds, [Tap.of(value) for value in values])
+    feeds = _telling_feeds(workspace, nodes, inputs) or find_trial(subject, inputs).feeds
+    runs = subject.tapped(feeds, [Tap.of(value) for value in values])
     fullest = max(runs, key=lambda run: sum(as_array(held).size > 0 for held in run))
     return dict(zip(values, fullest, strict=True))
+
+
+def _telling_feeds(workspace: Workspace, nodes: Sequence[Node], inputs: InputSpec) -> list[Feeds]:
+    """If a search has just blamed one of the nodes, the inputs that showed its fault."""
+    evidence = workspace.runs.evidence
+    if evidence is None or evidence.state is not workspace.history.state:
+        return []
+    is_blamed = any(node.id == evidence.node for node in nodes)
+    return [evidence.feeds] if is_blamed and evidence.inputs == repr(inputs) else []

@@ -266,7 +266,8 @@ class _Search:
         together: dict[int, list[str]] = {}
         for name in free:
             together.setdefault(old[name], []).append(name)
-        for names in (*together.values(), *([name] for name in free)):
+        groups = [*together.values(), *([name] for name in free)]
+        for names in groups[:MOST_ATTEMPTS]:
             length = old[names[0]]
             if any(case.lengths[name] != length for name in names):
                 continue

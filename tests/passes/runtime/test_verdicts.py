@@ -1,5 +1,6 @@
 """Wrong rules must be caught, and right ones never blamed."""
 
+import numpy as np
 import pytest
 
 from foldlight_passes import FoldlightError, InputSpec, RunOptions
@@ -78,6 +79,13 @@ def test_a_difference_says_which_inputs_show_it(rewritten):
     source = model("y = Mul(x, mask)", x="float[batch,8]", mask="float[batch,8]")
     reason = rewritten(source, "Mul", FIRST).check().reason
     assert "set of inputs (holes in the masks and batch=3). Step 1, mine, is wrong" in reason
+
+
+def test_the_blamed_nodes_are_saved_with_inputs_that_show_the_fault(rewritten, tmp_path):
+    source = model("y = Mul(x, mask)", x="float[batch,8]", mask="float[batch,8]")
+    workspace = rewritten(source, "Mul", "op.Mul(a, op.Max(b, f32(1)))")
+    workspace.save_part([workspace.first_bad_step().node], tmp_path / "part.onnx", InputSpec())
+    assert not np.load(tmp_path / "part.npz")["mask"].all()
 
 
 def test_an_additive_mask_keeps_a_place_with_zero(open_model):
@@ -160,6 +168,11 @@ def test_a_rule_that_adds_randomness_is_wrong(rewritten):
         (
             "y = Loop(3, true, x)<body = b (int64 i, bool go, float[4] s) => (bool on, float[4] t) "
             "{ on = Identity(go)  c = Ceil(s)  t = Add(c, z) }>",
+            "op.Sub(a, b)",
+        ),
+        (
+            "y = Scan(x)<num_scan_inputs = 1, scan_output_axes = [0], "
+            "body = b (float e) => (float t) { c = Ceil(e)  t = Add(c, e) }>",
             "op.Sub(a, b)",
         ),
     ],
