@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
@@ -30,19 +31,37 @@ def _count(value: Value, facts: Facts) -> float:
     return math.inf if shape is None else math.prod(shape)
 
 
+class _Census(NamedTuple):
+    """Of the inputs that a caller must give."""
+
+    count: int
+    most_elements: float
+    has_floats: bool
+
+
+def _census(facts: Facts) -> _Census:
+    inputs = [value for value in facts.model.graph.inputs if not value.default]
+    return _Census(
+        count=len(inputs),
+        most_elements=max((_count(value, facts) for value in inputs), default=0),
+        has_floats=any(facts[value].dtype in FLOATS for value in inputs),
+    )
+
+
 def is_setting(value: Value, facts: Facts) -> bool:
     """A single flag or number, beside some other input that is the data."""
     fact = facts[value]
     if _count(value, facts) != 1 or (fact.rank or 0) > 1:
         return False
-    others = (v for v in facts.model.graph.inputs if v is not value and not v.default)
+    inputs = facts.shared(_census)
     if fact.dtype == BOOL:
-        return any(others) or any(user.kind == "If" for user, _ in readers(value))
+        has_others = inputs.count > (0 if value.default else 1)
+        return has_others or any(user.kind == "If" for user, _ in readers(value))
     if any(user.kind == "Gather" and user.input(1) is read for user, read in readers(value)):
         return False  # a token
     if fact.dtype in FLOATS:
-        return any(_count(other, facts) > 4 for other in others)
-    return any(_count(other, facts) > 1 or facts[other].dtype in FLOATS for other in others)
+        return inputs.most_elements > 4
+    return inputs.most_elements > 1 or inputs.has_floats
 
 
 def likely_values(value: Value, facts: Facts) -> list[float]:
