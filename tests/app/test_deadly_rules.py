@@ -79,3 +79,35 @@ def test_an_engine_that_keeps_dying_is_not_fed_the_model_for_ever(user, deaths):
     user.press("Try Again")
     user.do("undo")
     assert "Identity" in user.drawn
+
+
+def stall_a_count(user, qtbot, wait):
+    """Load a rule that runs this code once, and cancel a command that waits behind its count."""
+    began = user.folder / "began"
+    (path := user.folder / "slow.py").write_text(
+        "import pathlib, time\nfrom foldlight_passes import *\n"
+        f"began = pathlib.Path({str(began)!r})\n"
+        + deadly("Neg", f"if began.exists(): return\n    began.touch()\n    {wait}")
+    )
+    user.answer(file_to_open=path)
+    user.window.commands["load_rules"].trigger()
+    qtbot.waitUntil(began.exists, timeout=30_000)
+    user.window.commands["undo"].trigger()
+    user.window.activity.stop.click()
+    return began
+
+
+def test_a_count_that_never_ends_can_be_forced_to_stop(user, qtbot, deaths):
+    stall_a_count(user, qtbot, "time.sleep(1000)")
+    qtbot.waitUntil(lambda: user.window.activity.stop.text() == "Force Stop")
+    with qtbot.waitSignal(user.session.engine.died):
+        user.window.activity.stop.click()
+    user.wait()
+    assert ("without slow.py" in user.banner, user.session.status.position) == (True, 1)
+
+
+def test_cancel_leaves_no_count_unanswered(user, qtbot, deaths):
+    began = stall_a_count(user, qtbot, "while not began.read_text(): time.sleep(0.01)")
+    began.write_text("go on")
+    user.wait()
+    assert user.docks.passes.rows["slow"].text(1) == "–"

@@ -52,6 +52,10 @@ def scene_of(workspace):
     return Layout(measure(), lambda structure: None).scene(view, Display())
 
 
+def wire_count(scene):
+    return sum(len(part.band.wires) for part in scene.parts)
+
+
 def calls_to_draw(workspace):
     calls = 0
 
@@ -70,9 +74,10 @@ def calls_to_draw(workspace):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_four_times_the_width_is_about_four_times_the_work(qapp, open_model, kind):
-    few, _ = calls_to_draw(open_model(wide(kind, 250)))
+    few, small = calls_to_draw(open_model(wide(kind, 250)))
     many, scene = calls_to_draw(open_model(wide(kind, 1000)))
     assert many < 5 * few
+    assert wire_count(scene) < 5 * wire_count(small)
     assert scene.bounds.width < 15_000
 
 

@@ -43,6 +43,7 @@ class _Job:
     repeatable: bool = False  # it does not depend on what was done before it
     interrupted: bool = False
     stale: bool = False
+    in_the_way: bool = False  # a question that held up a command until the user cancelled that
 
 
 class Death(NamedTuple):
@@ -92,6 +93,8 @@ class Engine(QObject):
     @property
     def command(self) -> str:
         """The label of the command that the user is waiting for."""
+        if self._running and self._running.in_the_way:
+            return "Stopping"  # so that it can be forced to, if it never ends
         jobs = (self._running, *self._waiting)
         return next((job.label for job in jobs if job and job.urgency == Urgency.COMMAND), "")
 
@@ -147,11 +150,14 @@ class Engine(QObject):
         self._waiting = [job for job in self._waiting if not job.stale]
 
     def cancel(self) -> None:
+        """Cancel the commands. Questions are still answered, since panels wait for them."""
         dropped = [job for job in self._waiting if job.urgency == Urgency.COMMAND]
         self._waiting = [job for job in self._waiting if job not in dropped]
-        if self._running and self.link:
-            self._running.stale = self._running.urgency != Urgency.COMMAND
+        running = self._running
+        if self.link and running and running.urgency == Urgency.COMMAND:
             self.link.process.send(CANCEL)
+        elif running and dropped:
+            running.in_the_way = True
         for job in dropped:
             self._finish(job, Reply(error=Cancelled()))
         self.busy_changed.emit()
@@ -223,6 +229,7 @@ class Engine(QObject):
                 job.then(reply.value)
         elif job.interrupted and isinstance(reply.error, Cancelled):
             job.interrupted = False
+            job.in_the_way = False
             self._waiting.insert(0, job)
         elif isinstance(reply.error, Unexpected):
             self.failed.emit(reply.error)

@@ -25,7 +25,8 @@ class Activity(QWidget):
         self._delay = QTimer(self, singleShot=True, interval=200)
         self._delay.timeout.connect(self.show)
         self._patience = QTimer(self, singleShot=True, interval=2000)
-        self._patience.timeout.connect(lambda: self.stop.setText("Force Stop"))
+        self._patience.timeout.connect(lambda: self._offer_force(True))
+        self._forcing = False
         self._doing = ""
         for signal in (
             session.engine.busy_changed,
@@ -44,7 +45,7 @@ class Activity(QWidget):
         self._doing = doing
         self._text.setText(f"{doing}…")
         self._patience.stop()
-        self.stop.setText("Cancel")
+        self._offer_force(False)
         self.stop.setVisible(bool(work))
         if not doing:
             self._delay.stop()
@@ -52,9 +53,13 @@ class Activity(QWidget):
         elif not self._delay.isActive():
             self._delay.start()
 
+    def _offer_force(self, forcing: bool) -> None:
+        self._forcing = forcing
+        self.stop.setText("Force Stop" if forcing else "Cancel")
+
     def cancel(self) -> None:
         """Work that has not stopped after two seconds can be forced to, by a second press."""
-        if self.stop.text() == "Force Stop":
+        if self._forcing:
             self._session.engine.kill()
             return
         self._session.exports.cancel()
