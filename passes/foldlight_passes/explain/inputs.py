@@ -34,7 +34,7 @@ def _count(value: Value, facts: Facts) -> float:
 class _Census(NamedTuple):
     """Of the inputs that a caller must give."""
 
-    count: int
+    number: int
     most_elements: float
     has_floats: bool
 
@@ -42,7 +42,7 @@ class _Census(NamedTuple):
 def _census(facts: Facts) -> _Census:
     inputs = [value for value in facts.model.graph.inputs if not value.default]
     return _Census(
-        count=len(inputs),
+        number=len(inputs),
         most_elements=max((_count(value, facts) for value in inputs), default=0),
         has_floats=any(facts[value].dtype in FLOATS for value in inputs),
     )
@@ -55,7 +55,7 @@ def is_setting(value: Value, facts: Facts) -> bool:
         return False
     inputs = facts.shared(_census)
     if fact.dtype == BOOL:
-        has_others = inputs.count > (0 if value.default else 1)
+        has_others = inputs.number > (0 if value.default else 1)
         return has_others or any(user.kind == "If" for user, _ in readers(value))
     if any(user.kind == "Gather" and user.input(1) is read for user, read in readers(value)):
         return False  # a token
