@@ -1,4 +1,4 @@
-"""Models of any length, each of a form in which an optimizer can turn quadratic."""
+"""Models of any length or width, each of a form in which an optimizer can turn quadratic."""
 
 import numpy as np
 
@@ -35,6 +35,41 @@ _CONSTANTS = {
     "one": np.int64([1]),
     "heads": np.int64([2, 2]),
 }
+
+
+# One of many parts that stand side by side, and what joins the values p# in the end.
+_JOINED = "y = Concat<axis=0>(PARTS)"
+SIDE_BY_SIDE = {
+    "identities": ("p# = Identity(x#)", _JOINED),
+    "outputs": ("n# = Neg(x#)  p# = Identity(n#)", ""),
+    "a chain of Concats": ("c@ = Concat<axis=0>(c#, x#)", "y = Neg(cLAST)"),
+    "a tree of Concats": ("p# = Concat<axis=0>(x#, x#)", _JOINED),
+    "a sum of symbols": ("s# = Shape(x#)  l@ = Add(l#, s#)", "y = Cast<to=1>(lLAST)"),
+    "neighbouring slices": ("p# = Slice(long, [#], [@])", _JOINED),
+    "folds before an If": (
+        "p# = Neg(bias)",
+        """j = Concat<axis=0>(PARTS)
+        y = If(flag)<then_branch = a () => (float[k] r) { r = Add(j, j) },
+                     else_branch = b () => (float[k] r) { r = Neg(j) }>""",
+    ),
+}
+
+
+def wide(form, width):
+    part, end = SIDE_BY_SIDE[form]
+    parts = (part.replace("#", str(n)).replace("@", str(n + 1)) for n in range(width))
+    names = [f"p{n}" for n in range(width)]
+    end = end.replace("PARTS", ", ".join(names)).replace("LAST", str(width))
+    return model(
+        f"{' '.join(parts)} {end}",
+        outputs="float[k] y" if end else ", ".join(f"float[k{name}] {name}" for name in names),
+        **{f"x{n}": f"float[n{n}]" for n in range(width)},
+        c0="float[1]",
+        long="float[9999]",
+        flag="bool",
+        l0=np.int64([0]),
+        bias=weights(4),
+    )
 
 
 def chain(form, length):

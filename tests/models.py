@@ -8,6 +8,7 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from foldlight_passes.model.files import parse_text
+from foldlight_passes.model.load import load
 
 onnxruntime.set_default_logger_severity(4)
 _LITERAL = re.compile(r"\[[^\]]*\]|(?<![\w.])(?:-?\d[\d.e-]*|true|false)(?!\w)")
@@ -76,12 +77,16 @@ def feeds(proto, size=3, flag=True):
     return found
 
 
-def run(proto, inputs):
+def open_session(proto):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     source = proto.SerializeToString() if isinstance(proto, onnx.ModelProto) else str(proto)
-    session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+def run(proto, inputs):
+    session = open_session(proto)
     names = {info.name for info in (*session.get_inputs(), *session.get_overridable_initializers())}
     return session.run(None, {name: data for name, data in inputs.items() if name in names})
 
@@ -97,15 +102,27 @@ def assert_close(expected, found):
             np.testing.assert_array_equal(b, a)
 
 
-def assert_equivalent(before, after, runs=((3, True), (1, False))):
+def _is_onnxruntimes(node):
+    return not node.domain and node.op.endswith("LayerNormalization") and node.schema is None
+
+
+def assert_valid(proto):
     # onnxruntime keeps two operators of its own in the standard's domain, which onnx refuses.
-    if not any(
-        node.op_type.endswith("LayerNormalization")
-        and not onnx.defs.has(node.op_type, after.opset_import[0].version, node.domain)
-        and not node.domain
-        for node in after.graph.node
-    ):
-        onnx.checker.check_model(after, full_check=True)
+    if any(_is_onnxruntimes(node) for node in load(proto).nodes()):
+        return
+    onnx.checker.check_model(proto, full_check=True)
+
+
+def is_valid(proto):
+    try:
+        assert_valid(proto)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False
+    return True
+
+
+def assert_equivalent(before, after, runs=((3, True), (1, False))):
+    assert_valid(after)
     assert [o.name for o in after.graph.output] == [o.name for o in before.graph.output]
     for size, flag in runs:
         inputs = feeds(before, size, flag)

@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from foldlight_passes import timeline
+from foldlight_passes import pins, timeline
 from foldlight_passes.child import Worker
 from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.explain.misses import near_miss
@@ -206,6 +206,13 @@ class Editor:
     def apply_settings(self, settings: Sequence[Setting]) -> list[Change]:
         """All of them as one action, or none."""
         settings = [self._with_known_names(setting) for setting in settings]
+        if fault := pins.fault_after(settings, self.driver):
+            flags = shorten(" ".join(flag for setting in settings for flag in setting.flags), 120)
+            raise FoldlightError(
+                f"With {flags} the model would no longer load: {shorten(fault, 240).rstrip('. ')}. "
+                "A runtime checks every branch, also one that never runs. If that node is in one, "
+                "first bind or pin what decides the If."
+            )
         applied = ((None, apply_setting(self.driver, setting)) for setting in settings)
         return self.record(applied, undone_by=FoldlightError)
 

@@ -79,7 +79,7 @@ def _lift_parameters(editor: Editor, listed: Sequence[str]) -> list[Value]:
                 if old.is_output:
                     work.apply([Replace(old, op.Identity(new))])
                 for user in old.users():
-                    work.journal.connect(user, (new if v is old else v for v in user.inputs))
+                    work.journal.rewire(user, old, new)
                 if old.tensor and old.alive:
                     work.journal.remove(old)
         work.journal.assign(graph, "inputs", (*inputs, *parameters))
@@ -122,7 +122,7 @@ def _split_off_folder(editor: Editor, parameters: list[Value]) -> Model:
         taken = [_declare(model, name, fact) for name, fact in zip(names, types, strict=True)]
         for old, new in zip(frontier, taken, strict=True):
             for user in old.users():
-                work.journal.connect(user, (new if v is old else v for v in user.inputs))
+                work.journal.rewire(user, old, new)
         for node in reversed(moved):
             work.journal.remove(node)
         for value in [value for value in graph.constants if not value.uses]:

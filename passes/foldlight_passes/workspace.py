@@ -215,8 +215,8 @@ class Workspace(Editor):
     def serialize(
         self, store: Store = store_inline, strip_origins: bool = False
     ) -> onnx.ModelProto:
-        stale = self.driver.analysis.contradicts_stored if self.model.rewritten else None
-        return Serializer(self.model, store, stale, strip_origins).model()
+        correction = self.driver.analysis.corrected_shape if self.model.rewritten else None
+        return Serializer(self.model, store, correction, strip_origins).model()
 
     @property
     def saves_externally(self) -> bool:

@@ -25,7 +25,7 @@ def test_the_page_of_passes_is_current():
 @pytest.mark.parametrize(("code", "text", "example"), CAUSES, ids=[cause[0] for cause in CAUSES])
 def test_each_cause_has_a_true_example(open_model, code, text, example):
     workspace = open_model(example)
-    for option, value in re.findall(r"here with `--(\S+) (\S+)`", text):
+    for option, value in re.findall(r"here with `--([a-z-]+) ?(\S*)`", text):
         workspace.set(option, value)
     assert code in [cause.code for cause in workspace.explain("y").causes]
 

@@ -1,23 +1,48 @@
 """Properties that must hold of any model, under any order of passes, undo and redo."""
 
+import random
+from collections import Counter
+
+import numpy as np
 import onnx
 from hypothesis import given
 
 from foldlight_passes import Cause
 from foldlight_passes.explain.outlook import survivors
+from foldlight_passes.model.load import load
 from foldlight_passes.model.shapes import dims
 from foldlight_passes.view import View
-from tests.models import assert_close, feeds, run, saved
-from tests.passes.random_graphs import random_model, seeds
+from tests.models import assert_close, assert_valid, is_valid, open_session, run, saved
+from tests.passes.random_graphs import (
+    good_runs,
+    random_model,
+    seeds,
+    with_every_value_an_output,
+)
 
-_RUNS = ((3, True), (1, False), (2, False))
+
+def test_the_graphs_hold_what_they_should():
+    """Drafts that do not run are dropped, which must not drop a whole kind."""
+    seen = Counter()
+    for seed in range(120):
+        proto = random_model(random.Random(seed))
+        nodes = list(load(proto).nodes())
+        seen.update({node.op for node in nodes})
+        seen["Loop in a function"] += any(n.op == "Loop" and n.graph.function for n in nodes)
+        seen["float16"] += any(node.op == "Cast" and node.attr("to") == 10 for node in nodes)
+        seen["stored shapes"] += bool(proto.graph.value_info)
+        seen["length zero"] += any(inputs["x"].size == 0 for inputs, _ in good_runs(proto))
+        seen[f"opsets from {proto.opset_import[0].version // 4 * 4}"] += 1
+    wanted = ["Loop in a function", "float16", "stored shapes", "length zero", "Einsum"]
+    wanted += ["SequenceMap", "SequenceAt", "Reciprocal", "Compress", "ReduceMean", "And"]
+    wanted += [f"opsets from {opset}" for opset in range(4, 29, 4)]
+    assert [kind for kind in wanted if not seen[kind]] == []
 
 
 @given(seeds)
 def test_every_rewrite_keeps_the_model_valid_and_equivalent(open_model, rng):
     proto = random_model(rng)
-    inputs = [feeds(proto, *setting) for setting in _RUNS]
-    expected = [run(proto, given) for given in inputs]
+    runs, was_valid = good_runs(proto), is_valid(proto)
     workspace = open_model(proto)
     workspace.set("target", rng.choice(["onnx", "onnxruntime"]))
     states, view = {None: saved(open_model(proto))}, View()
@@ -36,10 +61,26 @@ def test_every_rewrite_keeps_the_model_valid_and_equivalent(open_model, rng):
     assert not workspace.driver.faults
     for position in range(workspace.position, -1, -1):
         workspace.jump(position)
-        onnx.checker.check_model(result := workspace.to_proto(), full_check=True)
-        for values, outputs in zip(inputs, expected, strict=True):
-            assert_close(outputs, run(result, values))
+        result = workspace.to_proto()
+        if was_valid:
+            assert_valid(result)
+        session = open_session(result)
+        for inputs, outputs in runs:
+            assert_close(outputs, session.run(None, inputs))
     assert saved(workspace) == states[None]
+
+
+@given(seeds)
+def test_exact_rewrites_keep_every_bit_and_can_be_saved(open_model, tmp_path, rng):
+    proto = random_model(rng)
+    workspace = open_model(proto)
+    workspace.set("exact")
+    workspace.set("target", rng.choice(["onnx", "onnxruntime"]))
+    workspace.optimize()
+    workspace.save(path := tmp_path / "exact.onnx")
+    for inputs, outputs in good_runs(proto):
+        for before, after in zip(outputs, run(path, inputs), strict=True):
+            np.testing.assert_array_equal(after, before, strict=True)
 
 
 @given(seeds)
@@ -48,11 +89,9 @@ def test_each_claimed_shape_agrees_with_real_runs(open_model, rng):
     workspace = open_model(proto)
     graph = workspace.model.graph
     values = [value for node in graph.ordered() for value in node.results]
-    del proto.graph.output[:]
-    proto.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in values)
-    for setting in (*_RUNS, (5, True)):
-        inputs, lengths = feeds(proto, *setting), {}
-        arrays = [*(inputs[value.name] for value in graph.inputs), *run(proto, inputs)]
+    for inputs, results in good_runs(with_every_value_an_output(proto)):
+        lengths = {}
+        arrays = [*(inputs[value.name] for value in graph.inputs), *results]
         for value, array in zip((*graph.inputs, *values), arrays, strict=True):
             fact = workspace.facts[value]
             claims = [] if fact.shape is None else list(zip(fact.shape, array.shape, strict=True))

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 
-from foldlight_passes import FoldlightError
+from foldlight_passes import FoldlightError, InputSpec
 from foldlight_passes.rewrite import user_rules
-from tests.models import model, ops, saved
+from tests.models import model, ops, run, saved
 
 HEADER = (
     "from foldlight_passes import *\n@rule('Neg')\ndef mine(node, facts):\n    x = "
@@ -83,3 +84,52 @@ def test_a_bad_file_says_why(open_model, tmp_path, text, words):
     (path := tmp_path / "rules.py").write_text(text)
     with pytest.raises(FoldlightError, match=words):
         open_model(model("y = Neg(x)", x="float[2]")).load_rules(path)
+
+
+@pytest.mark.parametrize(
+    ("body", "is_refused"),
+    [
+        ("data = facts.array(x.producer.inputs[1].producer.inputs[0]); data *= 2", False),
+        ("x.producer.inputs = x.producer.inputs[::-1]", True),
+        ("x.producer.op = 'Sub'", True),
+        ("x.producer.attributes['axis'] = None", True),
+        ("x.name = 'other'", True),
+        ("x.uses.clear()", True),
+        ("del node.graph.nodes[x.producer]", True),
+        ("x.producer.set_input(0, x)", True),
+        ("x.producer.proto.op_type = 'Sub'", False),
+        ("x.producer.inputs[0].info.type.tensor_type.elem_type = 7", False),
+        ("facts.model.graph.outputs[0].users()[0].inputs = ()", True),
+    ],
+)
+def test_a_rule_cannot_change_the_model_in_a_preview(with_rule, body, is_refused):
+    workspace = with_rule(body)
+    original = saved(workspace)
+    assert workspace.preview("my-rules").count == 0
+    assert bool(workspace.status().faults) == is_refused
+    assert saved(workspace) == original
+    workspace.optimize()
+    assert workspace.check(InputSpec(typed={"x": "0"})).verdict == "identical"
+
+
+def test_a_rule_may_work_on_the_array_that_it_gets(open_model, tmp_path):
+    (path := tmp_path / "doubling.py").write_text("""
+from foldlight_passes import *
+@rule("Add")
+def twice(node, facts):
+    first, second = node.inputs
+    product = producer(first, "Mul")
+    if first is second and product and not only_for(first, node):
+        factor = facts.array(product.inputs[1])
+        factor *= 2
+        assert facts[op.Neg(first)] is not None and isinstance(first, type(constant(1)))
+        return replace(node, op.Mul(product.inputs[0], factor), also=[product])
+""")
+    workspace = open_model(
+        "g (float[1] x) => (float[1] y) <float[1] k = {3}> { m = Mul(x, k)  y = Add(m, m) }"
+    )
+    name = workspace.load_rules(path)
+    workspace.preview(name)
+    workspace.run_pass(name)
+    assert ops(workspace) == ["Mul"]
+    assert run(workspace.to_proto(), {"x": np.float32([1])})[0].tolist() == [6]

@@ -39,10 +39,10 @@ class OptionsPanel(Panel):
         self.target, self.growth = QComboBox(), QLineEdit(placeholderText="1 MiB or 1%")
         self.target.addItems(TARGETS)
         self.growth.setToolTip("What all folds together may add, such as 2MB, or none for no limit")
-        self.quantized, self.trusting = (
-            QCheckBox("Fold quantized weights"),
-            QCheckBox("Trust stored shapes"),
-        )
+        self.exact = QCheckBox("Exact rewrites only")
+        self.exact.setToolTip("Allow only the rewrites that keep every bit of the results")
+        self.quantized = QCheckBox("Fold quantized weights")
+        self.trusting = QCheckBox("Trust stored shapes")
         self.subject, self.value = QComboBox(), QLineEdit(placeholderText="Its value")
         self.subject.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
@@ -66,6 +66,7 @@ class OptionsPanel(Panel):
         body = holder(
             column(
                 form,
+                self.exact,
                 self.quantized,
                 self.trusting,
                 freeze,
@@ -84,6 +85,7 @@ class OptionsPanel(Panel):
         self.growth.editingFinished.connect(self._limit)
         self.value.returnPressed.connect(self._fix)
         for box, name in (
+            (self.exact, "exact"),
             (self.quantized, "fold-quantized"),
             (self.trusting, "trust-stored-shapes"),
         ):
@@ -110,6 +112,7 @@ class OptionsPanel(Panel):
         self.growth.setText(
             "" if limit is None else "none" if limit == float("inf") else format_bytes(limit)
         )
+        self.exact.setChecked(options.exact)
         self.quantized.setChecked(options.fold_quantized)
         self.trusting.setChecked(options.trust_stored_shapes)
         self.engine.ask("model subjects", "input_form", then=self._list_subjects)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
+from foldlight_passes import pins
 from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.explain.inputs import likely_values
 from foldlight_passes.explain.outlook import Outlook, lineage
@@ -119,7 +120,8 @@ def remedies(node: Node, outlook: Outlook, driver: Driver) -> list[Remedy]:
             fewer = tuple(setting for setting in settings if setting != spare)
             if fewer and _try(node, fewer, driver).works:
                 settings = fewer
-        if settings:  # with none, it is another pass that the node waits for
+        # With no settings, it is another pass that the node waits for.
+        if settings and not pins.fault_after(settings, driver):
             attempt = _try(node, settings, driver)
             folds, growth = outlook.nodes_left - attempt.nodes, attempt.growth - outlook.growth
             found[settings] = Remedy(_describe(settings, folds, growth), settings, folds)

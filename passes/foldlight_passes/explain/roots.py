@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from foldlight_passes.explain.inputs import is_setting
@@ -21,6 +22,9 @@ from foldlight_passes.text import quote
 _SHAPED_BY_ARGUMENTS = schemas.RESHAPING | schemas.REDUCTIONS
 _SHAPED_BY_ARGUMENTS |= schemas.names("Expand Slice Tile Pad Resize Upsample Split TopK OneHot")
 _SHAPED_BY_DATA = schemas.names("NonZero Unique Compress NonMaxSuppression StringSplit")
+
+# A node passes on no more inputs than this, or a chain that joins thousands would be quadratic.
+_MOST_DATA_ROOTS = 128
 
 
 class Root(NamedTuple):
@@ -188,7 +192,8 @@ class Tracer:
             if fact.elements and not node.bodies:  # only the elements that it holds count
                 blame = self._of_dims(fact.elements, value)
             narrowed.append(blame)
-            data = {root: trail for root, trail in blame.items() if root.is_data}
+            from_data = (entry for entry in blame.items() if entry[0].is_data)
+            data = dict(islice(from_data, _MOST_DATA_ROOTS))
             self.of_value[value] = data or blame | own  # beside real data, the rest is moot
         if node.kind == "If":
             narrowed = [_merge([self._blame(node.operand())], node)]

@@ -187,7 +187,7 @@ class Driver:
         before = model.constant_bytes
         replacements = [edit for edit in rewrite.edits if isinstance(edit, Replace)]
         try:
-            if refusal := safeguards.exposed_fault(replacements, facts):
+            if refusal := safeguards.harm_of_replacing(replacements, facts):
                 raise _Unsafe(refusal)
             with transaction(model, Origin(rule.name, tuple(rewrite.matched))) as work:
                 work.apply(rewrite.edits)

@@ -18,8 +18,8 @@ T = TypeVar("T")
 class Facts:
     """`facts[value]` has the value's `dtype`, `shape` and `elements`, as far as they are known.
 
-    Some refusals are precautions: the rewrite is right, but may do harm in some runtime. Without
-    `cautious` they are waived, so that a rewrite that a history has recorded still replays.
+    Some refusals are precautions: the rewrite is right, but may do harm in some runtime or take
+    long. Without `cautious` they are waived, so that what a history has recorded still replays.
     """
 
     def __init__(

@@ -96,11 +96,6 @@ class Journal:
         """Wherever the node reads `old`, let it read `new`."""
         self._do(_rewire, node, node.slots_of(old), old, new)
 
-    def connect(self, node: Node, inputs: Iterable[Value | None]) -> None:
-        for old, new in list(zip(node.inputs, inputs, strict=True)):
-            if old and new and old is not new and node.reads(old):
-                self.rewire(node, old, new)
-
     def assign(self, owner: object, field: str, value: Any) -> None:
         self._do(_assign, owner, field, getattr(owner, field), value)
 

@@ -38,6 +38,7 @@ class Cause(StrEnum):
     NON_TENSOR = "non-tensor"
     PROTECTED = "protected"
     UNTAKEN_BRANCH = "untaken-branch"
+    ROUNDING = "rounding"
     # Reasons of single rules.
     NOT_CONSTANT = "not-constant"
     SWITCHED_OFF = "switched-off"
@@ -48,7 +49,6 @@ class Cause(StrEnum):
     NO_GAIN = "no-gain"
     OPSET = "opset"
     TARGET = "target"
-    ROUNDING = "rounding"
     RECURSION = "recursion"
     RULE_FAILED = "rule-failed"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.conformance import schema_fault, type_fault
@@ -10,17 +10,42 @@ from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.shapes.fact import Fact
 from foldlight_passes.model.shapes.standard import of_type, plain_error, type_name
-from foldlight_passes.model.tensor import dtype_name
+from foldlight_passes.model.tensor import FLOATS, dtype_name
 from foldlight_passes.rewrite.apply import Transaction
+from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
 from foldlight_passes.text import quote, shorten
 
 WIDEST_SPLIT = 7  # WebGPU promises a shader eight buffers, and the input takes one
+# onnxruntime lays out constant weights for another kernel. How many follow each operator's data:
+_PACKING = dict.fromkeys(["MatMul", "Gemm", "FusedMatMul", "FusedGemm", "ConvTranspose"], 1)
+_PACKING |= {"LSTM": 2, "GRU": 2}
 
 
-def exposed_fault(replacements: Iterable[tuple[Value, Value]], facts: Facts) -> Refusal | None:
-    """A refusal if, with these values replaced, a fault in a body stops the model from loading."""
+def harm_of_replacing(replacements: Sequence[Replace], facts: Facts) -> Refusal | None:
+    """What would happen further down if these values were replaced, however right the new ones."""
+    return _exposed_fault(replacements, facts) or _packed_weight(replacements, facts)
+
+
+def _packed_weight(replacements: Sequence[Replace], facts: Facts) -> Refusal | None:
+    if not facts.model.options.exact:
+        return None
+    for old, new in replacements:
+        if new.tensor is None or old.tensor is not None or new.tensor.dtype not in FLOATS:
+            continue
+        for user in old.users():
+            if user.op in _PACKING and old in user.inputs[1 : 1 + _PACKING[user.op]]:
+                reason = (
+                    f"onnxruntime sums in another order in {user} once its weight is a constant, "
+                    "and only exact rewrites are on"
+                )
+                return Refusal(Cause.ROUNDING, reason, [user])
+    return None
+
+
+def _exposed_fault(replacements: Sequence[Replace], facts: Facts) -> Refusal | None:
+    """A refusal if a fault in a body would then stop the model from loading."""
     exposure = facts.loading.exposed_by(replacements) if facts.cautious else None
     if exposure is None:
         return None

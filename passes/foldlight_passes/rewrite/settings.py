@@ -23,7 +23,16 @@ from foldlight_passes.rewrite.driver import Driver, record_of
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.history import Record
 from foldlight_passes.runtime.literals import parse_tensor
-from foldlight_passes.text import format_bytes, listing, parse_size, plural, quote, shorten, suggest
+from foldlight_passes.text import (
+    format_bytes,
+    listing,
+    parse_size,
+    plural,
+    quote,
+    shorten,
+    split_names,
+    suggest,
+)
 
 _ON = ("", "on", "true", "yes", "1")
 _OFF = ("off", "false", "no", "0")
@@ -61,10 +70,6 @@ def _switch(text: str) -> bool:
     return word in _ON
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
 def _fold_quantized(work: Transaction, text: str) -> str:
     is_on = _switch(text)
     _option(work, fold_quantized=is_on)
@@ -99,18 +104,18 @@ def _unprotect(work: Transaction, text: str) -> str:
 
 
 def _disable(work: Transaction, text: str) -> str:
-    _option(work, disabled=work.model.options.disabled.union(_names(text)))
-    return f"Switched {listing(_names(text))} off."
+    _option(work, disabled=work.model.options.disabled.union(split_names(text)))
+    return f"Switched {listing(split_names(text))} off."
 
 
 def _enable(work: Transaction, text: str) -> str:
-    _option(work, disabled=work.model.options.disabled.difference(_names(text)))
-    return f"Switched {listing(_names(text))} on."
+    _option(work, disabled=work.model.options.disabled.difference(split_names(text)))
+    return f"Switched {listing(split_names(text))} on."
 
 
 def _order(work: Transaction, text: str) -> str:
-    _option(work, order=tuple(_names(text)))
-    return f"The passes now run in the order {', '.join(_names(text))}."
+    _option(work, order=tuple(split_names(text)))
+    return f"The passes now run in the order {', '.join(split_names(text))}."
 
 
 def open_dims(inputs: tuple[Value, ...]) -> dict[str, list[tuple[Value, int]]]:

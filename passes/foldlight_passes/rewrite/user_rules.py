@@ -4,6 +4,7 @@ and each answer is timed and checked.
 
 from __future__ import annotations
 
+import os
 import runpy
 import sys
 import time
@@ -102,7 +103,7 @@ def _guarded(rule: Rule, file: str) -> Rule:
 
 def load_pass(path: Path, built_in: Sequence[Pass]) -> Pass:
     file = str(path.absolute())
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if the name is too long)
         raise FoldlightError(f"The rules file {path} does not exist.")
     try:
         names = _limited(lambda: runpy.run_path(file), SECONDS_TO_LOAD, file)

@@ -13,7 +13,7 @@ from foldlight_passes.model.shapes.dims import LONGEST
 from foldlight_passes.model.shapes.fact import axis_in
 from foldlight_passes.model.shapes.movement import padding, permutation
 from foldlight_passes.model.tensor import FLOAT, FLOATS, STRING, Array, Tensor, dtype_name
-from foldlight_passes.rewrite.build import constant, rebuilt
+from foldlight_passes.rewrite.build import constant, op, rebuilt
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
     NO_MATCH,
@@ -209,6 +209,34 @@ def drop_neutral_operand(node: Node, facts: Facts) -> Outcome:
             if facts.model.options.exact and _may_flip_zero(node, node.operand(position), facts):
                 return Refusal(Cause.ROUNDING, "it turns -0 into 0, and only exact rewrites are on")
             return bypass(node, other, f"its other operand is all {fill.item()}")
+    return NO_MATCH
+
+
+def _counts_up_from(value: Value, facts: Facts) -> float | None:
+    """The first number, if the value is a rising Range in any shape."""
+    while reshaping := producer(value, *schemas.RESHAPING):
+        value = reshaping.operand()
+    counter = producer(value, "Range")
+    if counter is None or (facts.scalar(counter.input(2)) or 0) <= 0:
+        return None
+    return facts.scalar(counter.input(0))
+
+
+@rule("And")
+def drop_true_condition(node: Node, facts: Facts) -> Outcome:
+    """And(Range(0, n) >= 0, m) only broadcasts m, since no position is negative.
+
+    Transformers are exported with such a mask. Beside a second And, WebGPU can compute it wrongly.
+    """
+    for condition, other in (node.operands, node.operands[::-1]):
+        test = producer(condition, "GreaterOrEqual")
+        if test is None or len(condition.uses) > 1 or facts[test.input(1)].rank != 0:
+            continue
+        positions = test.operand(0)
+        first, limit = _counts_up_from(positions, facts), facts.scalar(test.input(1))
+        if first is not None and limit is not None and first >= limit and other is not condition:
+            summary = f"{test} is always true, so {node} only broadcasts {other}."
+            return replace(node, op.Expand(other, op.Shape(positions)), summary, [test])
     return NO_MATCH
 
 

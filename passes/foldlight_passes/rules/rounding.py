@@ -41,8 +41,9 @@ def changes_rounding(node: Node, facts: Facts) -> Refusal | None:
     reason = f"the fused form rounds differently, and {step} would turn that into whole steps"
     if _is_quantizer(step):
         return Refusal(Cause.QUANTIZATION, reason, [step])
-    # Sizes land right on a step all the time. Real data does so only by chance.
-    if facts.cautious or node.output in steps.sizes:
+    # Scaled lengths land right on a step all the time, so for them this is more than a precaution.
+    is_lengths = node.output in steps.sizes and facts[node.output].rank in (0, 1)
+    if facts.cautious or is_lengths:
         return Refusal(Cause.ROUNDING, reason, [step])
     return None
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.shapes import slicing
 from foldlight_passes.model.shapes.fact import all_ints, axis_in
-from foldlight_passes.model.shapes.slicing import Span
 from foldlight_passes.rewrite import build
 from foldlight_passes.rewrite.build import rebuilt
 from foldlight_passes.rewrite.edits import Edit, Inherit, Replace
@@ -24,11 +24,11 @@ from foldlight_passes.rewrite.rule import (
     rule,
 )
 from foldlight_passes.rules.counting import gain
-from foldlight_passes.rules.pieces import Piece, trace
+from foldlight_passes.rules.pieces import trace
 from foldlight_passes.text import listing, plural
 
 
-def _axis(node: Node, facts: Facts) -> int:
+def axis_of(node: Node, facts: Facts) -> int:
     """Of a Concat or Split; as written if the rank is unknown."""
     rank, axis = facts[node.output].rank, int(node.attr("axis", 0))
     return axis_in(axis, rank) if rank else axis
@@ -81,13 +81,8 @@ def join_split_run(concat: Node, facts: Facts) -> Outcome:
         split = producer(value, "Split")
         if split is None:
             continue
-        start, count = split.outputs.index(value), 1
-        while (
-            slots[first + count : first + count + 1]
-            == list(split.outputs[start + count :][:1])
-            != []
-        ):
-            count += 1
+        start = facts.shared(_output_positions, split)[value]
+        count = _common_length(slots, first, split.outputs, start)
         if count > 1:
             outcome = _join(concat, first, split, start, count, facts)
             if isinstance(outcome, Rewrite):
@@ -96,8 +91,18 @@ def join_split_run(concat: Node, facts: Facts) -> Outcome:
     return refusal
 
 
+def _output_positions(facts: Facts, node: Node) -> dict[Value | None, int]:
+    return {value: index for index, value in enumerate(node.outputs)}
+
+
+def _common_length(a: Sequence[object], in_a: int, b: Sequence[object], in_b: int) -> int:
+    """For how many items the two agree, from these positions on."""
+    longest = min(len(a) - in_a, len(b) - in_b)
+    return next((n for n in range(longest) if a[in_a + n] is not b[in_b + n]), longest)
+
+
 def _join(concat: Node, first: int, split: Node, start: int, count: int, facts: Facts) -> Outcome:
-    if _axis(split, facts) != _axis(concat, facts):
+    if axis_of(split, facts) != axis_of(concat, facts):
         return Refusal(Cause.MISMATCH, f"{split} cuts another axis than it joins", [split])
     before, run, after = (
         concat.operands[a:b] for a, b in pairwise((0, first, first + count, None))
@@ -124,47 +129,6 @@ def _join(concat: Node, first: int, split: Node, start: int, count: int, facts: 
     return Rewrite(summary, [split, concat], [*edits, Replace(concat.output, whole)])
 
 
-@rule("Concat")
-def join_adjacent_slices(concat: Node, facts: Facts) -> Outcome:
-    """Concat(x[a:b], x[b:c]) on that axis is x[a:c]."""
-    axis, operands = _axis(concat, facts), concat.operands
-    for index, pair in enumerate(pairwise(operands)):
-        left, right = (next(trace(v, facts), None) if producer(v, "Slice") else None for v in pair)
-        if not left or not right or left.source is not right.source:
-            continue
-        a, b = left.spans[axis], right.spans[axis]
-        spans = (*left.spans[:axis], Span(a.start, a.length + b.length), *left.spans[axis + 1 :])
-        adjacent = a.step == b.step == 1 and a.start + a.length == b.start
-        if adjacent and all(i == axis or s == right.spans[i] for i, s in enumerate(spans)):
-            joined = Piece(left.source, spans, left.perm).realize(facts, concat.opset)
-            rest = [*operands[:index], joined, *operands[index + 2 :]]
-            new = rebuilt(concat, *rest) if len(rest) > 1 else joined
-            if joined and new and gain([concat], [new]) > 0:
-                return replace(
-                    concat, new, f"{concat} joined neighbouring slices of {left.source}."
-                )
-    return NO_MATCH
-
-
-@rule("Concat")
-def flatten_concats(concat: Node, facts: Facts) -> Outcome:
-    """Concat(Concat(a, b), c) on one axis is Concat(a, b, c), if nothing else needs the inner."""
-    refusal = None
-    for value in concat.operands:
-        inner = producer(value, "Concat")
-        if inner is None or _axis(inner, facts) != _axis(concat, facts):
-            continue
-        refusal = only_for(value, concat)
-        if refusal is None and concat.operands.count(value) == 1:
-            flat = [
-                v for old in concat.operands for v in (inner.operands if old is value else [old])
-            ]
-            return replace(
-                concat, rebuilt(concat, *flat), f"Merged {inner} into {concat}.", [inner]
-            )
-    return refusal
-
-
 def _interval(node: Node, facts: Facts) -> tuple[int, int, int] | None:
     """The axis, start and stop of a Slice that takes one fixed stretch of one fixed axis."""
     piece = next(trace(node.output, facts), None) if node.kind == "Slice" else None
@@ -178,27 +142,45 @@ def _interval(node: Node, facts: Facts) -> tuple[int, int, int] | None:
     return None
 
 
+def _slices_by_start(facts: Facts, data: Value) -> dict[tuple[int, int], list[tuple[int, Node]]]:
+    """For each axis and start, the Slices of this tensor that begin there, with their stops."""
+    found: dict[tuple[int, int], list[tuple[int, Node]]] = {}
+    for user in data.users():
+        if user.kind == "Slice" and user.input(0) is data and (interval := _interval(user, facts)):
+            axis, start, stop = interval
+            found.setdefault((axis, start), []).append((stop, user))
+    return found
+
+
 @rule("Slice")
 def slices_to_split(node: Node, facts: Facts) -> Outcome:
-    """Slices that cut one axis of a tensor into adjoining parts, leaving none, are a Split."""
+    """Slices that cut one axis of a tensor into adjoining parts, leaving none, are a Split.
+
+    It has seven parts at most, since WebGPU promises a kernel only eight buffers.
+    """
     data = node.operand()
     own = _interval(node, facts) if len(data.uses) > 1 and node.opset >= 2 else None
     if own is None or data.tensor:
         return NO_MATCH
-    parts = {own[1]: (own[2], node)}
-    for user in data.users():
-        if user.graph is node.graph and user.rank > node.rank and user.input(0) is data:
-            other = _interval(user, facts)
-            if other and other[0] == own[0]:
-                parts.setdefault(other[1], (other[2], user))
+    axis, own_start, own_stop = own
+    slices = facts.shared(_slices_by_start, data)
+
+    def part_from(start: int) -> tuple[int, Node] | None:
+        if start == own_start:
+            return own_stop, node
+        for stop, other in slices.get((axis, start), ()):
+            if other.alive and other.graph is node.graph and other.rank > node.rank:
+                return stop, other
+        return None
+
     ends, members = [0], []
-    while ends[-1] in parts:
-        members.append(parts[ends[-1]][1])
-        ends.append(parts[ends[-1]][0])
-    if ends[-1] != (facts[data].shape or ())[own[0]] or node not in members:
+    while part := part_from(ends[-1]):
+        ends.append(part[0])
+        members.append(part[1])
+    if ends[-1] != (facts[data].shape or ())[axis] or node not in members:
         return NO_MATCH
     sizes = [stop - start for start, stop in pairwise(ends)]
-    split = build.split(data, sizes, own[0], node.opset)
+    split = build.split(data, sizes, axis, node.opset)
     edits = [Replace(old.output, new) for old, new in zip(members, split.results, strict=True)]
     edits.sort(key=lambda edit: edit.old is not node.output)  # the Split goes where the first was
     return Rewrite(f"{listing(map(str, members), 3)} are one Split into {sizes}.", members, edits)

@@ -5,7 +5,18 @@ def dropped(rule, statement, **given):
     return rewrites(rule, f"{statement}  y = Neg(t)", "y = Neg(x)", **given)
 
 
+_POSITIONS = "n = Size(x)  r = Range(START, n, 1)  p = Unsqueeze(r, [1])"
+_MASKED = f"{_POSITIONS}  t = GreaterOrEqual(p, 0)  y = And(t, m)"
+
 CASES = [
+    rewrites(
+        "drop-true-condition",
+        _MASKED.replace("START", "0"),
+        _POSITIONS.replace("START", "0") + "  s = Shape(p)  y = Expand(m, s)",
+        x="float[n]",
+        m="bool[1,4]",
+    ),
+    refuses("drop-true-condition", _MASKED.replace("START", "-1"), "", x="float[n]", m="bool[1,4]"),
     dropped("drop-identity", "t = Identity(x)"),
     dropped("drop-identity", "t = Concat<axis=0>(x)"),
     dropped("drop-identity", "t = Split<num_outputs=1>(x)"),

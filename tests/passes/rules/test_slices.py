@@ -4,7 +4,21 @@ _JOINED = "c = Concat<axis=2>(x, z)"
 _PIECES = "a, b, c = Split<axis=2>(x, [1, 1, 2])"
 Z = "float[2,3,2]"
 
+_CHAIN = " ".join(f"c{n + 1} = Concat<axis=0>(c{n}, x)" for n in range(17))
+_ROWS = " ".join(f"s{n} = Slice(x, [{n}], [{n + 1}])" for n in range(18))
+
 CASES = [
+    rewrites(
+        "flatten-many-concats",
+        f"c0 = Neg(x)  {_CHAIN}  y = Abs(c17)",
+        f"c0 = Neg(x)  c = Concat<axis=0>(c0{', x' * 17})  y = Abs(c)",
+    ),
+    rewrites(
+        "join-many-slices",
+        f"{_ROWS}  y = Concat<axis=0>({', '.join(f's{n}' for n in range(18))}, x)",
+        "s = Slice(x, [0], [18], [0])  y = Concat<axis=0>(s, x)",
+        x="float[20]",
+    ),
     rewrites(
         "trace-to-source",
         f"{_JOINED}  a, b = Split<axis=-1>(c, [4, 2])  y = Neg(a)  y1 = Neg(b)",

@@ -7,9 +7,11 @@ import numpy as np
 import onnx
 import pytest
 
+from foldlight_passes.model.load import load
 from foldlight_passes.model.shapes import analysis, standard
 from foldlight_passes.model.shapes.fact import INFERENCES
 from tests.models import model, ops, run, weights
+from tests.passes.node_cases import as_array, is_tensor, node_cases
 from tests.passes.shapes.real_runs import compare, in_each_version, sample, samples_from_onnx
 
 _FROM_ONNX = 1000 if os.environ.get("FOLDLIGHT_EXAMPLES") else 2  # samples for each operator
@@ -86,6 +88,22 @@ def test_claims_hold_at_open_broadcast_and_zero_lengths(shared_worker, kind):
     assert runs["as given"]
     if kind not in ("Range", "RandomNormal", "RandomUniform"):  # their inputs have no axes
         assert runs["zero"] + runs["one"] + runs["other"]
+
+
+def test_claims_agree_with_the_results_that_onnx_expects():
+    """This reaches the versions of operators that are too new for onnxruntime."""
+    wrong = []
+    for case in node_cases():
+        if len(case.model.graph.node) != 1:
+            continue
+        loaded = load(case.model)
+        facts = analysis.Analysis(loaded)
+        wrong += [(case.name, error) for error in facts.current_errors().values()]
+        for value, expected in zip(loaded.graph.outputs, case.data_sets[0][1], strict=True):
+            claim = facts[value].static_shape
+            if is_tensor(expected) and claim not in (None, as_array(expected).shape):
+                wrong.append((case.name, claim))
+    assert wrong == []
 
 
 @pytest.mark.parametrize("kind", ["Einsum", "Attention"])

@@ -9,6 +9,7 @@ from foldlight_passes.model.graph import Node
 from foldlight_passes.model.shapes import slicing
 from foldlight_passes.model.shapes.dims import Dim
 from foldlight_passes.model.shapes.fact import Inputs, all_ints, axis_in
+from foldlight_passes.model.shapes.layers import takes_batches
 from foldlight_passes.text import plural
 
 
@@ -24,9 +25,9 @@ def _product(node: Node, inputs: Inputs) -> str:
         return ""
     if not a or not b:
         return "it cannot multiply a scalar as a matrix"
-    if node.op == "Gemm" and (len(a), len(b)) != (2, 2):
+    if node.op == "Gemm" and not takes_batches(node) and (len(a), len(b)) != (2, 2):
         return f"it needs two matrices, and gets {inputs[0]} and {inputs[1]}"
-    columns = a[0] if node.attr("transA") else a[-1]
+    columns = a[-2] if node.attr("transA") and len(a) > 1 else a[-1]
     rows = b[-1] if node.attr("transB") or len(b) == 1 else b[-2]
     if _differ(columns, rows):
         return f"it multiplies {inputs[0]} by {inputs[1]}, but {columns} and {rows} must be equal"

@@ -41,6 +41,11 @@ def typed_by_scale(node: Node, inputs: Inputs) -> list[Result]:
     return _present(node, Draft(inputs[1].dtype, inputs[0].shape), UNKNOWN)
 
 
+def takes_batches(gemm: Node) -> bool:
+    """From opset 29 on, the first input of a Gemm may have any rank, like that of a MatMul."""
+    return gemm.kind == "Gemm" and gemm.opset >= 29
+
+
 def _swap_last(shape: Shape, swap: int) -> Shape:
     return (*shape[:-2], shape[-1], shape[-2]) if swap and len(shape) > 1 else shape
 
@@ -52,7 +57,7 @@ def matrix_product(node: Node, inputs: Inputs) -> Result:
         node.op, inputs[0].dtype or inputs[1].dtype
     )
     a, b = inputs[0].shape, inputs[1].shape
-    if node.op.endswith("Gemm"):
+    if node.op.endswith("Gemm") and not takes_batches(node):
         rows = a and a[1 if node.attr("transA") else 0]
         columns = b and b[0 if node.attr("transB") else 1]
         return Draft(dtype, [None if isinstance(d, tuple) else d for d in (rows, columns)])

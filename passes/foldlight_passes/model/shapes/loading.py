@@ -11,6 +11,7 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import ENTRY, EXIT, Graph, Node, Rank, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.shapes import standard
@@ -19,6 +20,9 @@ from foldlight_passes.model.shapes.dims import Dim, atom
 from foldlight_passes.model.shapes.fact import INFERENCES, Draft, Fact, Inputs, Result
 
 _OPEN = atom("symbol", "?")  # every length that is not a number
+
+# Their inference does not look at the elements of a constant input.
+_BLIND_TO_ELEMENTS = schemas.BROADCASTING | schemas.names("Concat MatMul")
 
 
 class Exposure(NamedTuple):
@@ -52,9 +56,12 @@ class LoadAnalysis(Analysis):
                 heapq.heappush(waiting, (node.rank, node.id, node))
 
         def assume(value: Value, fact: Fact) -> None:
-            if fact != self[value]:
-                assumed[value] = fact
-                for user in value.uses:
+            before = self[value]
+            if fact == before:
+                return
+            assumed[value] = fact
+            for user in value.uses:
+                if fact.shape != before.shape or user.kind not in _BLIND_TO_ELEMENTS:
                     visit(user)
 
         for old, new in replacements:

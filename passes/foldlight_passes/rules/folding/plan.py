@@ -13,9 +13,10 @@ from foldlight_passes.model.graph import EXIT, Node, Value, by_rank
 from foldlight_passes.model.shapes.fact import INFERENCES, UNKNOWN, Fact, Inputs, of_tensor
 from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.rewrite.build import constant
+from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
-from foldlight_passes.rewrite.safeguards import exposed_fault, needed_by_name
+from foldlight_passes.rewrite.safeguards import harm_of_replacing, needed_by_name
 from foldlight_passes.rules.folding.gates import barrier, lost_precision, unpredictable
 from foldlight_passes.runtime.evaluate import Data, EvaluationFailed
 from foldlight_passes.text import format_bytes, listing, shorten
@@ -246,7 +247,7 @@ class Plan:
             assert value.producer is not None
             if not isinstance(data, Tensor):
                 self._fail(value.producer, Cause.NON_TENSOR, "its result is no tensor")
-            elif refusal := exposed_fault([(value, constant(data))], self._facts):
+            elif refusal := harm_of_replacing([Replace(value, constant(data))], self._facts):
                 self._failures[value.producer] = refusal
             else:
                 self.stored[value] = data

@@ -127,10 +127,10 @@ def scale_into_conv(match: Match, facts: Facts) -> Value | Refusal:
 
 @fuses(affine_of(P.Gemm(x, weights).named("layer")))
 def scale_into_gemm(match: Match, facts: Facts) -> Value | Refusal:
-    """The same after a Gemm, whose beta is multiplied into its bias."""
+    """A BatchNormalization, or a Mul or Add per column, after a Gemm goes into its weights."""
     gemm, shape = match.node("layer"), facts[match["weights"]].static_shape or ()
     flipped = gemm.attr("transB")
-    affine = _affine(match, shape[0 if flipped else 1], -1, 2, facts)
+    affine = _affine(match, shape[0 if flipped else 1], -1, facts[gemm.output].rank, facts)
     new = _absorb(
         gemm, gemm.input(2), affine, (-1, 1) if flipped else None, None, gemm.attr("beta")
     )

@@ -1,0 +1,32 @@
+"""Whether fixing lengths or inputs would leave a model that a runtime refuses to load."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from foldlight_passes.model import validity
+from foldlight_passes.reports import Setting
+from foldlight_passes.rewrite.driver import Driver
+from foldlight_passes.rewrite.settings import apply_setting
+from foldlight_passes.rules import FOLD, INLINE_FUNCTIONS, INLINE_IFS
+
+_FIXING = ("pin", "bind", "freeze-initializers")
+
+
+def fault_after(settings: Sequence[Setting], driver: Driver) -> str:
+    """What would be wrong with the model once all these are applied; empty if nothing new is.
+
+    A fault in a branch that they rule out does not count, since the passes then remove it.
+    """
+    if not any(setting.name in _FIXING for setting in settings):
+        return ""
+    with driver.trial() as records:
+        for setting in settings:
+            records.append(apply_setting(driver, setting))
+        found = validity.faults(driver.analysis)
+        if found:
+            passes = [INLINE_FUNCTIONS, FOLD, INLINE_IFS]
+            records.extend(record for _, record in driver.settle(passes))
+            found = validity.faults(driver.analysis)
+    excused = validity.faults(driver.analysis) if found else {}
+    return next((fault for test, fault in found.items() if test not in excused), "")

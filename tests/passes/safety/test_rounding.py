@@ -1,0 +1,105 @@
+"""No rewrite that rounds differently feeds a step function, and `exact` allows none at all."""
+
+import numpy as np
+import pytest
+
+from foldlight_passes import FoldlightError
+from tests.models import model, ops, run, weights
+
+_RATIO = "s = Shape(x)  h = Cast<to=1>(s)  r = Reciprocal(h)  q = Mul(h, r)"
+_IN_LOOP = """y = Loop(1, true, q)<
+    body = b (int64 i, bool go, float[1] v) => (bool on, float[1] w) {
+        on = Identity(go)  w = Floor(v) }>"""
+_ROUND_THE_LOOP = """s = Shape(x)  h = Cast<to=1>(s)  z, y = Loop(2, true, h, h)<
+    body = b (int64 i, bool go, float[1] v, float[1] u) => (bool on, float[1] q, float[1] f) {
+        on = Identity(go)  f = Floor(v)  r = Reciprocal(h)  q = Mul(h, r) }>"""
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"{_RATIO}  y = Floor(q)", [0]),
+        (f"{_RATIO}  n = Neg(q)  y = Ceil(n)", [0]),
+        (f"{_RATIO}  n = Mul(q, 1.5)  y = Round(n)", [1]),
+        (f"{_RATIO}  y = Cast<to=7>(q)", [0]),
+        (f"{_RATIO}  y = CastLike(q, s)", [0]),
+        (f"{_RATIO}  y = Less(q, 1.0)", [True]),
+        (f"{_RATIO}  d = Sub(q, 1.0)  y = Cast<to=9>(d)", [True]),
+        (f'{_RATIO}  y = Resize([7.0, 7.0], "", q)', [7]),
+        (f"{_RATIO}  y = local.Down(q)", [0]),
+        (f"{_RATIO}  {_IN_LOOP}", [0]),
+        (_ROUND_THE_LOOP, [0]),
+    ],
+)
+def test_a_size_that_lands_just_below_a_step_stays_there(open_model, body, expected):
+    """In float32, 41 * (1 / 41) is below 1, and 41 / 41 is not."""
+    function = "def Down(a) => (b) { b = Floor(a) }" if "local." in body else ""
+    workspace = open_model(model(body, 18, function, x="float[n]"))
+    workspace.optimize(["fuse-patterns"])
+    assert run(workspace.to_proto(), {"x": weights(41)})[0].tolist() == expected
+    refusals = {row.label: row.text for row in workspace.rule_answers("q")}
+    assert "whole steps" in refusals["reciprocal-to-division"]
+
+
+@pytest.mark.parametrize(
+    ("after", "is_fused"),
+    [
+        ("y = Floor(q)", False),
+        ("y = Cast<to=6>(q)", False),
+        ("y = Greater(q, 0.0)", True),
+        ("y = Cast<to=10>(q)", True),
+        ("s = Shape(q)  f = Cast<to=1>(s)  y = Floor(f)", True),
+    ],
+)
+def test_real_data_may_be_compared_but_not_cut_to_whole_numbers(open_model, after, is_fused):
+    workspace = open_model(
+        model(f"r = Reciprocal(z)  q = Mul(x, r)  {after}", x="float[n]", z="float[n]")
+    )
+    workspace.optimize(["fuse-patterns"])
+    assert ("Div" in ops(workspace)) == is_fused
+
+
+def test_exact_allows_only_what_keeps_every_bit(open_model):
+    body = """c = Conv(x, w)  b = BatchNormalization(c, p, p, p, p)  i = Identity(b)  r = Relu(i)
+        y = Clip(r, 0.0, 90.0)  t = Transpose(m)  y1 = MatMul(v, t)"""
+    arrays = {"w": weights(3, 2, 3, 3), "p": weights(3), "m": weights(4, 300)}
+    proto = model(body, x="float[1,2,6,6]", v="float[1,300]", **arrays)
+    workspace = open_model(proto)
+    workspace.set("exact")
+    workspace.optimize()
+    assert ops(workspace) == ["Conv", "BatchNormalization", "Clip", "Transpose", "MatMul"]
+    assert workspace.check().verdict == "identical"
+    workspace.set("exact", "off")
+    workspace.optimize()
+    assert ops(workspace) == ["Conv", "Clip", "MatMul"]
+
+
+@pytest.mark.parametrize(
+    ("step", "stays"), [("Add(x, 0.0)", True), ("Add(x, -0.0)", False), ("Sub(x, 0.0)", False)]
+)
+def test_exact_keeps_the_sign_of_a_zero(open_model, step, stays):
+    workspace = open_model(model(f"a = {step}  y = Reciprocal(a)", x="float[1]"))
+    workspace.set("exact")
+    workspace.optimize()
+    assert workspace.node_count == 1 + stays
+    expected = np.inf if stays else -np.inf
+    assert run(workspace.to_proto(), {"x": np.float32([-0.0])})[0].tolist() == [expected]
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("float16", np.float16), ("double", np.float64)])
+def test_an_omitted_limit_is_the_largest_number_of_the_type(open_model, name, dtype):
+    body = "a = Clip(x, low)  y = Clip(a, high)"
+    workspace = open_model(model(body, x=f"{name}[1]", low=dtype(-1), high=dtype(0)))
+    workspace.optimize()
+    assert ops(workspace) == ["Clip"]
+    assert run(workspace.to_proto(), {"x": dtype([np.inf])})[0].tolist() == [np.finfo(dtype).max]
+
+
+@pytest.mark.parametrize("option", ["exact", "trust-stored-shapes", "fold-quantized"])
+def test_a_switch_means_what_it_says(open_model, option):
+    workspace = open_model(model("y = Neg(x)", x="float[1]"))
+    for word, state in (("", True), ("false", False), ("Yes", True), ("0", False), ("on", True)):
+        workspace.set(option, word)
+        assert getattr(workspace.model.options, option.replace("-", "_")) is state
+    with pytest.raises(FoldlightError, match="Write true or false"):
+        workspace.set(option, "maybe")
