@@ -24,6 +24,8 @@ from foldlight_passes.text import format_bytes
 MAX_GENERATED_BYTES = 1 << 30
 _MASKED = -1e4  # what an additive mask holds in a hole; float16 has room for it
 _HOLE_SHARE = 0.3
+# Large numbers reach a Clip's limits, and small ones get past a layer that others saturate.
+_ROW_SCALES = (5.0, 0.05, 1.0)
 _MAX_CALL_DEPTH = 32
 _ARITHMETIC = schemas.names("Abs Add Clip CumSum Div MatMul Max Min Mod Mul Neg Relu Sign Sub Sum")
 _ARITHMETIC |= schemas.COMPARISONS | schemas.REDUCTIONS | {"ArgMax", "ArgMin"}
@@ -41,7 +43,7 @@ class Numbers(Enum):
     """Which numbers a set of inputs is drawn from."""
 
     USUAL = auto()  # normal floats, integers of 0 and 1, settings of 1
-    VARIED = auto()  # wider integers and other settings, which show more faults
+    VARIED = auto()  # other scales, wider integers and other settings, which show more faults
     POSITIVE = auto()  # floats between 0.5 and 1, integers of 1: safe in a Log or a Div
     ZEROS = auto()  # integers of 0: safe as an index into anything
 
@@ -136,6 +138,9 @@ class Generator:
         numbers = self._style.numbers
         if numbers is Numbers.POSITIVE or (is_few and numbers is not Numbers.VARIED):
             return np.asarray(0.5 + np.tanh(np.abs(data)) / 2)
+        if numbers is Numbers.VARIED and data.size > 1:
+            rows = data.reshape(next(length for length in shape if length > 1), -1)
+            rows *= np.resize(_ROW_SCALES, (len(rows), 1))
         return data
 
     def _integers(self, value: Value, shape: list[int]) -> Array:

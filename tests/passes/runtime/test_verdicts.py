@@ -65,6 +65,7 @@ def branches(then, otherwise):
         ),
         ("y = Size(x)", {"x": "float[n]"}, "Size", "constant(np.int64(16))"),
         ("y = Mul(i, i)", {"i": "int64[32]"}, "Mul", FIRST),
+        ("y = Clip(x, 0.0, 6.0)", {"x": "float[b,64]"}, "Clip", "op.Relu(a)"),
         ("y = Abs(x)", {"x": "float[4]"}, "Abs", FIRST),
         ("y = Mul(x, speed)", {"x": "float[9]", "speed": "float[1]"}, "Mul", FIRST),
     ],
