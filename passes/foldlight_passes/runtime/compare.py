@@ -26,7 +26,7 @@ class Tolerance(Enum):
 
     USUAL = auto()  # for a model's outputs
     STRICT = auto()  # a tenth of that, for the results of a few nodes on equal inputs
-    BESIDE_LARGEST = auto()  # by the largest ordinary value, once the rewrites are known right
+    LENIENT = auto()  # for mostly tiny outputs, once the rewrites are known to be right
 
 
 def as_array(value: Any) -> Array:
@@ -80,11 +80,13 @@ def _allowed(expected: Array, found: Array, is_narrow: bool, tolerance: Toleranc
     if not changed.any():  # beside zeros, all large numbers may be a mask's
         scale = min(scale, 1)
     noise = _LAST_BITS * min(scale, 1)
-    if tolerance is Tolerance.BESIDE_LARGEST:
-        noise = min(_LAST_BITS, scale / 100)
-    elif scale:
+    largest = scale
+    if largest:
         telling = ordinary[ordinary > noise]
-        scale = min(scale, _SPREAD * float(telling[(telling.size - 1) // 2]))
+        scale = min(largest, _SPREAD * float(telling[(telling.size - 1) // 2]))
+    if tolerance is Tolerance.LENIENT:
+        scale = max(scale, min(largest, 1))
+        noise = min(_LAST_BITS, largest / 100)
     if is_narrow:
         return np.asarray(1e-2 * changed + 2e-3 * scale)
     share = 0.1 if tolerance is Tolerance.STRICT else 1

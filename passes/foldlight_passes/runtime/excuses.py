@@ -81,9 +81,7 @@ def excuse_rewrites(first: Subject, second: Subject, findings: Sequence[Finding]
         return excuse_if_unstable(first, findings)
     for finding in differing(findings):
         before = finding.case.outputs[finding.output]
-        finding.difference = difference(
-            finding.output, before, finding.after, Tolerance.BESIDE_LARGEST
-        )
+        finding.difference = difference(finding.output, before, finding.after, Tolerance.LENIENT)
     if not differing(findings):
         return ""
     _excuse_as_amplified(differing(findings))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from foldlight_passes.runtime.compare import difference
+from foldlight_passes.runtime.compare import Tolerance, difference
 
 NAN, INF = np.nan, np.inf
 LOWEST = np.finfo(np.float32).min
@@ -26,6 +26,7 @@ def test_outliers_do_not_set_the_scale(outlier, count, scale):
 def test_a_heavy_tail_does_not_set_the_scale():
     tail = np.exp(np.linspace(-12, 12, 101))
     assert verdict(tail, tail + 0.01) == "different"
+    assert difference("y", tail, tail + 0.01, Tolerance.LENIENT).verdict == "different"
 
 
 def test_the_zeros_of_a_mask_are_not_judged_by_its_holes():
