@@ -30,7 +30,20 @@ def test_each_further_part_of_a_wide_graph_takes_no_more_work(open_model, form):
     small = open_model(wide(form, 20))
     calls_to_optimize(small)
     assert_equivalent(wide(form, 20), small.to_proto())
-    first, second, third = (calls_to_optimize(open_model(wide(form, n))) for n in (100, 200, 300))
+    first, second, third = (calls_to_optimize(open_model(wide(form, n))) for n in (300, 600, 900))
+    assert third - second < 1.03 * (second - first)
+
+
+@pytest.mark.parametrize("form", ["a chain of Concats", "a sum of symbols"])
+def test_each_further_part_takes_no_more_work_to_explain(open_model, form):
+    def calls(width):
+        workspace = open_model(wide(form, width))
+        with cProfile.Profile() as profile:
+            workspace.blockers()
+            workspace.explain("y")
+        return sum(entry.callcount for entry in profile.getstats())
+
+    first, second, third = map(calls, (240, 480, 720))
     assert third - second < 1.03 * (second - first)
 
 

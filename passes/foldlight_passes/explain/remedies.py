@@ -22,6 +22,7 @@ from foldlight_passes.runtime.inputs import usual_length
 from foldlight_passes.text import format_bytes, listing, plural, quote
 
 _ROUNDS, _MAX_REMEDIES = 4, 4
+_MOST_SETTINGS = 32  # in one remedy; each is tried for whether it is needed
 _FLAGS = {
     Cause.OVERRIDABLE_INITIALIZER: Setting("freeze-initializers"),
     Cause.QUANTIZATION: Setting("fold-quantized"),
@@ -105,7 +106,7 @@ def _search(
         if len(set(limits)) > 1:
             extra = (*(s for s in extra if s not in limits), Setting("max-growth", "none"))
         wider = tuple(sorted({*kept, *extra}))
-        if wider != settings:
+        if wider != settings and len(wider) <= _MOST_SETTINGS:
             found += _search(node, wider, driver, rounds - 1)
     return found
 

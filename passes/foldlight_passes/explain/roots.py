@@ -23,8 +23,7 @@ _SHAPED_BY_ARGUMENTS = schemas.RESHAPING | schemas.REDUCTIONS
 _SHAPED_BY_ARGUMENTS |= schemas.names("Expand Slice Tile Pad Resize Upsample Split TopK OneHot")
 _SHAPED_BY_DATA = schemas.names("NonZero Unique Compress NonMaxSuppression StringSplit")
 
-# A node passes on no more inputs than this, or a chain that joins thousands would be quadratic.
-_MOST_DATA_ROOTS = 128
+_MOST_ROOTS = 64
 
 
 class Root(NamedTuple):
@@ -70,6 +69,11 @@ def _merge(blames: Iterable[Blame], then: Node | Trail | None = None) -> Blame:
             if root not in merged or trail.length < merged[root].length:
                 merged[root] = trail
     return merged if then is None else {root: trail.then(then) for root, trail in merged.items()}
+
+
+def _first_roots(blame: Blame) -> Blame:
+    """What a value passes on. With every root, a chain that joins thousands would be quadratic."""
+    return blame if len(blame) <= _MOST_ROOTS else dict(islice(blame.items(), _MOST_ROOTS))
 
 
 class Tracer:
@@ -192,9 +196,9 @@ class Tracer:
             if fact.elements and not node.bodies:  # only the elements that it holds count
                 blame = self._of_dims(fact.elements, value)
             narrowed.append(blame)
-            from_data = (entry for entry in blame.items() if entry[0].is_data)
-            data = dict(islice(from_data, _MOST_DATA_ROOTS))
-            self.of_value[value] = data or blame | own  # beside real data, the rest is moot
+            data = {root: trail for root, trail in blame.items() if root.is_data}
+            # Beside real data, the rest is moot.
+            self.of_value[value] = _first_roots(data) or _first_roots(blame) | own
         if node.kind == "If":
             narrowed = [_merge([self._blame(node.operand())], node)]
         self.of_node[node] = _merge([*narrowed, own]) or upstream
@@ -214,7 +218,7 @@ class Tracer:
             ]
             carried[atom] = min(trails, key=lambda t: t.length).then(node) if trails else _START
             if atom not in self._atoms:
-                self._atoms[atom] = (
+                self._atoms[atom] = _first_roots(
                     contents if atom.kind == "element" else self._lost_shape(value, node)
                 )
 

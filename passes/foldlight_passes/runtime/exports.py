@@ -61,8 +61,8 @@ def for_running(
     model = analysis.model
 
     def serialize(store: Store) -> onnx.ModelProto:
-        stale = analysis.contradicts_stored if model.rewritten else None
-        serializer = Serializer(model, store, stale, node_name=_tag)
+        correction = analysis.corrected_shape if model.rewritten else None
+        serializer = Serializer(model, store, correction, node_name=_tag)
         proto = serializer.model()
         own_names = _override(proto.graph, {serializer.name(o.value): o for o in overrides})
         for tap in taps:
