@@ -176,16 +176,20 @@ class Workspace(Editor):
 
     def save_part(
         self, nodes: Sequence[int], path: PathName, inputs: InputSpec | None = None
-    ) -> None:
-        """Save nodes as a model; with `inputs`, one node with its neighbours and what they get."""
+    ) -> list[str]:
+        """Save nodes as a model; with `inputs`, one node with its neighbours and what they get.
+
+        Gives remarks as `save` does.
+        """
         chosen = [self.node(key) for key in nodes]
         around = search.neighbourhood(chosen[0]) if inputs and len(chosen) == 1 else chosen
         output = self.model_output(Path(path))
         self.protected.check(output)
         if inputs:
             self.protected.also(inputs.file).check(output, output.path.with_suffix(".npz"))
-        search.save_part(self, around, output.path, inputs)
+        remarks = search.save_part(self, around, output.path, inputs)
         self.saved_work.overwritten(output.path)
+        return remarks
 
     # Views
 

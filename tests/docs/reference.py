@@ -11,7 +11,19 @@ _OPENING = """<!-- Written by `make docs` from the rules' docstrings. -->
 
 They run in this order, at any depth of If, Loop and Scan bodies. None changes the names, order or
 types of the model's inputs and outputs. A rule that is unsure refuses, and the inspector says why.
-"""
+
+## What holds for every rewrite
+
+| Subject | Condition |
+| --- | --- |
+| Rounding | A fusion that rounds differently is refused if its result reaches Floor, Ceil, Round, Mod, a Cast to an integer, a quantizer, the limits of a Range, the depth or indices of a OneHot, the scales of a Resize, or a comparison of numbers that are computed from sizes |
+| `--exact` | No such fusion applies anywhere. `x + 0` stays, since it turns −0 into 0. A computed weight of a matrix product does not become a constant, since onnxruntime would then sum in another order |
+| New nodes | Each must be allowed by the model's opset, with its attributes and the types of its inputs. No new Split has more than seven outputs, unless it replaces a wider one |
+| Shapes | A rewrite rests only on inference that is tested against real runs. Behind any other operator, the shape counts as unknown |
+| Branches | No rewrite may show a runtime a [fault in a branch that never runs](causes.md#untaken-branch) |
+| Other operators with bodies | The passes work inside BeamSearch and the like too, but their inputs, outputs and other values keep their names |
+| Training and annotations | A value that `training_info` or a quantization annotation names stays. An initializer that training updates is not a constant |
+"""  # noqa: E501
 
 
 def page():

@@ -312,9 +312,9 @@ class Service:
         workspace = self.workspace
         workspace.jump(min(max(workspace.position + rewrites, 0), len(workspace.history.records)))
 
-    def save_outputs(self, path: Path) -> None:
+    def save_outputs(self, path: Path) -> list[str]:
         self.workspace.protected.check(path)
-        self.workspace.runs.save_outputs(path)
+        return self.workspace.runs.save_outputs(path)
 
     def around(self, start: int, end: int) -> tuple[ViewUpdate, ViewUpdate]:
         return self.workspace.view_at(start), self.workspace.view_at(end)

@@ -77,9 +77,10 @@ class Saving:
             self._session.notify(f"Not saved. {error}", "bad")
 
     def _write(self, method: str, path: Path, *arguments: object, then: Proceed = bool) -> None:
-        def saved(_: object) -> None:
+        def saved(remarks: list[str] | None) -> None:
             self._window.files.watch()
-            self._session.notify(f"Saved {path}.")
+            sentences = [f"Saved {path}.", *(remarks or [])]
+            self._session.notify(" ".join(sentences), "warning" if remarks else "good")
             then()
 
         label = f"Saving {path.name}"
@@ -173,7 +174,7 @@ class Saving:
                 _MODELS,
             )
         ):
-            self._write("split_folder", main, main, folder)
+            self._write("split_folder", main, main, folder, None, (), self._strip_origins)
 
     @command("File", "Leave Origins Out of Saves", checked=lambda self: self._strip_origins)
     def strip_origins(self) -> None:

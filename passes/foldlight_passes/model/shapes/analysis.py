@@ -166,8 +166,6 @@ class Analysis:
         keep_fixed = self.model.is_interface(value) or value.graph.keeps_names
         return stored.corrected(value.info.type.tensor_type.shape, known, keep_fixed)
 
-    contradicts_stored = corrected_shape
-
     def _enqueue(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if node.alive and node not in self._queued:
