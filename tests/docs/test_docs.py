@@ -68,8 +68,6 @@ def test_links_lead_somewhere():
     for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
         for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
-            assert (
-                not anchor
-                or f"# {anchor.replace('-', ' ')}\n"
-                in (page.parent / target).read_text("utf-8").lower()
-            )
+            if anchor:
+                text = (page.parent / target).read_text("utf-8").lower()
+                assert f"#-{anchor}\n" in text.replace(" ", "-"), (page.name, anchor)
