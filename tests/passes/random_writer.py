@@ -236,8 +236,11 @@ class Writer:
         limits = ["Relu($)", f"Clip($, {low})", f'Clip($, "", {high})', f"Clip($, {low}, {high})"]
         if self.opset < 11:
             limits = ["Relu($)", "Clip<min=-1.0>($)", "Clip<max=2.0>($)"]
+        is_infinite = self.rng.random() < 0.5
+        if is_infinite and self.opset > 11:  # there an omitted limit depends on the nodes around
+            del limits[1:3]
         steps = self.rng.choices([*limits, "Neg($)", "Identity($)"], k=3)
-        if self.rng.random() < 0.5:
+        if is_infinite:
             steps[:0] = [f"Add($, {self.constant(0.5, np.float16)})"]
             steps[1:1] = [f"Div($, {self.constant(0, np.float16)})"]
         whole = ["Tanh($)", "Mul($, 3.5)", "Floor($)", "Cast<to=10>($)"]

@@ -143,4 +143,6 @@ def test_a_saved_history_replays_to_the_same_bytes(open_model, tmp_path, rng):
     workspace.save_history(history := tmp_path / "steps.foldlight")
     again = open_model(path)
     assert again.replay(history) == []
+    for each in (again, workspace):
+        each.view_update()  # finds all problems
     assert (saved(again), again.status()) == (saved(workspace), workspace.status())

@@ -107,7 +107,7 @@ class Driver:
     def __init__(self, model: Model, evaluator: Evaluator, poll: Callable[[], None]) -> None:
         self.model, self.evaluator = model, evaluator
         self.analysis = Analysis(model)
-        self._loading = LoadAnalysis(model)
+        self._loading = LoadAnalysis(self.analysis)
         self.faults: dict[str, str] = {}  # rules that raised or broke the graph, and how
         self._too_new = model.graph.opsets.get("", 0) > onnx.defs.onnx_opset_version()
         self._poll = poll  # raises Cancelled

@@ -45,15 +45,18 @@ def _packed_weight(replacements: Sequence[Replace], facts: Facts) -> Refusal | N
 
 
 def _exposed_fault(replacements: Sequence[Replace], facts: Facts) -> Refusal | None:
-    """A refusal if a fault in a body would then stop the model from loading."""
+    """A refusal if a runtime would then find a fault, and no longer load the model."""
     exposure = facts.loading.exposed_by(replacements) if facts.cautious else None
     if exposure is None:
         return None
     node = exposure.node
+    error = shorten(plain_error(exposure.error), 160).rstrip(". ")
+    if node.graph.owner is None:
+        reason = f"onnx's shape inference would then stop the model at {node} ({error})"
+        return Refusal(Cause.EVALUATORS_DISAGREE, reason, [node])
     reason = (
-        f"the model would no longer load: the runtime would see that the inputs of {node} do not "
-        f"suit it ({shorten(plain_error(exposure.error), 160).rstrip('. ')}), even if that part of "
-        f"{node.graph.owner} never runs"
+        f"the model would no longer load: the runtime would find a fault in {node} ({error}), "
+        f"even if that part of {node.graph.owner} never runs"
     )
     return Refusal(Cause.UNTAKEN_BRANCH, reason, [node])
 

@@ -73,6 +73,4 @@ def _everything_of(node: Node) -> Iterator[Value]:
 def _has_sure_shape(value: Value, facts: Facts) -> bool:
     """Whether its lengths are numbers, or follow from the symbols of the model's inputs."""
     shape = facts[value].shape
-    if shape is None:
-        return False
-    return all(leaf.kind == "symbol" for length in shape for leaf in dims.leaves(length))
+    return shape is not None and all(map(dims.follows_inputs, shape))

@@ -86,12 +86,14 @@ def test_exact_keeps_the_sign_of_a_zero(open_model, step, stays):
     assert run(workspace.to_proto(), {"x": np.float32([-0.0])})[0].tolist() == [expected]
 
 
-@pytest.mark.parametrize(("name", "dtype"), [("float16", np.float16), ("double", np.float64)])
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("float16", np.float16), ("float", np.float32), ("double", np.float64)]
+)
 def test_an_omitted_limit_is_the_largest_number_of_the_type(open_model, name, dtype):
     body = "a = Clip(x, low)  y = Clip(a, high)"
     workspace = open_model(model(body, x=f"{name}[1]", low=dtype(-1), high=dtype(0)))
     workspace.optimize()
-    assert ops(workspace) == ["Clip"]
+    assert ops(workspace) == ["Clip"] * (2 if name == "float16" else 1)
     assert run(workspace.to_proto(), {"x": dtype([np.inf])})[0].tolist() == [np.finfo(dtype).max]
 
 

@@ -129,6 +129,30 @@ def test_the_batch_of_an_einsum_is_the_broadcast_one(open_model):
     assert run(workspace.to_proto(), given)[0].tolist() == [4, 2, 5]
 
 
+@pytest.mark.parametrize(
+    ("target", "stored", "shape"),
+    [("[5, 2], n", "[5,2,n]", (5, 2, 4)), ("n, [-1]", "[4,10]", (4, 10))],
+)
+def test_no_rewrite_spreads_the_shape_that_onnx_gets_wrong(
+    open_model, tmp_path, target, stored, shape
+):
+    body = f"""r = Einsum<equation="bij,bjk->bik">(a, b)  n = Shape<end=1>(r)
+        t = Concat<axis=0>({target})  y = Reshape(r, t)"""
+    workspace = open_model(
+        model(body, a="float[1,2,3]", b="float[4,3,5]", outputs=f"float{stored} y")
+    )
+    workspace.optimize()
+    workspace.save(path := tmp_path / "result.onnx")
+    assert run(path, {"a": weights(1, 2, 3), "b": weights(4, 3, 5)})[0].shape == shape
+
+
+def test_a_zero_in_the_target_of_an_empty_tensor_copies_a_length(open_model):
+    body = "n = Shape<end=1>(x)  t = Concat<axis=0>([4, 0], n)  r = Reshape(x, t)  y = Shape(r)"
+    workspace = open_model(model(body, x="float[n,0,4]"))
+    workspace.optimize()
+    assert run(workspace.to_proto(), {"x": weights(0, 0, 4)})[0].tolist() == [4, 0, 4]
+
+
 def test_the_scores_of_attention_count_the_past(open_model):
     body = 'o, k, v, s = Attention(q, q, q, "", p, p)  y = Shape(s)'
     workspace = open_model(model(body, 23, q="float[1,2,3,4]", p="float[1,2,5,4]"))

@@ -175,6 +175,11 @@ def is_size(dim: Dim) -> bool:
     return all(leaf.kind != "element" for leaf in leaves(dim))
 
 
+def follows_inputs(dim: Dim) -> bool:
+    """Whether it is a number, or follows from the symbols of the model's inputs alone."""
+    return all(leaf.kind == "symbol" for leaf in leaves(dim))
+
+
 def bounds(dim: Dim) -> Bounds:
     return dim.bounds if isinstance(dim, Expr) else (dim, dim)
 

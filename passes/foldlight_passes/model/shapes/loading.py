@@ -3,6 +3,7 @@
 onnxruntime infers shapes in every branch, taken or not, and refuses the model if they clash. It
 sees less than our analysis does: constants and fixed lengths, but no arithmetic on them. So a
 rewrite that turns such arithmetic into a constant can show it a clash in a branch that never runs.
+For a few operators its inference is wrong, and a rewrite can likewise spread the wrong shape.
 """
 
 from __future__ import annotations
@@ -13,20 +14,20 @@ from typing import NamedTuple
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import ENTRY, EXIT, Graph, Node, Rank, Value
-from foldlight_passes.model.model import Model
 from foldlight_passes.model.shapes import standard
 from foldlight_passes.model.shapes.analysis import Analysis, Known, either
-from foldlight_passes.model.shapes.dims import Dim, atom
+from foldlight_passes.model.shapes.dims import Dim, atom, follows_inputs
 from foldlight_passes.model.shapes.fact import INFERENCES, Draft, Fact, Inputs, Result
 
 _OPEN = atom("symbol", "?")  # every length that is not a number
 
+_MISINFERRED = ("Einsum", "Attention")
 # Their inference does not look at the elements of a constant input.
 _BLIND_TO_ELEMENTS = schemas.BROADCASTING | schemas.names("Concat MatMul")
 
 
 class Exposure(NamedTuple):
-    """A node in a body whose inputs would be seen not to suit it."""
+    """A node at which a runtime would newly find a fault, rightly or wrongly."""
 
     node: Node
     error: str
@@ -35,16 +36,19 @@ class Exposure(NamedTuple):
 class LoadAnalysis(Analysis):
     """The analysis with onnx's own inference for every node, and with no symbolic elements."""
 
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        self.has_bodies = any(graph.owner for graph in model.graphs())
+    def __init__(self, truth: Analysis) -> None:
+        super().__init__(truth.model)
+        self._truth = truth
+        graphs = list(self.model.graphs())
+        self._has_bodies = any(graph.owner for graph in graphs)
+        self._may_err = any(node.kind in _MISINFERRED for graph in graphs for node in graph.nodes)
 
     def exposed_by(self, replacements: Iterable[tuple[Value, Value]]) -> Exposure | None:
-        """The first fault in a body that would show if each old value became the new one.
+        """The first fault that would show if each old value became the new one.
 
         It follows the changed facts downstream on the side, for as long as they change others.
         """
-        if not self.has_bodies:
+        if not self._has_bodies and not self._may_err:
             return None
         assumed: Known = {}
         waiting: list[tuple[Rank, int, Node]] = []
@@ -70,7 +74,10 @@ class LoadAnalysis(Analysis):
                 continue
             if exposure := self._assume_new_nodes(new, old, assumed):
                 return exposure
-            assume(old, assumed.get(new) or self[new])
+            fact = assumed.get(new) or self[new]
+            if exposure := self._wrong_shape(old, fact):
+                return exposure
+            assume(old, fact)
         while waiting:
             node = heapq.heappop(waiting)[2]
             if node.kind == EXIT:
@@ -80,10 +87,22 @@ class LoadAnalysis(Analysis):
             if node.outputs:
                 self[node.output]  # brings the facts of its inputs up to date
             facts, error = self._infer_aside(node, assumed)
-            if error and node.graph.owner and node not in self.errors:
+            if error and node not in self.errors:
                 return Exposure(node, error)
             for value, fact in facts:
+                if exposure := self._wrong_shape(value, fact):
+                    return exposure
                 assume(value, fact)
+        return None
+
+    def _wrong_shape(self, value: Value, seen: Fact) -> Exposure | None:
+        """Whether a runtime would come to believe in a length that the value does not have."""
+        if not self._may_err or value.producer is None or seen.shape in (None, self[value].shape):
+            return None
+        right = self._truth[value]
+        for believed, length in zip(seen.shape or (), right.shape or (), strict=False):
+            if isinstance(believed, int) and believed != length and follows_inputs(length):
+                return Exposure(value.producer, f"it would take {right} for {seen}")
         return None
 
     def _assume_new_nodes(self, new: Value, old: Value, assumed: Known) -> Exposure | None:
@@ -105,7 +124,7 @@ class LoadAnalysis(Analysis):
             assumed.update(facts)
             replaced = old.producer
             is_new_fault = error and not node.template and replaced not in self.errors
-            if is_new_fault and replaced and old.graph.owner:
+            if is_new_fault and replaced:
                 return Exposure(replaced, error)
         return None
 

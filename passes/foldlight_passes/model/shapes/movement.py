@@ -104,6 +104,8 @@ def _zero_fails(target: Shape, axis: int, source: Shape) -> bool:
 
     This takes it that unrelated lengths are not zero together: see "Assumptions" in the docs.
     """
+    if 0 in source:  # it is empty anyway, and the result may be as well
+        return False
     wanted, others = target[axis], target[:axis] + target[axis + 1 :]
     if any(dim == -1 or dims.leaves(dim) & dims.leaves(wanted) for dim in others):
         return False

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from onnx import TensorShapeProto
 
-from foldlight_passes.model.shapes import dims
-from foldlight_passes.model.shapes.dims import Dim
+from foldlight_passes.model.shapes.dims import follows_inputs
 from foldlight_passes.model.shapes.fact import Shape
 
 
@@ -30,11 +29,7 @@ def corrected(stored: TensorShapeProto, known: Shape, keep_fixed: bool) -> Tenso
         elif isinstance(length, int):
             dim.dim_value = length
             is_wrong = True
-        elif _follows_inputs(length) and not keep_fixed:
+        elif follows_inputs(length) and not keep_fixed:
             dim.ClearField("dim_value")
             is_wrong = True
     return right if is_wrong else None
-
-
-def _follows_inputs(length: Dim) -> bool:
-    return all(leaf.kind == "symbol" for leaf in dims.leaves(length))

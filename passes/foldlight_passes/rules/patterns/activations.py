@@ -10,7 +10,7 @@ import numpy as np
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.schemas import MICROSOFT
-from foldlight_passes.model.tensor import FLOATS, numpy_dtype
+from foldlight_passes.model.tensor import FLOAT16, FLOATS, numpy_dtype
 from foldlight_passes.rewrite.build import constant, op, runtime_op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
@@ -29,6 +29,10 @@ from foldlight_passes.rules.patterns.language import (
 x = Any("x")
 
 
+def _largest(dtype: int) -> float:
+    return float(ml_dtypes.finfo(numpy_dtype(dtype)).max)  # type: ignore[no-untyped-call]
+
+
 def clip_range(node: Node, facts: Facts) -> tuple[float, float] | Refusal:
     """The least and the greatest result of a Relu or Clip on floats.
 
@@ -39,7 +43,7 @@ def clip_range(node: Node, facts: Facts) -> tuple[float, float] | Refusal:
         return Refusal(Cause.CONDITION, f"{node} does not work on floats")
     if node.op == "Relu":
         return 0.0, math.inf
-    largest = float(ml_dtypes.finfo(numpy_dtype(dtype)).max)  # type: ignore[no-untyped-call]
+    largest = _largest(dtype)
     if node.opset < 11:
         low, high = node.attr("min", -largest), node.attr("max", largest)
     else:
@@ -64,9 +68,12 @@ def merge_clips(match: Match, facts: Facts) -> Value | Refusal:
     if isinstance(outer, Refusal):
         return outer
     low, high = (min(max(limit, outer[0]), outer[1]) for limit in inner)
+    dtype = facts[match["x"]].dtype
+    if dtype == FLOAT16 and _largest(FLOAT16) in (-low, high):
+        reason = "onnxruntime often clips float16 as float32, where an omitted limit is larger"
+        return Refusal(Cause.EVALUATORS_DISAGREE, reason)
     if match.root.opset < 11:
         return op.Clip(match["x"], min=low, max=high)
-    dtype = facts[match["x"]].dtype
     return op.Clip(match["x"], constant(low, dtype), constant(high, dtype))
 
 
