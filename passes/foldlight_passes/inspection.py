@@ -65,7 +65,7 @@ def node_details(node: Node, facts: Facts, history: History) -> Details:
         Row("Operator", f"{node.domain or 'ai.onnx'}, opset {node.opset}; {kind_of(node)}")
     )
     if node.id in facts.model.options.protected:
-        notes.append(Row("Protected", "no pass may change it"))
+        notes.append(Row("Protected", facts.model.options.protection(node.id, "it")))
     sections = _sections(
         node=notes,
         attributes=attributes,

@@ -10,11 +10,11 @@ from foldlight_passes.model.tensor import FLOAT16
 from foldlight_passes.runtime import excuses
 from foldlight_passes.runtime.compare import EMPTY, difference, worst
 from foldlight_passes.runtime.coverage import untried_branches
+from foldlight_passes.runtime.dependence import random_values
 from foldlight_passes.runtime.excuses import Finding, differing
 from foldlight_passes.runtime.exports import Tap
 from foldlight_passes.runtime.failures import Crashed, RunFailed
 from foldlight_passes.runtime.packed import CPU, CUDA_PROVIDER, Outputs
-from foldlight_passes.runtime.randomness import random_values
 from foldlight_passes.runtime.results import (
     DIFFERENT,
     IDENTICAL,
@@ -25,10 +25,11 @@ from foldlight_passes.runtime.results import (
     RunOptions,
 )
 from foldlight_passes.runtime.sessions import Subject
-from foldlight_passes.runtime.trials import Trial
+from foldlight_passes.runtime.trials import Case, Trial
 from foldlight_passes.text import listing, plural, quote
 
 _RANDOM = "random"
+_REPEATS = 32  # equal runs, before an output counts as steady
 _FLOAT16_ERROR = 2e-2  # of the largest value, after many layers
 
 
@@ -38,6 +39,7 @@ class Check:
     def __init__(self, first: Subject, trial: Trial) -> None:
         self.first = first
         self.trial = trial
+        self._steady: dict[tuple[int, str], bool] = {}
 
     def against(self, second: Subject, options: RunOptions = RunOptions()) -> Comparison:
         """The whole verdict, with its reasons and the times."""
@@ -109,10 +111,21 @@ class Check:
             for name, before in case.outputs.items():
                 self.first.workspace.poll()
                 finding = Finding(case, after[name], difference(name, before, after[name]))
-                if name in random:
+                differs = finding.difference.verdict == DIFFERENT
+                if name in random and not (differs and self._is_steady(case, name)):
                     finding.excuse(NOT_CHECKED, _RANDOM)
                 findings.append(finding)
         return findings
+
+    def _is_steady(self, case: Case, name: str) -> bool:
+        """Whether an output behind a random node repeats, as when that is in another branch."""
+        key = (id(case), name)
+        if key not in self._steady:
+            with self.first.loaded() as session:
+                runs = (session.run(case.feeds)[name] for _ in range(_REPEATS))
+                verdicts = (difference(name, case.outputs[name], run).verdict for run in runs)
+                self._steady[key] = all(verdict == IDENTICAL for verdict in verdicts)
+        return self._steady[key]
 
     def _excuse(self, second: Subject, findings: list[Finding]) -> list[str]:
         """Excuse the findings that are no fault, and give sentences on what was found."""
@@ -120,7 +133,10 @@ class Check:
         reasons = [excuses.excuse_ties(first, findings)]
         if not differing(findings):
             if self._is_rewritten(second) and first == _plainly(first):
-                reasons.append(excuses.doubt_flat_outputs(first, second, findings))
+                reasons.append(
+                    excuses.doubt_flat_outputs(first, second, findings)
+                    or excuses.doubt_users_steps(first, second, findings)
+                )
             return reasons
         if not self._is_rewritten(second):
             reasons.append(excuses.excuse_strangers(first, second, findings))
@@ -204,7 +220,7 @@ class Check:
             if note == _RANDOM:
                 sources = listing(dict.fromkeys(random.values()), 2)
                 sentences.append(f"No two runs need agree on {outputs}, because of {sources}.")
-            elif note != excuses.AMPLIFIED:
+            elif note not in (excuses.AMPLIFIED, excuses.HIDDEN):
                 verb = "is" if len(names) == 1 else "are"
                 sentences.append(
                     f"{outputs} {verb} {note} for these inputs, so no fault would show."

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.model.graph import Graph
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.runtime import arrays
 from foldlight_passes.runtime.compare import Tolerance, as_array, by_how_much, difference
+from foldlight_passes.runtime.dependence import outputs_behind
 from foldlight_passes.runtime.exports import Tap
 from foldlight_passes.runtime.failures import RunFailed
 from foldlight_passes.runtime.own_results import Audit, WrongStep, mismatches, pairs_by_name
@@ -21,6 +23,7 @@ from foldlight_passes.runtime.trials import Case
 from foldlight_passes.text import quote
 
 AMPLIFIED = "amplified rounding"
+HIDDEN = "it may hide a wrong step"
 TIE = "a tie"
 
 
@@ -100,6 +103,74 @@ def doubt_flat_outputs(first: Subject, second: Subject, findings: Sequence[Findi
         if finding.output in flat:
             finding.excuse(DIFFERENT, "it is computed from values that differ")
     return f"{quote(flat[0])} is constant for these inputs. {_accusation(first, wrong)}"
+
+
+def doubt_users_steps(first: Subject, second: Subject, findings: Sequence[Finding]) -> str:
+    """Outputs that agree do not vouch for an untested rule: an ArgMax may hide what it did.
+
+    So its own results must have been seen, and agree. If not, nothing behind it counts as checked.
+    """
+    workspace = first.workspace
+    positions = [
+        position
+        for position in range(first.position + 1, second.position + 1)
+        if workspace.is_by_users_rule(workspace.history.records[position - 1])
+    ]
+    if not positions:
+        return ""
+    cases = _cases(findings)
+    doubt = _wrong_inside(first, positions, cases) or _never_run(first, positions, cases)
+    if doubt is None:
+        return ""
+    position, reason = doubt
+    replaced = workspace.history.records[position - 1].replaced
+    with workspace.visiting(position - 1):
+        doubted = outputs_behind((old for old, _ in replaced), workspace.facts)
+    hidden = [
+        finding
+        for finding in findings
+        if finding.output in doubted and finding.difference.verdict in (IDENTICAL, ROUNDING)
+    ]
+    for finding in hidden:
+        finding.excuse(NOT_CHECKED, HIDDEN)
+    return reason if hidden else ""
+
+
+def _wrong_inside(
+    first: Subject, positions: Sequence[int], cases: Sequence[Case]
+) -> tuple[int, str] | None:
+    """The first step in that range whose own result differs, and a sentence on it."""
+    for case in cases:
+        if wrong := Audit(first, case.feeds).wrong_step(positions[0] - 1, positions[-1]):
+            apart = wrong.mismatch.difference
+            return wrong.position, (
+                f"{name_step(first, wrong.position)}, is probably wrong: its own result "
+                f"{quote(apart.output)} differs{by_how_much(apart)}, though the outputs hide that."
+            )
+    return None
+
+
+def _never_run(
+    first: Subject, positions: Sequence[int], cases: Sequence[Case]
+) -> tuple[int, str] | None:
+    """The first of these steps that lies in a body which no case has run, and a sentence on it."""
+    asked: set[Graph] = set()
+    for position in positions:
+        for old, _ in first.workspace.history.records[position - 1].replaced[:1]:
+            owner = old.graph.owner
+            if owner is None or old.graph in asked:
+                continue
+            asked.add(old.graph)
+            try:
+                runs = first.at(position - 1).tapped([case.feeds for case in cases], [Tap.of(old)])
+            except Cancelled:
+                raise
+            except FoldlightError:  # it cannot be brought out
+                continue
+            if not any(as_array(held).size for (held,) in runs):
+                step = name_step(first, position)
+                return position, f"{step}, changed a part of {owner} that these inputs never ran."
+    return None
 
 
 def _flat_outputs(first: Subject, findings: Sequence[Finding]) -> list[str]:

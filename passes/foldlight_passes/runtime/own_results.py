@@ -19,9 +19,9 @@ from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.model.graph import Value
 from foldlight_passes.rewrite.history import Record
 from foldlight_passes.runtime.compare import Tolerance, difference
+from foldlight_passes.runtime.dependence import random_values
 from foldlight_passes.runtime.exports import Override, Tap
 from foldlight_passes.runtime.packed import Feeds, Packed
-from foldlight_passes.runtime.randomness import random_values
 from foldlight_passes.runtime.results import DIFFERENT, ROUNDING, Difference
 from foldlight_passes.runtime.sessions import Subject
 from foldlight_passes.runtime.ties import chooser_of, is_tie

@@ -16,11 +16,11 @@ from foldlight_passes.model.tensor import Array, Tensor
 from foldlight_passes.runtime.arrays import save_arrays
 from foldlight_passes.runtime.checking import Check
 from foldlight_passes.runtime.compare import as_array, by_how_much, difference
+from foldlight_passes.runtime.dependence import random_values
 from foldlight_passes.runtime.excuses import name_step
 from foldlight_passes.runtime.exports import Tap
 from foldlight_passes.runtime.own_results import Audit
 from foldlight_passes.runtime.packed import CPU, Feeds
-from foldlight_passes.runtime.randomness import random_values
 from foldlight_passes.runtime.results import (
     DIFFERENT,
     NOT_CHECKED,

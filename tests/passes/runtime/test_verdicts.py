@@ -318,3 +318,34 @@ def test_a_verdict_says_which_lengths_it_could_not_vary(open_model):
     comparison = open_model(source).check()
     assert comparison.verdict in PASSING
     assert comparison.reason == "No other length was found to run than n=35."
+
+
+@pytest.mark.parametrize(
+    "hiding",
+    [
+        "m = Mul(a, 0.0)  y = Add(m, x)",
+        "big = Greater(x, 1e30)  y = Where(big, a, x)",
+        "y = Add(a, 1e9)  y1 = Neg(x)",
+    ],
+)
+def test_outputs_that_hide_a_users_wrong_step_do_not_vouch_for_it(rewritten, hiding):
+    body = f"n = Neg(x)  a = Max(x, n)  {hiding}"
+    comparison = rewritten(model(body, x="float[8]"), "Max", "op.Min(a, b)").check()
+    assert comparison.verdict in ("not checked", "different")
+    assert "Step 1, mine" in comparison.reason
+
+
+def test_a_users_step_in_a_branch_that_never_ran_is_not_checked(rewritten):
+    body = """y = If(c)<then_branch = t () => (float[8] r) { r = Add(x, x) },
+                        else_branch = e () => (float[8] q) { q = Neg(x) }>"""
+    workspace = rewritten(model(body, x="float[8]", c="bool"), "Add", "op.Mul(a, f32(2))")
+    assert workspace.check().verdict == "identical"
+    comparison = workspace.check(InputSpec(typed={"c": "false"}))
+    assert comparison.verdict == "not checked"
+    assert "a part of If `y` that these inputs never ran" in comparison.reason
+
+
+def test_a_random_branch_does_not_excuse_the_other_one(rewritten):
+    body = """y = If(c)<then_branch = t () => (float[8] r) { r = RandomNormalLike(x) },
+                        else_branch = e () => (float[8] q) { q = Add(x, x) }>"""
+    assert rewritten(model(body, x="float[8]", c="bool")).check().verdict == "different"

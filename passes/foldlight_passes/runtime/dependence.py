@@ -1,8 +1,9 @@
-"""Which values depend on a random node, so that no two runs need agree on them."""
+"""Which values depend on others: on a random node, or on the results of a rewrite."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import EXIT, FunctionKey, Node, Value
@@ -10,17 +11,28 @@ from foldlight_passes.model.shapes import dims
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rules.folding.gates import dropout_is_off
 
+Source = TypeVar("Source")
+
 
 def random_values(facts: Facts) -> dict[Value, Node]:
-    """Each with a random node that it depends on. The dependence is followed forward, by use."""
+    """Those on which no two runs need agree, each with a random node that it depends on."""
+    nodes = [node for node in facts.model.nodes() if _is_random(node, facts)]
+    return _spread([(value, node) for node in nodes for value in node.results], facts)
+
+
+def outputs_behind(values: Iterable[Value], facts: Facts) -> set[str]:
+    """The names of the model's outputs that depend on these values."""
+    reached = _spread([(value, None) for value in values], facts)
+    return {value.name for value in facts.model.graph.outputs if value in reached}
+
+
+def _spread(waiting: list[tuple[Value, Source]], facts: Facts) -> dict[Value, Source]:
+    """Hand each value's source on to all that is computed from it."""
     calls: dict[FunctionKey, list[Node]] = {}
-    waiting: list[tuple[Value, Node]] = []
     for node in facts.model.nodes():
         if facts.model.callee(node):
             calls.setdefault(node.function_key, []).append(node)
-        elif _is_random(node, facts):
-            waiting += [(value, node) for value in node.results]
-    found: dict[Value, Node] = {}
+    found: dict[Value, Source] = {}
     while waiting:
         value, source = waiting.pop()
         if value not in found:
@@ -39,7 +51,7 @@ def _is_random(node: Node, facts: Facts) -> bool:
 def _affected(
     user: Node, value: Value, calls: dict[FunctionKey, list[Node]], facts: Facts
 ) -> Iterator[Value]:
-    """The values that this use passes the randomness on to."""
+    """The values that this use passes its dependence on to."""
     if user.kind == EXIT:
         yield from _returned_as(user, value, calls)
     elif function := facts.model.callee(user):
