@@ -195,3 +195,17 @@ def test_a_conversion_from_pytorch_is_saved_like_any_model(monkeypatch):
     Path("link.onnx").symlink_to("m.onnx")
     convert(Conversion(source, Path("link.onnx"), str(python)), threading.Event())
     assert Path("m.onnx").read_text() == "1"
+
+
+def test_a_flag_that_has_no_effect_gets_a_warning_and_a_rule_cannot_spoil_json(tmp_path, capsys):
+    (source := tmp_path / "m.onnxtxt").write_text("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    (rules := tmp_path / "noisy.py").write_text(
+        "from foldlight_passes import rule\nprint('hello')\n"
+        "@rule('Neg')\ndef idle(node, facts): pass"
+    )
+    flags = ["--rules", str(rules), "--passes", "remove-dead", "--seed", "1", "--parameter", "w"]
+    assert main(["optimize", str(source), "-o", str(tmp_path / "o.onnx"), "--json", *flags]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["written"]
+    for words in ("without --check", "without --split-folder", "noisy do not run", "hello"):
+        assert words in err

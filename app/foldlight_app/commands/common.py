@@ -83,7 +83,7 @@ def opened(
             workspace.on_progress = progress
         try:
             for path in getattr(arguments, "rules", []):
-                workspace.load_rules(path)
+                _warn_if_left_out(workspace.load_rules(path), arguments)
             if history := getattr(arguments, "replay", None):
                 warn(*workspace.replay(history))
             workspace.apply_settings(getattr(arguments, "settings", []))
@@ -95,6 +95,14 @@ def opened(
                 warn(f"{fault}. It changed nothing there.")
         if arguments.command != "run":  # there, onnxruntime has had its say
             _warn_of_shapes(workspace)
+
+
+def _warn_if_left_out(pass_name: str, arguments: Namespace) -> None:
+    passes = pass_names(arguments)
+    if arguments.command != "optimize" or arguments.replay or passes is None:
+        return
+    if not {pass_name, "all"} & set(passes):
+        warn(f"The rules of {pass_name} do not run, since --passes does not name it.")
 
 
 def _warn_of_shapes(workspace: Workspace) -> None:

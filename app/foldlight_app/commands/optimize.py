@@ -61,6 +61,11 @@ def _require_compatible_flags(arguments: Namespace) -> None:
         raise FoldlightError("--passes names no pass.")
     if arguments.split_folder and (arguments.check or arguments.require_check):
         raise FoldlightError("--check compares one model with another; --split-folder writes two.")
+    if arguments.parameter and not arguments.split_folder:
+        warn("--parameter has no effect without --split-folder.")
+    has_inputs = input_spec(arguments) != InputSpec() or arguments.device != "cpu"
+    if has_inputs and not (arguments.check or arguments.require_check):
+        warn("Inputs and --device have no effect without --check.")
     if arguments.split_folder and (arguments.record or arguments.replay):
         raise FoldlightError("--split-folder has no history to record or replay.")
 
@@ -110,6 +115,8 @@ def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec)
         sentence = f"Left {output} as it was: the check did not pass, and it is the original."
     if arguments.record:
         workspace.save_history(arguments.record)
+        if written and same_file(output, arguments.model):
+            warn(f"{arguments.record} replays only on the original, which has now been replaced.")
     files = [output]
     if workspace.model_output(output).with_data:
         files.append(data_path(output))

@@ -4,6 +4,7 @@ and each answer is timed and checked.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import runpy
 import sys
@@ -45,7 +46,8 @@ def _limited(call: Callable[[], T], seconds: float, file: str) -> T:
 
     sys.settrace(trace)
     try:
-        return call()
+        with contextlib.redirect_stdout(sys.stderr):  # stdout may be for JSON
+            return call()
     except Cancelled:
         raise
     except (Exception, SystemExit) as error:
