@@ -33,6 +33,7 @@ from foldlight_passes.rewrite.history import History, Record, Step
 from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rewrite.settings import apply_setting
 from foldlight_passes.rewrite.user_rules import load_pass
+from foldlight_passes.rewrite.verify import first_bad_step
 from foldlight_passes.rules import PASSES, UNGROUP
 from foldlight_passes.runtime.evaluate import Evaluator
 from foldlight_passes.runtime.packed import HOST
@@ -42,6 +43,7 @@ from foldlight_passes.view import Highlight
 from foldlight_passes.viewing import preview_highlight, result_highlight
 
 T = TypeVar("T")
+_MOST_REPAIRS = 16
 PathName = str | PathLike[str]
 
 
@@ -56,6 +58,10 @@ def _as_text(option: str, value: object) -> str:
     raise FoldlightError(
         f"The value of '{option}' must be text, a whole number, True or False, not {value!r}."
     )
+
+
+def _title_of_option(record: Record) -> str:
+    return shorten(" ".join(record.recipe.values()).strip().partition("\n")[0], 40)
 
 
 class Editor:
@@ -180,7 +186,31 @@ class Editor:
     def optimize(self, passes: Sequence[str] | None = None) -> list[Change]:
         """Repeat the passes until nothing changes; by default all but fuse-groups, if [] none."""
         self.require_sound()
-        return self.record(self.driver.settle(self._ordered(passes)))
+        return self.record(self._settle_validly(self._ordered(passes)))
+
+    def _settle_validly(self, passes: list[Pass]) -> Iterator[tuple[Pass | None, Record]]:
+        """If a rule of ours leaves the model invalid, go back, protect its node, and go on.
+
+        onnx's inference and onnxruntime's loading refuse some right models, in more ways than a
+        rule could foresee.
+        """
+        start = self.position
+        yield from self.driver.settle(passes)
+        for _ in range(_MOST_REPAIRS):
+            bad = first_bad_step(self.driver, self.history, start)
+            if bad is None:
+                return
+            record = self.history.records[bad.position - 1]
+            if not record.matched or self.is_by_users_rule(record):
+                return  # saving will refuse, and name it
+            self.history.cut(bad.position - 1)
+            name = self.model.name_for(record.matched[-1])
+            yield None, apply_setting(self.driver, Setting("hold", f"{name}\n{bad.complaint}"))
+            yield from self.driver.settle(passes)
+
+    def is_by_users_rule(self, record: Record) -> bool:
+        pass_ = self.known_passes.get(record.recipe.get("pass", ""))
+        return pass_ is not None and any(rule.is_users for rule in pass_.rules)
 
     def set(self, option: str, value: str | int | bool = "") -> Change:
         """Apply an option of the command line as a step, such as `set("pin", "batch=1")`."""
@@ -235,9 +265,7 @@ class Editor:
         length, step = len(line), None
         try:
             for pass_, record in applied:
-                title = (
-                    pass_.name if pass_ else shorten(" ".join(record.recipe.values()).strip(), 40)
-                )
+                title = pass_.name if pass_ else _title_of_option(record)
                 if step is None or step.title != title:
                     step = Step(title, action, pass_.made) if pass_ else Step(title, action)
                 history.append(record, step)

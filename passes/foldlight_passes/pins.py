@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from foldlight_passes.model import validity
 from foldlight_passes.reports import Setting
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.settings import apply_setting
@@ -23,10 +22,10 @@ def fault_after(settings: Sequence[Setting], driver: Driver) -> str:
     with driver.trial() as records:
         for setting in settings:
             records.append(apply_setting(driver, setting))
-        found = validity.faults(driver.analysis)
+        found = driver.validity_faults()
         if found:
             passes = [INLINE_FUNCTIONS, FOLD, INLINE_IFS]
             records.extend(record for _, record in driver.settle(passes))
-            found = validity.faults(driver.analysis)
-    excused = validity.faults(driver.analysis) if found else {}
+            found = driver.validity_faults()
+    excused = driver.validity_faults() if found else {}
     return next((fault for test, fault in found.items() if test not in excused), "")

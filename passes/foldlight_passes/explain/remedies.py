@@ -49,7 +49,7 @@ def _choices(root: Root, driver: Driver, tracer: Tracer) -> list[Setting]:
         needed = model.growth + tracer.plan.growths[source] + 1024
         unit, size = ("MiB", 2**20) if needed > 2**19 else ("KiB", 2**10)
         return [Setting("max-growth", f"{math.ceil(needed / size)}{unit}")]
-    if root.code == Cause.PROTECTED:
+    if root.code == Cause.PROTECTED and source.id not in dict(model.options.held):
         return [Setting("unprotect", root.subject)]
     return [_FLAGS[root.code]] if root.code in _FLAGS else []
 

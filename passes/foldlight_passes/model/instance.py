@@ -66,7 +66,8 @@ class Copier:
                         bodies.append(Copier().graph(body))
                         bodies[-1].slot = name
         inputs = [self[value] for value in original.inputs]
-        while inputs and inputs[-1] is None:
+        fewest = original.schema.min_input if original.schema else 0  # a Loop keeps two slots
+        while len(inputs) > fewest and inputs[-1] is None:
             inputs.pop()
         outputs = [value and self._value(value) for value in original.outputs]
         copy = Node(original.op, inputs, outputs, attributes, original.domain)

@@ -35,6 +35,8 @@ REDUCTIONS = names(
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
     "ReduceSum ReduceSumSquare"
 )
+# Their results need no rounding.
+EXACT_CHOICES = names("Abs Ceil Clip Floor Identity Max Min Neg Relu Round Sign Where")
 RESHAPING = names("Reshape Squeeze Unsqueeze Flatten")
 
 

@@ -150,8 +150,7 @@ class Serializer:
         info = ValueInfoProto()
         if value.info is not None:
             info.CopyFrom(value.info)
-            if info.type.HasField("tensor_type"):
-                self._correct_shape(info, value)
+            self._correct_shape(info, value)
             if self._strip:
                 _drop_origin_keys(info)
         info.name = self.name(value)
@@ -159,14 +158,9 @@ class Serializer:
 
     def _correct_shape(self, info: ValueInfoProto, value: Value) -> None:
         if self._model.rewritten:
-            _open_negative_lengths(info)
-        corrected = self._correction(value)
-        if corrected is None:
-            return
-        if self._model.is_interface(value) or value.graph.keeps_names:  # these must have a shape
+            _open_negative_lengths(info.type)
+        if info.type.HasField("tensor_type") and (corrected := self._correction(value)) is not None:
             info.type.tensor_type.shape.CopyFrom(corrected)
-        else:
-            info.type.tensor_type.ClearField("shape")
 
     def _constant(self, value: Value, proto: NodeProto) -> None:
         assert value.tensor is not None
@@ -254,9 +248,11 @@ def _suits_constant_node(value: Value) -> bool:
     return schemas.constant_holds(value.graph.opsets.get("", 0), value.tensor.dtype)
 
 
-def _open_negative_lengths(info: ValueInfoProto) -> None:
+def _open_negative_lengths(proto: onnx.TypeProto) -> None:
     """Some exporters write -1 for an open length, which onnx's inference takes for a number."""
-    for dim in info.type.tensor_type.shape.dim:
+    while (kind := proto.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        proto = getattr(proto, kind).elem_type
+    for dim in proto.tensor_type.shape.dim:
         if dim.dim_value < 0:
             dim.ClearField("dim_value")
 

@@ -1,41 +1,80 @@
-"""Whether a whole model passes onnx's checker and shape inference. No weight is read for it."""
+"""Whether a whole model passes onnx's checks and loads in onnxruntime. No weight is read."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
 
+import numpy as np
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.serialize import Serializer
 from foldlight_passes.model.shapes.analysis import Analysis
 from foldlight_passes.model.shapes.standard import plain_error
-from foldlight_passes.model.tensor import STRING, Tensor
+from foldlight_passes.model.tensor import STRING, Tensor, numpy_dtype
 
 _SMALL_BYTES = 1 << 12  # inference reads the data of shapes, axes and scales
 _SMALL_ELEMENTS = 64
 _RUNTIME_DOMAIN = "foldlight.onnxruntime"
-_Test = Callable[[ModelProto], object]
 
 
-def faults(analysis: Analysis) -> dict[str, str]:
-    """For each test that the model fails, the complaint. The tests go from plain to searching."""
+def faults(analysis: Analysis, load_fault: Callable[[bytes], str]) -> dict[str, str]:
+    """For each test that the model fails, the complaint. The tests go from plain to searching.
+
+    `load_fault` asks onnxruntime, which knows more ways to refuse a branch that never runs.
+    """
     model = analysis.model
     correction = analysis.corrected_shape if model.rewritten else None
     proto = Serializer(model, _without_weights, correction).model()
+    is_finite = sum(map(analysis.inlined_size, model.graph.walk())) <= model.node_limit
+    has_bodies = any(graph.owner for graph in model.graphs())
+    loadable = _with_stand_ins(proto) if is_finite and has_bodies else None
     _set_runtime_operators_apart(proto, model.graph.opsets.get("", 0))
-    tests: dict[str, _Test] = {"structure": onnx.checker.check_model}
-    if sum(map(analysis.inlined_size, model.graph.walk())) <= model.node_limit:
-        tests["shapes"] = _infer_shapes
-    found = {}
-    for name, test in tests.items():
-        try:
-            test(proto)
-        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-            found[name] = plain_error(str(error))
-    return found
+    found = {"structure": _complaint(onnx.checker.check_model, proto)}
+    if is_finite:
+        found["shapes"] = _complaint(_infer_shapes, proto)
+    if loadable:
+        found["loading"] = load_fault(loadable)
+    return {test: plain_error(complaint) for test, complaint in found.items() if complaint}
+
+
+def _complaint(test: Callable[[ModelProto], object], proto: ModelProto) -> str:
+    try:
+        test(proto)
+    except Exception as error:  # the C++ side raises several unrelated types
+        return str(error) or type(error).__name__
+    return ""
+
+
+def _with_stand_ins(proto: ModelProto) -> bytes:
+    """The model with each weight that was left out as an input, or in a body as an Expand."""
+    copy = ModelProto()
+    copy.CopyFrom(proto)
+    for graph in _graphs(copy.graph):
+        absent = [tensor for tensor in graph.initializer if tensor.data_location]
+        present = [tensor for tensor in graph.initializer if not tensor.data_location]
+        listed = {info.name for info in graph.input}
+        for tensor in absent:
+            name, dtype = tensor.name, tensor.data_type
+            if graph is not copy.graph:
+                zero = numpy_helper.from_array(np.zeros((), numpy_dtype(dtype)), f"{name}::zero")
+                shape = numpy_helper.from_array(np.array(tensor.dims, np.int64), f"{name}::shape")
+                present += [zero, shape]
+                graph.node.insert(0, helper.make_node("Expand", [zero.name, shape.name], [name]))
+            elif name not in listed:
+                graph.input.append(helper.make_tensor_value_info(name, dtype, tensor.dims))
+        del graph.initializer[:]
+        graph.initializer.extend(present)
+    return copy.SerializeToString()
+
+
+def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
+    yield graph
+    for node in graph.node:
+        for body in _bodies(node):
+            yield from _graphs(body)
 
 
 def _without_weights(target: TensorProto, tensor: Tensor, _in_main_graph: bool) -> None:
@@ -57,10 +96,7 @@ def _bodies(node: NodeProto) -> Iterator[GraphProto]:
 
 def _set_runtime_operators_apart(proto: ModelProto, opset: int) -> None:
     """onnxruntime keeps its normalizations in the standard domain, where onnx refuses them."""
-    waiting = list(proto.graph.node)
-    while waiting:
-        node = waiting.pop()
-        waiting += [inner for body in _bodies(node) for inner in body.node]
+    for node in (node for graph in _graphs(proto.graph) for node in graph.node):
         is_normalization = not node.domain and node.op_type.endswith("LayerNormalization")
         if is_normalization and schemas.schema("", node.op_type, opset) is None:
             node.domain = _RUNTIME_DOMAIN

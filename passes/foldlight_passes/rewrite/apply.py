@@ -100,7 +100,10 @@ class Transaction:
         if not value.visible_from(user.graph):
             raise BrokenGraph(f"{value} is not in the scope of {user}")
         if source and source.rank >= user.rank:
-            raise BrokenGraph(f"{user} would need {value} before it is computed")
+            raise BrokenGraph(
+                f"{user.op} would need the result of {source.op} before it is computed, as when a "
+                "replacement reads the value that it replaces"
+            )
 
     def _redirect(self, old: Value, new: Value) -> None:
         if new is old:

@@ -10,6 +10,7 @@ from typing import Any
 import onnx
 
 from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.model import validity
 from foldlight_passes.model.graph import Node, Origin, Rank, Value
 from foldlight_passes.model.model import Function, Model
 from foldlight_passes.model.shapes.analysis import Analysis
@@ -115,6 +116,10 @@ class Driver:
     def facts(self, cautious: bool = True) -> Facts:
         return Facts(self.analysis, self._loading, self.evaluator, cautious)
 
+    def validity_faults(self) -> dict[str, str]:
+        """For each test of a valid model that this one fails, the complaint."""
+        return validity.faults(self.analysis, self.evaluator.load_fault)
+
     def sites(self, pass_: Pass) -> list[Site]:
         sites: list[Site] = []
         for root in self.model.roots() if pass_.in_functions else [self.model.graph]:
@@ -137,6 +142,8 @@ class Driver:
         except TooComplex:
             return Refusal(Cause.UNKNOWN_SHAPE, "the symbolic sizes around it are too involved")
         except Exception as error:
+            if not rule.is_users and isinstance(site, Node) and site in self.analysis.errors:
+                return Refusal(Cause.CONDITION, "its inputs do not suit it")
             return self._fault(rule, site, error)
         if not isinstance(outcome, Rewrite):
             return outcome
@@ -150,7 +157,7 @@ class Driver:
             changed = _changed_nodes(outcome)
             for node in (*outcome.matched, *changed, *(n for c in changed for n in c.nested())):
                 if node.id in options.protected:
-                    return Refusal(Cause.PROTECTED, f"{node} is protected", [node])
+                    return Refusal(Cause.PROTECTED, options.protection(node.id, str(node)), [node])
         return outcome
 
     def _fault(self, rule: Rule, site: Site, error: Exception) -> Refusal:

@@ -39,6 +39,7 @@ class Record:
     removed: Sequence[Node] = ()
     constants: Sequence[Value] = ()
     replaced: Sequence[Replace] = ()
+    is_valid: bool = False  # the model after it has been verified
     step: Step = field(init=False)
 
 
@@ -73,6 +74,11 @@ class History:
         while self.position < position:
             self.records[self.position].journal.redo()
             self.position += 1
+
+    def cut(self, position: int) -> None:
+        """Go back to this position, and forget the steps after it."""
+        self.jump(position)
+        self.records = self.applied
 
     def action_boundary(self, forward: bool) -> int:
         """Where undo or redo of one command leads."""

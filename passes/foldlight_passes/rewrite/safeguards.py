@@ -10,7 +10,7 @@ from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.shapes.fact import Fact
 from foldlight_passes.model.shapes.standard import of_type, plain_error, type_name
-from foldlight_passes.model.tensor import FLOATS, dtype_name
+from foldlight_passes.model.tensor import FLOATS, STRING, dtype_name
 from foldlight_passes.rewrite.apply import Transaction
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
@@ -97,7 +97,16 @@ def _input_types(node: Node, facts: Facts) -> list[str]:
 
 def other_harm(work: Transaction, facts: Facts) -> Refusal | None:
     """What else speaks against a rewrite that has been carried out, and can still be undone."""
-    return _lost_name(work) or _hidden_name(work) or _wide_split(work, facts)
+    harm = _lost_name(work) or _hidden_name(work)
+    return harm or _wide_split(work, facts) or _gather_of_strings(work, facts)
+
+
+def _gather_of_strings(work: Transaction, facts: Facts) -> Refusal | None:
+    for node in work.added:
+        if node.kind == "Gather" and node.template is None and facts[node.output].dtype == STRING:
+            reason = "onnxruntime's Gather gives wrong results for rows of strings"
+            return Refusal(Cause.NO_KERNEL, reason)
+    return None
 
 
 def _lost_name(work: Transaction) -> Refusal | None:

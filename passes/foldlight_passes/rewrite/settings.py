@@ -97,9 +97,19 @@ def _protect(work: Transaction, text: str) -> str:
     return f"No pass may change {node}."
 
 
+def _hold(work: Transaction, text: str) -> str:
+    """`optimize` makes this step by itself. The text is a node's name, and on a last line why."""
+    name, _, complaint = text.rpartition("\n")
+    node, options = work.model.find_node(name), work.model.options
+    held = (*options.held, (node.id, complaint))
+    _option(work, protected=options.protected | {node.id}, held=held)
+    return f"{node} stays, since {work.model.options.protection(node.id, 'it')}."
+
+
 def _unprotect(work: Transaction, text: str) -> str:
-    node = work.model.find_node(text)
-    _option(work, protected=work.model.options.protected - {node.id})
+    node, options = work.model.find_node(text), work.model.options
+    held = tuple(entry for entry in options.held if entry[0] != node.id)
+    _option(work, protected=options.protected - {node.id}, held=held)
     return f"Passes may change {node} again."
 
 
@@ -200,7 +210,7 @@ SETTINGS: dict[str, Callable[[Transaction, str], str]] = {
     function.__name__.strip("_").replace("_", "-"): function
     for function in (
         _target, _max_growth, _fold_quantized, _trust_stored_shapes, _exact, _protect,
-        _unprotect, _disable, _enable, _order, _pin, _bind, _freeze_initializers,
+        _hold, _unprotect, _disable, _enable, _order, _pin, _bind, _freeze_initializers,
     )
 }  # fmt: skip
 

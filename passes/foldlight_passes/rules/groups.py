@@ -185,6 +185,10 @@ def fuse_group(node: Node, facts: Facts) -> Outcome:
     Injective nodes join each other in a second round. A group has one anchor at most, and never
     crosses the edge of a branch or loop body.
     """
+    for scope in node.graph.scopes():
+        if scope.owner and scope.owner.kind not in ("If", "Loop", "Scan"):
+            reason = f"onnxruntime may not find a local function inside {scope.owner}"
+            return Refusal(Cause.CONTROL_FLOW, reason, [scope.owner])
     grouping = facts.shared(Grouping, node.graph)
     if grouping.last.get(node) is not node:
         return NO_MATCH

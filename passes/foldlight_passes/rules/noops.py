@@ -25,6 +25,7 @@ from foldlight_passes.rewrite.rule import (
     rule,
 )
 from foldlight_passes.rules.folding.gates import dropout_is_off
+from foldlight_passes.rules.rounding import changes_rounding
 
 
 def bypass(node: Node, value: Value, why: str, *also: Node) -> Outcome:
@@ -274,6 +275,9 @@ def drop_needless_broadcast(node: Node, facts: Facts) -> Outcome:
         small = spread.operand() if spread.op == "Expand" else constant(fill_of(value))
         operands = [*node.operands[:index], small, *node.operands[index + 1 :]]
         if broadcast_shapes(facts[operand].shape for operand in operands) == shape:
+            # A kernel has special ways for a single exponent, such as x * x * x.
+            if node.op == "Pow" and index == 1 and (refusal := changes_rounding(node, facts)):
+                return refusal
             summary = f"{node} broadcasts by itself, so it no longer reads {spread}."
             return replace(node, rebuilt(node, *operands), summary, [spread])
     return NO_MATCH

@@ -273,6 +273,8 @@ def fix_expand_target(node: Node, facts: Facts) -> Outcome:
 def constant_cut(span: slicing.Span, length: Dim) -> tuple[int, int, int] | None:
     """A start, stop and step for a span whose ends are a fixed distance from an end of the axis."""
     start, count, step = span
+    if abs(step) > dims.LONGEST:
+        return None  # its stop may not fit an int64
     stop = start + count * step
     if isinstance(start, int) and isinstance(stop, int):
         return (start, stop if stop >= 0 else -dims.LONGEST, step) if count else (0, 0, 1)

@@ -28,6 +28,8 @@ _CASTS = ("Cast", "CastLike")
 # What arithmetic on sizes is made of.
 _ARITHMETIC = schemas.ELEMENTWISE | schemas.BROADCASTING | schemas.RESHAPING | schemas.REDUCTIONS
 _ARITHMETIC |= schemas.names("CastLike Concat CumSum Expand Gather Range Slice Split Tile")
+_ARITHMETIC |= schemas.names("Compress GatherElements GatherND Pad Transpose")
+_COMPARING = schemas.COMPARISONS | schemas.names("ArgMax ArgMin NonZero Sign ThresholdedRelu TopK")
 
 
 def changes_rounding(node: Node, facts: Facts) -> Refusal | None:
@@ -38,7 +40,7 @@ def changes_rounding(node: Node, facts: Facts) -> Refusal | None:
     step = steps.after.get(node.output)
     if step is None:
         return None
-    reason = f"the fused form rounds differently, and {step} would turn that into whole steps"
+    reason = f"the new form rounds differently, and {step} would turn that into whole steps"
     if _is_quantizer(step):
         return Refusal(Cause.QUANTIZATION, reason, [step])
     # Scaled lengths land right on a step all the time, so for them this is more than a precaution.
@@ -73,7 +75,9 @@ class _Steps:
 
     def _follow_sizes(self, node: Node) -> None:
         if node.kind in _CASTS and not self._may_be_float(node.input(0)):
-            is_sized = self._facts[node.input(0)].dtype not in (BOOL, STRING)
+            is_sized = self._facts[node.input(0)].dtype != STRING
+        elif node.kind == "ConstantOfShape":
+            is_sized = True
         elif node.bodies:
             returned = [value for body in node.bodies for value in body.outputs]
             is_sized = any(value in self.sizes for value in (*node.operands, *returned))
@@ -110,7 +114,7 @@ class _Steps:
     def _compares(self, node: Node) -> bool:
         if node.kind in _CASTS:
             return self._facts[node.output].dtype == BOOL
-        return node.kind in schemas.COMPARISONS or node.kind == "Sign"
+        return node.kind in _COMPARING
 
     def _mark(self, values: list[Value], step: Node) -> None:
         waiting = list(values)

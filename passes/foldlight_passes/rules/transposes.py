@@ -24,6 +24,9 @@ from foldlight_passes.rules.counting import gain
 from foldlight_passes.rules.regions import POINTWISE, data_inputs, moved_up, region_before
 from foldlight_passes.rules.reshapes import reshaped, retargeted
 
+# A kernel may compute these in another way for the last few elements of a row.
+_APPROXIMATED = (schemas.UNARY | {"Pow", "Softmax"}) - schemas.EXACT_CHOICES - {"Not", "BitwiseNot"}
+
 
 def perm_of(node: Node, facts: Facts) -> tuple[int, ...] | None:
     return permutation(node, facts[node.operand()].rank)
@@ -78,6 +81,8 @@ def cancel_through_operators(node: Node, facts: Facts) -> Outcome:
         return NO_MATCH
 
     def passable(part: Node) -> bool:
+        if facts.model.options.exact and part.kind in _APPROXIMATED:
+            return False
         along_one_axis = part.kind == "Concat" or (part.kind == "Softmax" and part.opset >= 13)
         return (along_one_axis or part.kind in POINTWISE) and facts[part.output].rank == len(perm)
 

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from foldlight_passes.child import Worker
+from foldlight_passes.child import ChildDied, Worker
 from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
@@ -139,8 +139,16 @@ class Evaluator:
         }
         probe = _wrap(graph, opsets).SerializeToString()
         if probe not in self._kernels:
-            self._kernels[probe] = self.worker.call("loads", probe, cancelled=self._cancelled)
+            self._kernels[probe] = not self.load_fault(probe)
         return self._kernels[probe]
+
+    def load_fault(self, model: bytes) -> str:
+        """Why onnxruntime does not load this model on the CPU; empty if it does."""
+        try:
+            fault: str = self.worker.call("load_fault", model, cancelled=self._cancelled)
+        except ChildDied as error:
+            return str(error)
+        return fault
 
 
 def _wrap(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:
@@ -148,17 +156,29 @@ def _wrap(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:
     return onnx.ModelProto(ir_version=_IR_VERSION, opset_import=imports, graph=graph)
 
 
-def _no_stored_shape(value: Value) -> onnx.TensorShapeProto | None:
+def _drop_stored_shapes(node: onnx.NodeProto) -> None:
     """A stale shape in a body would make the evaluation fail, and only its inputs need one."""
-    return None if value.is_input else onnx.TensorShapeProto()
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            del attribute.g.value_info[:]
+            for info in attribute.g.output:
+                if info.type.HasField("tensor_type"):
+                    info.type.tensor_type.ClearField("shape")
+            for inner in attribute.g.node:
+                _drop_stored_shapes(inner)
 
 
 def _one_node_model(model: Model, node: Node) -> onnx.ModelProto:
-    serializer = Serializer(model, correction=_no_stored_shape, strip_origins=True)
+    serializer = Serializer(model, strip_origins=True)
     proto = _wrap(onnx.GraphProto(name="fold"), model.graph.opsets | node.graph.opsets)
     serializer.node(node, proto.graph.node.add(), {value.name for value in node.needs()})
     proto.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in node.results)
     proto.functions.extend(map(serializer.function, model.functions_behind(node)))
+    _drop_stored_shapes(proto.graph.node[0])
+    for function in proto.functions:
+        del function.value_info[:]
+        for inner in function.node:
+            _drop_stored_shapes(inner)
     return proto
 
 

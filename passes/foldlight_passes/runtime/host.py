@@ -69,12 +69,13 @@ def evaluate(model: bytes, feeds: dict[str, Any]) -> list[Any]:
     return _execute(_on_cpu(model), feeds)
 
 
-def loads(model: bytes) -> bool:
+def load_fault(model: bytes) -> str:
+    """Why onnxruntime does not load it; empty if it does."""
     try:
         _on_cpu(model)
-    except Exception:  # onnxruntime's errors share no narrower base
-        return False
-    return True
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        return str(error)
+    return ""
 
 
 class Loaded:
@@ -159,7 +160,7 @@ if __name__ == "__main__":
     model = Loaded()
     serve(
         evaluate,
-        loads,
+        load_fault,
         model.open_model,
         model.run,
         model.measure,

@@ -10,6 +10,8 @@ from tests.models import assert_equivalent, model, ops, run, weights
 _LOOP = """def F(a, n, go) => (b) { b = Loop(n, go, a)<
     body = l (int64 i, bool more, float[2] s) => (bool on, float[2] t) {
         on = Identity(more)  t = Add(s, a) }> }"""
+_COUNT = """def F(a, n, go) => (b) { b = Loop(n, "")<
+    body = l (int64 i, bool more) => (bool on, float[2] t) { on = Identity(more)  t = Neg(a) }> }"""
 _SCAN = """def F(a, n, go) => (b) { b = Scan(a)<num_scan_inputs = 1,
     body = l (float s) => (float t) { t = Neg(s) }> }"""
 _MAP = """def F(a, n, go) => (b) { s = SequenceConstruct(a, a)
@@ -22,7 +24,9 @@ _SEARCH = """com.microsoft.GreedySearch<eos_token_id=7, pad_token_id=7, model_ty
         both = Concat<axis=0>(u, u)  present_0 = Concat<axis=3>(past_0, both) }>"""
 
 
-@pytest.mark.parametrize("function", [_LOOP, _SCAN, _MAP], ids=["Loop", "Scan", "SequenceMap"])
+@pytest.mark.parametrize(
+    "function", [_LOOP, _COUNT, _SCAN, _MAP], ids=["Loop", "no condition", "Scan", "SequenceMap"]
+)
 def test_a_function_with_a_body_in_it_is_inlined_whole(open_model, function):
     proto = model(
         "a = local.F(x, 3, true)  y = local.F(x, 2, true)  y1 = Neg(a)", 18, function, x="float[2]"
@@ -94,3 +98,19 @@ def test_a_branch_with_a_sparse_initializer_stays_and_says_why(open_model):
     assert not workspace.driver.faults
     assert "sparse initializer `s`" in workspace.preview("inline-ifs").refusal
     assert run(workspace.to_proto(), {"x": np.float32([1, 1])})[0].tolist() == [1, 6]
+
+
+def test_no_group_is_made_inside_a_sequence_map(open_model):
+    body = """s = SequenceConstruct(x, x)  m = SequenceMap(s)<
+        body = l (float[2] e) => (float[2] f) { n = Neg(e)  f = Add(n, x) }>
+        y = ConcatFromSequence<axis=0>(m)"""
+    workspace = open_model(model(body, x="float[2]"))
+    assert workspace.run_pass("fuse-groups") == []
+
+
+def test_a_loop_that_never_runs_keeps_the_shape_of_its_result(open_model):
+    body = """y = Loop(0, true)<body = l (int64 i, bool more) => (bool on, float[2] t) {
+        on = Identity(more)  same = Identity(x)  t = Neg(same) }>"""
+    workspace = open_model(model(body, x="float[n]", outputs="float[a,b] y"))
+    workspace.run_pass("remove-noops")
+    assert run(workspace.to_proto(), {"x": weights(2)})[0].shape == (0, 2)

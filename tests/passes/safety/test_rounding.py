@@ -7,6 +7,7 @@ from foldlight_passes import FoldlightError
 from tests.models import model, ops, run, weights
 
 _RATIO = "s = Shape(x)  h = Cast<to=1>(s)  r = Reciprocal(h)  q = Mul(h, r)"
+_COUNT = "e = Equal(x, x)  f = Cast<to=1>(e)  h = ReduceSum(f)"
 _IN_LOOP = """y = Loop(1, true, q)<
     body = b (int64 i, bool go, float[1] v) => (bool on, float[1] w) {
         on = Identity(go)  w = Floor(v) }>"""
@@ -24,6 +25,9 @@ _ROUND_THE_LOOP = """s = Shape(x)  h = Cast<to=1>(s)  z, y = Loop(2, true, h, h)
         (f"{_RATIO}  y = Cast<to=7>(q)", [0]),
         (f"{_RATIO}  y = CastLike(q, s)", [0]),
         (f"{_RATIO}  y = Less(q, 1.0)", [True]),
+        (f"{_RATIO}  p = Pad(q, [0, 0])  y = Less(p, 1.0)", [True]),
+        (f"{_RATIO}  c = Concat<axis=0>(q, [1.0])  y = ArgMax(c)", [1]),
+        (f"{_COUNT}  r = Reciprocal(h)  q = Mul(h, r)  y = Less(q, 1.0)", [True]),
         (f"{_RATIO}  d = Sub(q, 1.0)  y = Cast<to=9>(d)", [True]),
         (f'{_RATIO}  y = Resize([7.0, 7.0], "", q)', [7]),
         (f"{_RATIO}  y = local.Down(q)", [0]),
@@ -105,3 +109,21 @@ def test_a_switch_means_what_it_says(open_model, option):
         assert getattr(workspace.model.options, option.replace("-", "_")) is state
     with pytest.raises(FoldlightError, match="Write true or false"):
         workspace.set(option, "maybe")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = Shape(x)  h = Cast<to=10>(s)  m = Mul(h, tenth)  f = Floor(m)  y = Cast<to=1>(f)",
+        "a = Mul(large, large)  b = Sqrt(a)  c = Cast<to=1>(b)  y = Add(x, c)",
+        "s = Shape(x)  e = Expand(3.0, s)  p = Pow(x, e)  m = Mul(p, 1e7)  y = Floor(m)",
+        "r = MatMul(x, w)  a = Add(r, 12582912.0)  y = Sub(a, 12582912.0)",
+    ],
+    ids=["float16 sizes", "float16 overflow", "a single exponent", "rounding by adding"],
+)
+def test_rounding_that_a_runtime_does_in_its_own_way_is_kept(open_model, body):
+    arrays = {"tenth": np.float16(0.1), "large": np.float16(300), "w": weights(10, 10)}
+    workspace = open_model(proto := model(body, x="float[10]", **arrays))
+    workspace.optimize()
+    given = {"x": weights(10)}
+    assert run(workspace.to_proto(), given)[0].tolist() == run(proto, given)[0].tolist()

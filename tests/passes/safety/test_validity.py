@@ -193,3 +193,78 @@ def test_two_different_constants_of_one_name_are_a_fault(open_model):
     body = "k = Constant<value = float {2}>()  k = Constant<value = float {3}>()  y = Mul(x, k)"
     with pytest.raises(FoldlightError, match="Two values are named `k`"):
         open_model(model(body, x="float[1]", outputs="float[1] y")).optimize()
+
+
+_SIX_TO_ZERO = "s = Shape(x)  d = Sub(s, [6])"
+
+
+@pytest.mark.parametrize(
+    ("before", "fault"),
+    [
+        (f"{_SIX_TO_ZERO}  r = Neg(x)", "i = Cast<to=7>(x)  q = Div(i, d)  a = Cast<to=1>(q)"),
+        (f"{_HIDDEN}  u = SequenceConstruct(r, r)  e = SequenceAt(u, k)", "a = MatMul(e, w)"),
+        (_HIDDEN, "a = com.microsoft.FusedMatMul(r, w)"),
+    ],
+    ids=["a kernel checks its divisor", "through a sequence", "an operator of onnxruntime"],
+)
+def test_optimize_takes_back_a_step_that_only_loading_shows_to_be_bad(
+    open_model, tmp_path, before, fault
+):
+    body = f"{before}  {_FAULTY.replace('CONDITION', 'c').replace('a = MatMul(r, w)', fault)}"
+    kinds = {"x": "float[6]", "c": "bool", "k": "int64"}
+    proto = model(body, outputs="float[p,q] y", w=weights(4, 400), **kinds)
+    onnx.save(proto, source := tmp_path / "model.onnx")
+    workspace = open_model(source)
+    changes = workspace.optimize()
+    assert "hold" in [change.rule for change in changes]
+    workspace.save(path := tmp_path / "result.onnx")
+    given = {"x": weights(6), "c": np.array(False), "k": np.array(0)}
+    assert run(path, given)[0].tolist() == run(proto, given)[0].tolist()
+    workspace.save_history(history := tmp_path / "steps.foldlight")
+    again = open_model(source)
+    assert (again.replay(history), saved(again)) == ([], saved(workspace))
+    workspace.split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")
+
+
+def test_a_node_that_is_held_says_why_and_offers_no_remedy(open_model):
+    """onnx works 10 * 0.7 out as 6, and onnxruntime as 7."""
+    body = 's = Shape(x)  f = Cast<to=1>(s)  a = Div(7.0, f)  y = Resize(x, "", a)'
+    workspace = open_model(model(body, x="float[10]", outputs="float[7] y"))
+    workspace.optimize()
+    assert_valid(workspace.to_proto())
+    explanation = workspace.explain("a")
+    assert "rewriting it would leave a model that is not valid (Resize" in explanation.sentence
+    assert (explanation.remedies, workspace.status().branches) == ((), ())
+    workspace.undo()
+    assert workspace.position == 0
+
+
+def test_a_false_stored_symbol_is_dropped(open_model):
+    body = "a = Exp(x)  i = Identity(a)  p = ReduceSum(i)  q = Add(z, p)  c = Sin(q)  y = Neg(c)"
+    proto = model(body, x="float[n]", z="float[m]")
+    proto.graph.value_info.extend(onnx.helper.make_tensor_value_info(v, 1, ["n"]) for v in "ac")
+    workspace = open_model(proto)
+    workspace.optimize()
+    assert [info.name for info in workspace.to_proto().graph.value_info] == ["a"]
+
+
+def test_no_gather_is_made_for_strings(open_model):
+    body = "u = Unsqueeze(x, [1])  e = Expand(u, [2, 2, 2])  y = Reshape(e, [4, 2])"
+    workspace = open_model(model(body, x="string[2,2]", outputs="string[4,2] y"))
+    workspace.optimize()
+    (rows,) = run(workspace.to_proto(), {"x": np.array([["a", "b"], ["c", "d"]], object)})
+    assert "".join(rows.ravel()) == "ababcdcd"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"a = Slice(x, [1], [{2**63 - 1}])  y = Slice(a, [1], [9], [0], [{2**63 - 1}])",
+        "h = Shape(x)  y = Slice(x, h, h, [3])",
+        'n = Neg(none)  y = Pad(x, none, "", n)',
+    ],
+)
+def test_no_rule_raises_on_odd_arguments(open_model, body):
+    workspace = open_model(model(body, x="float[6]", none=np.int64([]), outputs="float[n] y"))
+    workspace.optimize()
+    assert workspace.driver.faults == {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -163,8 +164,16 @@ class Analysis:
         known = self[value].shape
         if known is None:
             return None
-        keep_fixed = self.model.is_interface(value) or value.graph.keeps_names
-        return stored.corrected(value.info.type.tensor_type.shape, known, keep_fixed)
+        # A Loop that never runs takes the shape of its result from what its body has stored.
+        keep_fixed = value.is_output or self.model.is_interface(value) or value.graph.keeps_names
+        shape = value.info.type.tensor_type.shape
+        return stored.corrected(shape, known, self._input_symbols, keep_fixed)
+
+    @cached_property
+    def _input_symbols(self) -> set[str]:
+        infos = (value.info for value in self.model.graph.inputs if value.info)
+        names = (dim.dim_param for info in infos for dim in info.type.tensor_type.shape.dim)
+        return set(filter(standard.is_symbol, names))
 
     def _enqueue(self, nodes: Iterable[Node]) -> None:
         for node in nodes:

@@ -289,6 +289,8 @@ def padding(node: Node, inputs: Inputs) -> list[tuple[Dim, Dim]] | None:
     axes, rank = int_list(node, inputs, "axes", 3), inputs[0].rank
     if pads is None or axes is None or (axes and rank is None):
         return None
+    if node.input(3) and not axes:
+        return None  # runtimes differ on an empty list
     rank = len(pads) // 2 if rank is None else rank
     axes = tuple(axis_in(axis, rank) for axis in axes) or tuple(range(rank))
     ends = zip(pads[: len(axes)], pads[len(axes) :], strict=True)

@@ -35,10 +35,11 @@ TESTED = schemas.names(
 
 
 def plain_error(error: str) -> str:
-    """A complaint of onnx's checker or inference, without the tags around it."""
+    """A complaint of onnx or onnxruntime, without the tags around it."""
     line = error.strip().partition("\n")[0]
     nodes = re.findall(r"\(op_type:(\w+)(?:, node name: ([^)]*))?\)", line)
-    complaint = re.split(r"\[\w+Error\] ", line)[-1]
+    complaint = re.split(r"\[\w+Error\] (?:: \d+ : \w+ : )?", line)[-1]
+    complaint = re.sub(r"/\S+:\d+ .*?\) (?:const )?(?:\[with .*?\] )?", "", complaint)
     if not nodes:
         return complaint
     op, name = nodes[-1]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
 from foldlight_passes.model.tensor import FLOAT16, Tensor
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
+from foldlight_passes.rules.rounding import changes_rounding
 
 # onnxruntime's own operators that are known to be pure functions of their inputs.
 _PURE = frozenset(
@@ -18,6 +21,8 @@ _PURE = frozenset(
         "SkipSimplifiedLayerNormalization QuantizeLinear DequantizeLinear"
     )
 ) | {"LayerNormalization", "SimplifiedLayerNormalization"}
+_COMPUTING = schemas.UNARY | schemas.BROADCASTING | schemas.REDUCTIONS | {"MatMul", "Gemm"}
+_COMPUTING -= schemas.EXACT_CHOICES
 
 
 def _dilated(node: Node, facts: Facts) -> bool:
@@ -40,6 +45,28 @@ def lost_precision(node: Node, results: Sequence[object]) -> bool:
     return node.kind in ("LogSoftmax", "SoftmaxCrossEntropyLoss") and any(
         not tensor.array().all() for tensor in tensors
     )
+
+
+def overflows_half(inputs: Iterable[object], results: Iterable[object]) -> bool:
+    """Whether finite float16 numbers gave an infinite one."""
+
+    def halves(items: Iterable[object]) -> list[Tensor]:
+        return [item for item in items if isinstance(item, Tensor) and item.dtype == FLOAT16]
+
+    given = halves(inputs)
+    if not given or not any(np.isinf(tensor.array()).any() for tensor in halves(results)):
+        return False
+    return all(np.isfinite(tensor.array()).all() for tensor in given)
+
+
+def _rounds_halves(node: Node, facts: Facts) -> Refusal | None:
+    """onnxruntime keeps float32 between float16 nodes, where a fold rounds after each."""
+    if node.kind not in _COMPUTING or facts[node.output].dtype != FLOAT16:
+        return None
+    if facts.cautious and changes_rounding(node, facts):
+        reason = "onnxruntime may compute it in float32, and here the last bit matters"
+        return Refusal(Cause.EVALUATORS_DISAGREE, reason)
+    return None
 
 
 def unpredictable(node: Node, facts: Facts) -> Refusal | None:
@@ -103,4 +130,4 @@ def barrier(node: Node, facts: Facts) -> Refusal | None:
         )
     if node.kind == "Constant":
         return Refusal(Cause.NON_TENSOR, "it holds a sparse tensor, which stays as it is")
-    return None
+    return _rounds_halves(node, facts)

@@ -17,7 +17,12 @@ from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Cause, Refusal
 from foldlight_passes.rewrite.safeguards import harm_of_replacing, needed_by_name
-from foldlight_passes.rules.folding.gates import barrier, lost_precision, unpredictable
+from foldlight_passes.rules.folding.gates import (
+    barrier,
+    lost_precision,
+    overflows_half,
+    unpredictable,
+)
 from foldlight_passes.runtime.evaluate import Data, EvaluationFailed
 from foldlight_passes.text import format_bytes, listing, shorten
 
@@ -91,9 +96,9 @@ class Plan:
         return value.tensor is not None or value.producer in self.foldable
 
     def _own_refusal(self, node: Node) -> Refusal | None:
-        if node.id in self._facts.model.options.protected:
-            return Refusal(Cause.PROTECTED, "it is protected", [node])
         model = self._facts.model
+        if node.id in model.options.protected:
+            return Refusal(Cause.PROTECTED, model.options.protection(node.id, "it"), [node])
         if model.referrers:
             constants = [value for value in node.operands if value.tensor]
             names = [value.name for value in (*node.results, *constants)]
@@ -301,6 +306,9 @@ class Plan:
                     f"onnxruntime gives it the shape {list(result.shape)}, and the standard {fact}"
                 )
                 raise self._fail(node, Cause.EVALUATORS_DISAGREE, reason)
+        if overflows_half(data.values(), results):
+            reason = "its result overflows float16, and onnxruntime may carry it on in float32"
+            raise self._fail(node, Cause.EVALUATORS_DISAGREE, reason)
         if lost_precision(node, results):
             reason = "onnxruntime rounds one of its results to zero, and the standard may not"
             raise self._fail(node, Cause.EVALUATORS_DISAGREE, reason)

@@ -16,6 +16,7 @@ from foldlight_passes.rules.patterns.fusion import fuses
 from foldlight_passes.rules.patterns.language import Any, Const, Match, P, Pattern, Scalar, one_of
 
 x, weights, operand = Any("x"), Const("weights"), Const("operand")
+_DROPS_FRACTIONS = 2**23  # (x + this) - this is a known way to round a float32
 
 
 class Affine(NamedTuple):
@@ -68,6 +69,9 @@ def _affine(
         return Refusal(Cause.CONDITION, reason, [match["operand"]])
     vector = np.broadcast_to(data.reshape(-1), channels)
     if root.op in ("Add", "Sub"):
+        if facts.cautious and np.abs(vector).max(initial=0) >= _DROPS_FRACTIONS:
+            reason = f"adding a number as large as {match['operand']} rounds to whole numbers"
+            return Refusal(Cause.ROUNDING, reason, [match["operand"]])
         return Affine(None, vector if root.op == "Add" else -vector)
     with np.errstate(all="ignore"):
         return Affine(vector if root.op == "Mul" else 1 / vector, None)
