@@ -16,7 +16,7 @@ types of the model's inputs and outputs. A rule that is unsure refuses, and the 
 
 | Subject | Condition |
 | --- | --- |
-| Rounding | A fusion that rounds differently is refused if its result reaches Floor, Ceil, Round, Mod, a Cast to an integer, a quantizer, the limits of a Range, the depth or indices of a OneHot, the scales of a Resize, or a comparison of numbers that are computed from sizes |
+| Rounding | A fusion that rounds differently is refused if its result reaches Floor, Ceil, Round, Mod, a Cast to an integer, a quantizer, the limits of a Range, the depth or indices of a OneHot, the scales of a Resize, or a comparison, ArgMax or TopK of numbers that are computed from sizes. So is a fold in float16 |
 | `--exact` | No such fusion applies anywhere. `x + 0` stays, since it turns −0 into 0. A computed weight of a matrix product does not become a constant, since onnxruntime would then sum in another order |
 | New nodes | Each must be allowed by the model's opset, with its attributes and the types of its inputs. No new Split has more than seven outputs, unless it replaces a wider one |
 | Shapes | A rewrite rests only on inference that is tested against real runs. Behind any other operator, the shape counts as unknown |
