@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.model.graph import Value
+from foldlight_passes.model.shapes import dims
+from foldlight_passes.model.shapes.dims import Atom
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.settings import open_dims
@@ -16,6 +18,7 @@ from foldlight_passes.runtime.results import InputField, InputForm, InputSpec
 from foldlight_passes.text import suggest
 
 Lengths = dict[str, int]  # of open dimensions, by symbol or as INPUT:AXIS
+Places = Mapping[str, list[tuple[Value, int]]]  # for each open dimension, the axes that have it
 
 
 class Given(NamedTuple):
@@ -25,6 +28,7 @@ class Given(NamedTuple):
     sizes: Lengths  # asked for by name
     declared: dict[str, tuple[object, ...]]  # the inputs' shapes, with all pins applied
     seed: int
+    overridable: frozenset[str]  # the initializers that are left to the caller, and not given
 
 
 def usual_length(name: str, value: Value, axis: int, sequence: int = 16) -> int:
@@ -48,18 +52,35 @@ def usual_lengths(facts: Facts) -> Lengths:
     return {name: usual_length(name, *places[name][0]) for name in places}
 
 
+def dimension_names(facts: Facts) -> dict[Atom, str]:
+    """For each symbol in the inputs' shapes, the name under which its length is chosen."""
+    names = {}
+    for name, places in open_dims(required_inputs(facts)).items():
+        for value, axis in places:
+            shape = facts[value].shape
+            if shape and (atom := dims.as_atom(shape[axis])):
+                names[atom] = name
+    return names
+
+
 def input_form(facts: Facts) -> InputForm:
     fields = tuple(InputField(value.name, str(facts[value])) for value in required_inputs(facts))
     return InputForm(fields, usual_lengths(facts))
 
 
-def read_given(spec: InputSpec, facts: Facts) -> Given:
-    """Raises FoldlightError for whatever does not suit the model."""
+def read_given(spec: InputSpec, facts: Facts, once_open: Places | None = None) -> Given:
+    """Raises FoldlightError for whatever does not suit the model. `once_open` is before pins."""
     inputs = facts.model.graph.inputs
     tensors = _tensors(spec, facts)
     tensors |= {name: tensor.array() for name, tensor in facts.model.bound.items()}
     declared: dict[str, tuple[object, ...]] = {v.name: facts[v].shape or () for v in inputs}
-    return Given(tensors, _sizes(spec.sizes, inputs), declared, spec.seed)
+    return Given(
+        tensors=tensors,
+        sizes=_sizes(spec.sizes, inputs, _pinned_lengths(once_open or {})),
+        declared=declared,
+        seed=spec.seed,
+        overridable=frozenset(v.name for v in inputs if v.default and v.name not in tensors),
+    )
 
 
 def _tensors(spec: InputSpec, facts: Facts) -> dict[str, Array]:
@@ -84,13 +105,20 @@ def _tensors(spec: InputSpec, facts: Facts) -> dict[str, Array]:
     return tensors
 
 
-def _sizes(wanted: Mapping[str, int], inputs: tuple[Value, ...]) -> Lengths:
+def _sizes(wanted: Mapping[str, int], inputs: tuple[Value, ...], pinned: Lengths) -> Lengths:
     """By each dimension's own name. INPUT:AXIS also stands for one that has a symbol."""
     known = open_dims(inputs)
     by_axis = {f"{value.name}:{axis}": name for name in known for value, axis in known[name]}
     sizes: Lengths = {}
     for written, length in wanted.items():
         name = written if written in known else by_axis.get(written)
+        if name is None and written in pinned:
+            if length != pinned[written]:
+                raise FoldlightError(
+                    f"The dimension '{written}' is pinned to {pinned[written]}, so it cannot be "
+                    f"{length}."
+                )
+            continue
         if name is None:
             raise FoldlightError(
                 f"No input has an open dimension '{written}'.{suggest(written, known)}"
@@ -100,6 +128,19 @@ def _sizes(wanted: Mapping[str, int], inputs: tuple[Value, ...]) -> Lengths:
                 f"The dimension '{name}' is given two lengths, {sizes[name]} and {length}."
             )
     return sizes
+
+
+def _pinned_lengths(once_open: Places) -> Lengths:
+    """Of those dimensions that are no longer open, by symbol and as INPUT:AXIS."""
+    pinned = {}
+    for name, places in once_open.items():
+        for value, axis in places:
+            assert value.info is not None
+            dim = value.info.type.tensor_type.shape.dim[axis]
+            if dim.HasField("dim_value") and dim.dim_value >= 0:
+                pinned[name] = dim.dim_value
+                pinned[f"{value.name}:{axis}"] = dim.dim_value
+    return pinned
 
 
 def fixed_lengths(given: Given, facts: Facts) -> Lengths:

@@ -7,11 +7,9 @@ from functools import cached_property
 from itertools import combinations_with_replacement, count, islice
 
 from foldlight_passes.model.shapes import dims
-from foldlight_passes.model.shapes.dims import Atom
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.rewrite.settings import open_dims
 from foldlight_passes.runtime.conditions import Condition, conditions
-from foldlight_passes.runtime.inputs import Lengths, required_inputs
+from foldlight_passes.runtime.inputs import Lengths, dimension_names
 
 _LONGEST_TRIED = 4096
 _REPAIRS_WEIGHED = 8
@@ -31,12 +29,7 @@ class Solver:
     def __init__(self, facts: Facts, poll: Callable[[], None]) -> None:
         self._facts = facts
         self._poll = poll
-        self._names: dict[Atom, str] = {}
-        for name, places in open_dims(required_inputs(facts)).items():
-            for value, axis in places:
-                shape = facts[value].shape
-                if shape and (atom := dims.as_atom(shape[axis])):
-                    self._names[atom] = name
+        self._names = dimension_names(facts)
 
     @cached_property
     def _conditions(self) -> dict[Condition, list[str]]:

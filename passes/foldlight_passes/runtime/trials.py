@@ -5,27 +5,28 @@ from __future__ import annotations
 import hashlib
 import math
 import pickle
-from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from foldlight_passes.errors import FoldlightError
-from foldlight_passes.explain.inputs import is_setting, likely_values, readers
-from foldlight_passes.model.graph import Value
-from foldlight_passes.model.tensor import BOOL
+from foldlight_passes.model.tensor import Array
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.settings import open_dims
 from foldlight_passes.runtime import arrays
-from foldlight_passes.runtime.compare import count_nans
+from foldlight_passes.runtime.compare import as_array, count_nans
 from foldlight_passes.runtime.failures import Crashed, RunFailed
+from foldlight_passes.runtime.flags import Flags, flag_choices, flag_settings, untried_settings
 from foldlight_passes.runtime.generating import (
     CannotGenerate,
     Generator,
     Numbers,
     Style,
     TooLarge,
+    is_integer_data,
     is_mask,
     shape_of,
 )
@@ -47,13 +48,15 @@ from foldlight_passes.runtime.lengths import (
 from foldlight_passes.runtime.packed import Feeds, Outputs
 from foldlight_passes.runtime.results import InputSpec, RunOptions, RunResult
 from foldlight_passes.runtime.sessions import Session, Subject
+from foldlight_passes.runtime.sweeps import SWEEPS, Signs, hazards, other_defaults
+from foldlight_passes.runtime.uses import is_parameter, uses_of
 from foldlight_passes.text import listing, plural, shorten
 
 MOST_ATTEMPTS = 64  # for each setting of the flags
-_MOST_FLAG_SETTINGS = 4
 _MOST_GUESSED_ELEMENTS = 1 << 23
-
-Flags = dict[str, float]  # inputs that steer the model, with a value for each
+# Up to these sizes, a run costs next to nothing.
+_SMALL_MODEL_BYTES = 1 << 20
+_SMALL_INPUT_ELEMENTS = 1 << 14
 
 
 class Case(NamedTuple):
@@ -65,12 +68,15 @@ class Case(NamedTuple):
     feeds: Feeds
     outputs: Outputs
     has_holes: bool
+    has_other_defaults: bool = False
 
     def __str__(self) -> str:
         parts = [self.flags] if self.flags else []
         parts += [f"{shorten(name, 30)}={length}" for name, length in self.lengths.items()]
         if self.has_holes:
             parts.insert(0, "holes in the masks")
+        if self.has_other_defaults:
+            parts.insert(0, "initializers overridden")
         return listing(parts, 8)
 
 
@@ -95,28 +101,40 @@ def find_trial(
 ) -> Trial:
     """Run the subject on inputs that also suit the pins and binds at the later position `suits`.
 
-    A `thorough` trial is for a check: it has a second case, with other lengths and values. What
+    A `thorough` trial is for a check: it has more cases, with other lengths and values. What
     the user gave wrongly raises FoldlightError; what the model refuses, one of `NO_TRIAL`.
     """
     workspace = subject.workspace
     workspace.require_sound()
+    once_open = {}
+    if inputs.sizes and any(r.recipe.get("set") == "pin" for r in workspace.history.records):
+        with workspace.visiting(0):
+            once_open = open_dims(workspace.model.graph.inputs)
     with workspace.visiting(subject.position if suits is None else suits):
-        given = read_given(inputs, workspace.facts)
+        given = read_given(inputs, workspace.facts, once_open)
+    if suits in (None, subject.position):  # the other model may be a file with frozen initializers
+        given = given._replace(overridable=frozenset())
     # The subject itself says how its inputs are used: a wrong rewrite may have dropped a use.
     with workspace.visiting(subject.position):
         facts = workspace.facts
         fixed = fixed_lengths(given, facts)
         _require_inlinable(facts)
         solver = Solver(facts, workspace.poll)
-        with subject.loaded(profile=options.profile) as session:
+        choices = flag_choices(given, facts, thorough)
+        with ExitStack() as stack:
+
+            def load() -> Session:
+                return stack.enter_context(subject.loaded(profile=options.profile))
+
+            session = load()
             searches = [
-                _Search(session, solver, given, fixed, flags)
-                for flags in _flag_settings(given, facts, thorough)
+                _Search(session, load, solver, given, fixed, flags)
+                for flags in flag_settings(choices)
             ]
             cases, limits = _run_searches(searches, thorough)
             first = cases[0]
             result = session.report(first.feeds, first.outputs, first.lengths, options.repeats)
-    return Trial(cases, result, limits)
+    return Trial(cases, result, limits + untried_settings(choices))
 
 
 NO_TRIAL = (CannotGenerate, RunFailed)
@@ -149,29 +167,10 @@ def _require_inlinable(facts: Facts) -> None:
         )
 
 
-def _flag_settings(given: Given, facts: Facts, thorough: bool) -> list[Flags]:
-    """The ways that the inputs which steer the model can go. There is at least one."""
-    choices = {}
-    for value in required_inputs(facts):
-        if value.name not in given.tensors and _steers(value, facts):
-            numbers = likely_values(value, facts)
-            if thorough and facts[value].dtype != BOOL:
-                numbers.append(_none_of(numbers))
-            choices[value.name] = numbers
-    settings = islice(product(*choices.values()), _MOST_FLAG_SETTINGS)
-    return [dict(zip(choices, setting, strict=True)) for setting in settings]
-
-
-def _none_of(numbers: Sequence[float]) -> float:
-    """A number that fails every test for these, and so reaches the last else branch."""
-    half = min(numbers) // 2
-    return half if half not in numbers else max(numbers) + 1
-
-
-def _steers(value: Value, facts: Facts) -> bool:
-    if not is_setting(value, facts):
-        return False
-    return facts[value].dtype == BOOL or any(user.kind == "Equal" for user, _ in readers(value))
+def _count_overflows(case: Case) -> int:
+    """The infinities and NaNs in its outputs."""
+    held = map(as_array, case.outputs.values())
+    return sum(int((~np.isfinite(array)).sum()) for array in held if "float" in array.dtype.name)
 
 
 def _single_token(flags: Flags, facts: Facts) -> Lengths:
@@ -189,9 +188,16 @@ class _Search:
     """The attempts for one setting of the flags. No set of inputs is tried twice."""
 
     def __init__(
-        self, session: Session, solver: Solver, given: Given, fixed: Lengths, flags: Flags
+        self,
+        session: Session,
+        reload: Callable[[], object],
+        solver: Solver,
+        given: Given,
+        fixed: Lengths,
+        flags: Flags,
     ) -> None:
         self._session = session
+        self._reload = reload
         self._workspace = session.subject.workspace
         self._facts = self._workspace.facts
         self._solver = solver
@@ -202,6 +208,8 @@ class _Search:
         self._has_masks = any(
             is_mask(v, self._facts) and v.name not in flags for v in self._missing
         )
+        self._has_parameters = any(is_parameter(uses_of(v, self._facts)) for v in self._missing)
+        self._has_run = False
         self._tried: set[bytes] = set()
         self._failures: list[RunFailed] = []
 
@@ -233,24 +241,65 @@ class _Search:
 
     def _alternatives(self, usual: Lengths) -> Iterator[tuple[Lengths, Style]]:
         solved = self._solver.solve(usual, self._fixed, avoid={})
-        for numbers in (Numbers.USUAL, Numbers.POSITIVE, Numbers.ZEROS):
+        yield solved, Style()
+        yield solved, Style(fitted=True)
+        for numbers in (Numbers.POSITIVE, Numbers.ZEROS, Numbers.APART):
             yield solved, Style(numbers)
         for guess in islice(guesses(solved, self._fixed), MOST_ATTEMPTS):
             yield self._solver.solve(guess, self._fixed, avoid={}), Style()
 
     def further_cases(self, first: Case) -> list[Case]:
-        """One as unlike the first as will run, and one of positive numbers if NaNs hide a part."""
+        """One as unlike the first as will run, and then those for what two cases leave unseen."""
         self._tried = {self._digest(first.feeds)}
-        cases = [case] if (case := self._second_case(first)) else []
-        last = (cases or [first])[-1]
-        if any(count_nans(value) for case in (first, last) for value in case.outputs.values()):
-            positive = self._guess(last.lengths, Style(Numbers.POSITIVE, last.style.holes), draw=2)
-            cases += [positive] if positive else []
+        cases = [first]
+        if second := self._second_case(first):
+            cases.append(second)
+        last = cases[-1]
+        if any(count_nans(value) for case in cases for value in case.outputs.values()):
+            style = last.style._replace(numbers=Numbers.POSITIVE)
+            cases += self._optional(last.lengths, style, draw=2)
+        if self._has_parameters and not last.style.fitted:  # random bounds often leave nothing
+            cases += self._optional(last.lengths, last.style._replace(fitted=True), draw=2)
+        if not self._facts.shared(hazards).may_not_end:
+            unusual = [*self._swept(cases[-1]), *self._overridden(first)]
+            most = max(map(_count_overflows, cases))
+            cases += [case for case in unusual if _count_overflows(case) <= most]
+        return cases[1:]
+
+    def _swept(self, like: Case) -> list[Case]:
+        """All sweeps if they are cheap. Else one, if there are integers that it widens."""
+        is_small = (
+            self._facts.model.original_bytes <= _SMALL_MODEL_BYTES
+            and self._elements(like.lengths) <= _SMALL_INPUT_ELEMENTS
+        )
+        data = (value for value in self._missing if value.name not in self._flags)
+        if not is_small and not any(is_integer_data(value, self._facts) for value in data):
+            return []
+        cases = []
+        for sweep in SWEEPS if is_small else SWEEPS[:1]:
+            style = Style(holes=like.style.holes, fitted=like.style.fitted, sweep=sweep)
+            cases += self._optional(like.lengths, style, draw=3 + list(Signs).index(sweep.signs))
         return cases
 
+    def _overridden(self, like: Case) -> list[Case]:
+        """With other values for the initializers: for all, or else for those that are floats."""
+        every = other_defaults(self._given.overridable, self._facts, self._given.seed)
+        floats = {name: data for name, data in every.items() if "float" in data.dtype.name}
+        for defaults in filter(None, (every, floats)):
+            if cases := self._optional(like.lengths, like.style, draw=0, defaults=defaults):
+                return cases
+        return []
+
+    def _optional(
+        self, lengths: Lengths, style: Style, draw: int, defaults: dict[str, Array] | None = None
+    ) -> list[Case]:
+        """A case, or none if the model fails on it."""
+        case = self._attempt(lengths, style, draw, defaults)
+        return [case] if case else []
+
     def _second_case(self, first: Case) -> Case | None:
-        numbers = first.style.numbers
-        styles = [Style(Numbers.VARIED, holes=True), Style(numbers, holes=True), Style(numbers)]
+        holed = first.style._replace(holes=True)
+        styles = [holed._replace(numbers=Numbers.VARIED), holed, first.style]
         apart = self._solver.solve(
             all_apart(first.lengths, self._fixed), self._fixed, first.lengths
         )
@@ -307,9 +356,16 @@ class _Search:
     def _elements(self, lengths: Lengths) -> int:
         return sum(math.prod(shape_of(value, self._facts, lengths)) for value in self._missing)
 
-    def _attempt(self, lengths: Lengths, style: Style, draw: int = 0) -> Case | None:
+    def _attempt(
+        self,
+        lengths: Lengths,
+        style: Style,
+        draw: int = 0,
+        defaults: dict[str, Array] | None = None,
+    ) -> Case | None:
         generator = Generator(self._facts, lengths, style, [self._given.seed, draw])
         values = self._given.tensors | {v.name: generator.generate(v) for v in self._missing}
+        values |= defaults or {}
         for name, number in self._flags.items():
             values[name] = np.full_like(values[name], number)
         feeds = {name: arrays.packed(value) for name, value in values.items()}
@@ -322,13 +378,25 @@ class _Search:
         try:
             outputs = self._session.run(feeds)
         except Crashed:
-            raise
+            if not self._has_run:
+                raise
+            self._reload()
+            return None
         except RunFailed as error:
             self._failures.append(error)
             return None
+        self._has_run = True
         flags = ", ".join(f"{name}={str(number).lower()}" for name, number in self._flags.items())
-        return Case(flags, lengths, style, feeds, outputs, style.holes and self._has_masks)
+        return Case(
+            flags=flags,
+            lengths=lengths,
+            style=style,
+            feeds=feeds,
+            outputs=outputs,
+            has_holes=style.holes and self._has_masks,
+            has_other_defaults=bool(defaults),
+        )
 
     def _digest(self, feeds: Feeds) -> bytes:
-        generated = [feeds[value.name] for value in self._missing]
+        generated = [data for name, data in feeds.items() if name not in self._given.tensors]
         return hashlib.sha256(pickle.dumps(generated)).digest()

@@ -76,14 +76,14 @@ def test_a_mask_that_is_gathered_covers_the_cache_exactly(open_model):
         words = case.replace(" and", ",").split(", ")
         lengths = {word.split("=")[0]: int(word.split("=")[1]) for word in words if "=" in word}
         assert lengths["total"] == lengths["new"] + lengths["old"]
-    assert len(comparison.cases) == 2
+    assert len(set(comparison.cases)) == 2
 
 
 def test_the_usual_lengths_stay_where_they_run(open_model, attempts):
     workspace = open_model(model("y = Neg(x)  y1 = Neg(z)", x="float[b,n]", z="float[b,m]"))
     assert workspace.run().lengths == {"b": 1, "n": 16, "m": 16}
     assert len(attempts) == 1
-    assert workspace.check().cases == ("b=1, n=16 and m=16", "b=3, n=19 and m=21")
+    assert set(workspace.check().cases) == {"b=1, n=16 and m=16", "b=3, n=19 and m=21"}
 
 
 def test_lengths_that_the_shapes_do_not_show_are_guessed(open_model):
@@ -92,7 +92,7 @@ def test_lengths_that_the_shapes_do_not_show_are_guessed(open_model):
         p = Pad<mode="reflect">(a, pads)  c = Concat<axis=1>(p, b) }"""
     body = "y = local.f(x, z, [0, 99, 0, 0])"
     workspace = opened(open_model, body, 2, functions=functions, x="float[?,?]", z="float[?,2]")
-    assert workspace.check().cases == ("x:0=1, x:1=128 and z:0=1", "x:0=3, x:1=160 and z:0=3")
+    assert set(workspace.check().cases) == {"x:0=1, x:1=128 and z:0=1", "x:0=3, x:1=160 and z:0=3"}
 
 
 @pytest.mark.parametrize(
@@ -101,12 +101,44 @@ def test_lengths_that_the_shapes_do_not_show_are_guessed(open_model):
         "y = Div(i, j)",
         "y = Mod(i, j)",
         "k = Abs(j)  y = Div(i, k)",
+        "k = Sub(i, j)  y = Div(i, k)",
+        "k = Sub(i, j)  y = Mod(i, k)",
+        "f = Cast<to=7>(x)  y = Div(i, f)",
         "k = Add(j, 0)  y = Gather([7], k)",
     ],
 )
 def test_integers_that_run(open_model, body):
-    source = model(body, i="int64[64]", j="int64[64]", outputs="int64[64] y")
+    source = model(body, i="int64[64]", j="int64[64]", x="float[64]", outputs="int64[64] y")
     assert open_model(source).check().verdict == "identical"
+
+
+@pytest.mark.parametrize(
+    ("body", "rank", "named"),
+    [
+        ("y = Slice(x, a, b)", 2, {"x": "float[n,6]", "a": "int64[1]", "b": "int64[1]"}),
+        ("y = Range(a, b, c)", 1, {"a": "float", "b": "float", "c": "float", "x": "float[9]"}),
+        ("y = Reshape(x, s)", 3, {"x": "float[2,6]", "s": "int64[3]"}),
+        ("y, z = Split(x, s)", 1, {"x": "float[7]", "s": "int64[2]"}),
+        ("y, z = Split(x, s)", 1, {"x": "float[n]", "s": "int64[2]"}),
+        ("y = Unsqueeze(x, a)", 6, {"x": "float[2,3]", "a": "int64[4]"}),
+        ("y = Squeeze(x, a)", 2, {"x": "float[2,3,1]", "a": "int64[1]"}),
+        ('y = Resize<mode="linear">(x, , s)', 4, {"x": "float[1,1,4,4]", "s": "float[4]"}),
+        ('y = Resize<mode="linear">(x, , , s)', 4, {"x": "float[2,3,4,4]", "s": "int64[4]"}),
+    ],
+)
+def test_shapes_bounds_and_axes_suit_the_node_that_takes_them(open_model, body, rank, named):
+    comparison = opened(open_model, body, rank, **named).check()
+    assert (comparison.verdict, comparison.reason) == ("identical", "")
+
+
+@pytest.mark.parametrize("name", ["n", "x:0"])
+def test_a_pinned_dimension_takes_only_its_own_length(open_model, name):
+    workspace = open_model(model("y = Neg(x)", x="float[n]"))
+    workspace.set("pin", "n=2")
+    assert workspace.check(InputSpec(sizes={name: 2})).verdict == "identical"
+    for action in (workspace.run, workspace.check):
+        with pytest.raises(FoldlightError, match=f"'{name}' is pinned to 2, so it cannot be 3"):
+            action(InputSpec(sizes={name: 3}))
 
 
 def test_lengths_that_the_user_gave_are_never_changed(open_model, attempts):
