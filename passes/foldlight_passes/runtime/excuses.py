@@ -96,7 +96,7 @@ def doubt_flat_outputs(first: Subject, second: Subject, findings: Sequence[Findi
     flat = _flat_outputs(first, findings) if second.position > first.position else []
     if not flat:
         return ""
-    wrong = Audit(first, findings[-1].case.feeds).wrong_step(first.position, second.position)
+    wrong = _wrong_step(first, _cases(findings), first.position, second.position)
     if wrong is None:
         return ""
     for finding in findings:
@@ -136,18 +136,26 @@ def doubt_users_steps(first: Subject, second: Subject, findings: Sequence[Findin
     return reason if hidden else ""
 
 
+def _wrong_step(first: Subject, cases: Sequence[Case], start: int, end: int) -> WrongStep | None:
+    """A step between those positions whose own result differs in one of the cases."""
+    for case in cases:
+        if wrong := Audit(first, case.feeds).wrong_step(start, end):
+            return wrong
+    return None
+
+
 def _wrong_inside(
     first: Subject, positions: Sequence[int], cases: Sequence[Case]
 ) -> tuple[int, str] | None:
     """The first step in that range whose own result differs, and a sentence on it."""
-    for case in cases:
-        if wrong := Audit(first, case.feeds).wrong_step(positions[0] - 1, positions[-1]):
-            apart = wrong.mismatch.difference
-            return wrong.position, (
-                f"{name_step(first, wrong.position)}, is probably wrong: its own result "
-                f"{quote(apart.output)} differs{by_how_much(apart)}, though the outputs hide that."
-            )
-    return None
+    wrong = _wrong_step(first, cases, positions[0] - 1, positions[-1])
+    if wrong is None:
+        return None
+    apart = wrong.mismatch.difference
+    return wrong.position, (
+        f"{name_step(first, wrong.position)}, is probably wrong: its own result "
+        f"{quote(apart.output)} differs{by_how_much(apart)}, though the outputs hide that."
+    )
 
 
 def _never_run(
