@@ -57,6 +57,7 @@ class Workspace(Editor):
         self.text: str | None = None  # what the model was parsed from, if it has no file
         self.runs = Runs(self)
         self.data_files = saving.data_files(self.model)
+        self.saved_work.original_reads(self.protected.weights)
         self._fingerprint = Fingerprint(self.model.path) if self.model.path else None
         self._views: ViewSource | None = None
 
@@ -247,7 +248,7 @@ class Workspace(Editor):
         if self._fingerprint and same_file(output.path, self._fingerprint.path):
             self._fingerprint.digest()  # while the file is still the one that was opened
         remarks = self.write(output.path, lambda store: self.serialize(store, strip_origins))
-        self.saved_work.model_written(output.path)
+        self.saved_work.model_written(*output.files())
         return remarks
 
     def write(self, path: Path, serialize: saving.Serialize, durable: bool = True) -> list[str]:

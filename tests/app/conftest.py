@@ -4,7 +4,7 @@ import threading
 import onnx
 import psutil
 import pytest
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication, QPushButton
 
@@ -13,6 +13,8 @@ from foldlight_app.placer import DotPlacer
 from foldlight_app.window import dialogs
 from foldlight_app.window.launch import Start, make_window
 from foldlight_resources import ROOT
+
+REAL_CHOICE = dialogs.choice
 
 
 class User:
@@ -46,6 +48,26 @@ class User:
             self.questions.append(text)
             assert waiting[0] in ("", *answers)
             return waiting.pop(0)
+
+        self._monkeypatch.setattr(dialogs, "choice", choice)
+
+    def click_answers(self, *buttons):
+        """Like `reply`, with the mouse on the real dialogs. `offered` has the last answers."""
+        waiting = list(buttons)
+
+        def click():
+            box = QApplication.activeModalWidget()
+            found = {button.text().replace("&", ""): button for button in box.buttons()}
+            try:
+                self.qtbot.mouseClick(found[waiting.pop(0)], Qt.MouseButton.LeftButton)
+            finally:
+                box.close()
+
+        def choice(parent, text, *answers):
+            self.questions.append(text)
+            self.offered = answers
+            QTimer.singleShot(0, click)
+            return REAL_CHOICE(parent, text, *answers)
 
         self._monkeypatch.setattr(dialogs, "choice", choice)
 

@@ -19,6 +19,10 @@ def saved_steps(path):
     return sum(len(step.rewrites) for step in document.read(path).steps)
 
 
+def saved_ops(path):
+    return [node.op_type for node in onnx.load(path).graph.node if node.op_type != "Constant"]
+
+
 def fold_twice(user):
     user.open(model(TWO_FOLDS, x="float[2]"))
     user.do("step", "step")
@@ -47,15 +51,15 @@ def restart(user, start_user):
 def test_reload_asks_before_it_drops_a_step(user):
     fold_twice(user)
     change_model(user)
-    user.reply("", "Save History First…", "Save History First…")
+    user.reply("", "Save Model First…", "Save Model First…")
     user.do("reload")
     assert "1 of the 2 steps no longer applies" in user.questions[0]
     assert (user.drawn, saved_steps(user.window.recovery.path)) == (["Add", "Mul"], 2)
-    user.answer(file_to_save=user.folder / "missing" / "kept.foldlight")
+    user.answer(file_to_save=user.folder / "missing" / "kept.onnx")
     user.do("reload")
     assert (user.drawn, "Not saved" in user.banner) == (["Add", "Mul"], True)
-    kept = user.save("reload", "kept.foldlight")
-    assert (user.drawn, saved_steps(kept)) == (["Add", "Sin"], 2)
+    kept = user.save("reload", "kept.onnx")
+    assert (user.drawn, saved_ops(kept)) == (["Add", "Sin"], ["Add", "Mul"])
     assert "Reloaded without 1 step" in user.banner
 
 
@@ -74,7 +78,7 @@ def test_opening_a_history_asks_before_it_drops_a_step(user):
     fold_twice(user)
     history = user.save("save_history", "steps.foldlight")
     change_model(user)
-    user.reply("", "Open Without It")
+    user.reply("Discard", "", "Discard", "Open Without It")  # no file holds the open steps now
     user.open(history)
     assert user.drawn == ["Add", "Mul"]
     user.open(history)

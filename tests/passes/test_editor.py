@@ -1,5 +1,7 @@
 """Arguments mean what they say, and work counts as saved only while a file holds it."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -89,6 +91,9 @@ ACTIONS = {
     "save-over-history": lambda w: w.save("h.foldlight"),
     "split-over-save": lambda w: w.split_folder("out.onnx", "folder.onnx"),
     "replay": lambda w: w.replay("h.foldlight"),
+    "lose-original": lambda w: Path("m.onnx").write_text("other"),
+    "lose-save": lambda w: Path("out.onnx").unlink(),
+    "lose-history": lambda w: Path("h.foldlight").write_text("other"),
     "restored": lambda w: w.mark_unsaved(),
 }
 
@@ -119,9 +124,21 @@ ACTIONS = {
         ("history optimize replay", False),
         ("optimize history restored", False),
         ("optimize save restored", False),
+        ("lose-original", True),
+        ("optimize lose-original history", False),
+        ("optimize history lose-original", False),
+        ("optimize lose-original save", True),
+        ("optimize save lose-original undo", False),
+        ("optimize save lose-save", False),
+        ("optimize save lose-save save", True),
+        ("optimize save save-another lose-save", True),
+        ("optimize history lose-history", False),
+        ("save-in-place optimize history", True),
     ],
 )
 def test_work_is_saved_only_while_a_file_holds_it(workspace, actions, saved):
     for action in actions.split():
         ACTIONS[action](workspace)
-    assert workspace.status().saved is saved
+    assert workspace.saved_work.holders.hold_the_work is saved
+    if "lose" not in actions:  # a status does not look at the disk
+        assert workspace.status().saved is saved

@@ -11,6 +11,7 @@ from foldlight_passes.document import Document
 from foldlight_passes.errors import FoldlightError
 from foldlight_passes.guard import Protected
 from foldlight_passes.reports import Change, Status, StepInfo
+from foldlight_passes.stamps import Holders
 from foldlight_passes.view import Highlight, ViewUpdate
 
 CANCEL = "cancel"
@@ -77,6 +78,7 @@ class Update(NamedTuple):
     last: Change | None
     checkpoint: Checkpoint
     protected: Protected
+    holders: Holders
     opened: Opened | None = None
 
 

@@ -38,6 +38,7 @@ from foldlight_passes.reading import stamp
 from foldlight_passes.reports import LessonPage, ModelDiff, Setting, Status
 from foldlight_passes.runtime.packed import HOST, Device
 from foldlight_passes.runtime.results import InputSpec, RunOptions
+from foldlight_passes.stamps import Holders
 from foldlight_passes.view import Highlight, ViewUpdate
 from foldlight_passes.viewing import ViewSource, preview_highlight, result_highlight
 from foldlight_passes.workspace import Workspace
@@ -64,7 +65,7 @@ class Service:
         self._worker = Worker(*HOST)  # until a workspace takes it over
         self._rule_files: list[Path] = []
         self._recovery: Path | None = None
-        self._published: tuple[object, Status] | None = None
+        self._published: tuple[object, Status, Holders] | None = None
         self._reported = 0.0
         self._has_garbage = False
 
@@ -109,9 +110,11 @@ class Service:
         workspace = self._workspace
         if workspace is None:
             return
-        state, shown = self._published or (workspace, None)
-        if not opened and state is workspace.history.state and shown == workspace.status():
-            return
+        holders = workspace.saved_work.holders
+        if not opened and self._published:
+            state, shown, held = self._published
+            if state is workspace.history.state and held == holders and shown == workspace.status():
+                return
         view, status = workspace.view_update(with_types), workspace.status()
         last = (
             workspace.changes(status.position - 1, status.position)[0] if status.position else None
@@ -119,8 +122,9 @@ class Service:
         history = workspace.describe_history(hashed=False)
         checkpoint = Checkpoint(self._opened, self._stamp, pickle.dumps(history))
         protected = workspace.protected.also(self._opened.file)
-        self._send(Update(view, status, workspace.marks(), last, checkpoint, protected, opened))
-        self._published = (workspace.history.state, status) if with_types else None
+        marks = workspace.marks()
+        self._send(Update(view, status, marks, last, checkpoint, protected, holders, opened))
+        self._published = (workspace.history.state, status, holders) if with_types else None
         self._record(has_steps=bool(history.steps))
 
     def _record(self, has_steps: bool) -> None:

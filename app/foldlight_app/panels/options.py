@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -36,9 +34,12 @@ class OptionsPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.target, self.growth = QComboBox(), QLineEdit(placeholderText="1 MiB or 1%")
+        self.target, self.growth = QComboBox(), QLineEdit(placeholderText="Automatic")
         self.target.addItems(TARGETS)
-        self.growth.setToolTip("What all folds together may add, such as 2MB, or none for no limit")
+        self.growth.setToolTip(
+            "What all folds together may add. Type a size such as 2MB, or none for no limit.\n"
+            "Left empty, it is 1 MiB or a hundredth of the model, whichever is more."
+        )
         self.exact = QCheckBox("Exact rewrites only")
         self.exact.setToolTip("Allow only the rewrites that keep every bit of the results")
         self.quantized = QCheckBox("Fold quantized weights")
@@ -84,15 +85,13 @@ class OptionsPanel(Panel):
         self.target.textActivated.connect(lambda text: session.apply(Setting("target", text)))
         self.growth.editingFinished.connect(self._limit)
         self.value.returnPressed.connect(self._fix)
-        for box, name in (
-            (self.exact, "exact"),
-            (self.quantized, "fold-quantized"),
-            (self.trusting, "trust-stored-shapes"),
-        ):
-            box.clicked.connect(partial(self._flag, name))
+        # `clicked` may or may not pass its argument, so each box is asked for its state.
+        self.exact.clicked.connect(lambda: self._flag("exact", self.exact))
+        self.quantized.clicked.connect(lambda: self._flag("fold-quantized", self.quantized))
+        self.trusting.clicked.connect(lambda: self._flag("trust-stored-shapes", self.trusting))
 
-    def _flag(self, name: str, on: bool) -> None:
-        self.session.apply(Setting(name, "" if on else "off"))
+    def _flag(self, name: str, box: QCheckBox) -> None:
+        self.session.apply(Setting(name, "" if box.isChecked() else "off"))
 
     def _limit(self) -> None:
         if self.growth.isModified():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QSize, QTimer, Signal
@@ -26,6 +27,8 @@ from foldlight_app.window.widgets import (
     label,
 )
 from foldlight_passes.errors import FoldlightError, TextError
+from foldlight_passes.stamps import Stamps
+from foldlight_passes.text import plural
 from foldlight_viewer.cards import clip
 from foldlight_viewer.theme import theme
 
@@ -62,10 +65,14 @@ class Scratchpad(QWidget):
         self.setLayout(column(self.editor, self.message))
         self.setMinimumWidth(260)
         self._saved: str | None = ""  # the text as it was opened or saved; None if it is nowhere
+        self._file = Stamps()  # where the user saved it
+        self._error: FoldlightError | None = None  # why the text could not be read
         self.typing = QTimer(self, singleShot=True, interval=250)
         self.typing.timeout.connect(self._parse)
         self.editor.textChanged.connect(self.typing.start)
         session.opened.connect(self._load)
+        session.changed.connect(self._show_message)
+        session.restyled.connect(self._restyle)
         session.engine.died.connect(self._note_death)
         self.hide()
 
@@ -74,13 +81,16 @@ class Scratchpad(QWidget):
 
     @property
     def modified(self) -> bool:
-        return self.editor.toPlainText() != self._saved
+        return self.editor.toPlainText() != self._saved or not self._file.unchanged
 
-    def mark_saved(self) -> None:
+    def mark_saved(self, path: Path | None = None) -> None:
+        """With a path, the text counts as saved only until that file changes."""
         self._saved = self.editor.toPlainText()
-        self._announce()
+        self._file = Stamps.of([path] if path else [])
+        self.announce()
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
+        """Tell the title and the recovery file whether the text is unsaved."""
         self.drafted.emit(self.editor.toPlainText() if self.modified else None)
 
     def flush(self) -> None:
@@ -97,7 +107,7 @@ class Scratchpad(QWidget):
             if source and draft == source.text:
                 self.typing.stop()  # an edit would start the history afresh
         self._saved = None
-        self._announce()
+        self.announce()
         self.show()
 
     def begin(self, then: Callable[[], object] = bool) -> None:
@@ -122,7 +132,7 @@ class Scratchpad(QWidget):
         self._mark(None)
 
     def _parse(self) -> None:
-        self._announce()
+        self.announce()
         if source := self._session.source:
             self._session.engine.do(
                 "Reading the text",
@@ -138,14 +148,28 @@ class Scratchpad(QWidget):
         if any(job.request.name == "open_text" for job in death.unfinished):
             self._mark(FoldlightError("The engine stopped before it had read this text."))
 
+    def _restyle(self) -> None:
+        self._mark(self._error)
+
+    def _show_message(self) -> None:
+        problems = self._session.status.problems
+        tone = "bad"
+        if self._error:
+            text = f"{clip(str(self._error), 300)} The graph is that of the last text that parsed."
+        elif problems:
+            text = clip(problems[0].text.replace("`", ""), 300)
+            if len(problems) > 1:
+                text += f" The Problems tab lists all {plural(len(problems), 'problem')}."
+        else:
+            text = "The graph follows as you type. Each edit starts the history afresh."
+            tone = "muted"
+        self.message.setText(text)
+        self.message.setStyleSheet(f"color: {theme(self._session.theme)[tone].name()}")
+
     def _mark(self, error: FoldlightError | None) -> None:
+        self._error = error
+        self._show_message()
         colours = theme(self._session.theme)
-        self.message.setText(
-            f"{clip(str(error), 300)} The graph is that of the last text that parsed."
-            if error
-            else "The graph follows as you type. Each edit starts the history afresh."
-        )
-        self.message.setStyleSheet(f"color: {colours['bad' if error else 'muted'].name()}")
         line: Any = QTextEdit.ExtraSelection()
         faulty = error.line if isinstance(error, TextError) else 0
         line.cursor = QTextCursor(

@@ -16,7 +16,8 @@ from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.guard import Protected
 from foldlight_passes.log import logger
 from foldlight_passes.reports import Change, Setting, Status
-from foldlight_passes.runtime.results import InputSpec, RunOptions
+from foldlight_passes.runtime.results import DIFFERENT, NOT_CHECKED, InputSpec, RunOptions
+from foldlight_passes.stamps import Holders
 from foldlight_passes.view import Highlight, NodeView, View
 from foldlight_viewer.cards import Display
 
@@ -57,6 +58,7 @@ class Session(QObject):
         self.view, self.status, self.display = View(), Status(), Display()
         self.last: Change | None = None
         self.protected = Protected()
+        self.holders = Holders()
         self.marks = Highlight()
         self.selection: tuple[int, ...] = ()
         self.chosen_pass: str | None = None
@@ -80,6 +82,7 @@ class Session(QObject):
     def _update(self, update: Update) -> None:
         self.settling.start()
         self.protected = update.protected
+        self.holders = update.holders
         old, new = self.status, update.status
         moved = bool(update.opened) or update.last != self.last or bool(update.view.nodes)
         self.view, self.status, self.marks, self.last = (
@@ -126,6 +129,18 @@ class Session(QObject):
     def nodes(self) -> list[NodeView]:
         """Those that are selected."""
         return [self.view.nodes[key] for key in self.selection if key in self.view.nodes]
+
+    @property
+    def differs_at(self) -> int | None:
+        """The position of the nearest check up to the present one, if it found other outputs."""
+        checked = [
+            position
+            for position, verdict in self.verdicts.items()
+            if position <= self.status.position and verdict != NOT_CHECKED
+        ]
+        if checked and self.verdicts[max(checked)] == DIFFERENT:
+            return max(checked)
+        return None
 
     def select(self, keys: Iterable[int], reveal: bool = False) -> None:
         known = tuple(key for key in keys if key in self.view.nodes or key in self.view.values)

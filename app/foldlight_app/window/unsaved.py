@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from foldlight_app.window import dialogs
+from foldlight_app.window.actions.saving import ORIGINAL_CHANGED
 from foldlight_passes.text import plural
 
 if TYPE_CHECKING:
@@ -33,7 +34,9 @@ class Unsaved:
     @property
     def _has_steps(self) -> bool:
         session = self._window.session
-        return bool(session.source and not session.source.lesson and not session.status.saved)
+        if session.source is None or session.source.lesson:
+            return False
+        return not session.holders.hold_the_work
 
     def settle_all(self, proceed: Proceed) -> None:
         revival = self._window.revival
@@ -80,10 +83,18 @@ class Unsaved:
         if not self._has_steps:
             proceed()
             return
-        ways: dict[str, Save] = {"Save History…": self._window.saving.save_history}
-        if not self._window.revival.stranded:
-            ways["Save Model…"] = self._window.saving.save_model
-        self._ask("The steps you have made will be lost.", ways, proceed, proceed)
+        window = self._window
+        text = "The steps you have made will be lost."
+        ways: dict[str, Save] = {"Save History…": window.saving.save_history}
+        if not window.revival.stranded:
+            ways["Save Model…"] = window.saving.save_model
+            if not window.session.holders.original.unchanged:
+                del ways["Save History…"]
+                text += f" {ORIGINAL_CHANGED}"
+        saved = proceed
+        if not window.scratchpad.modified:  # the save may replace the file that has the text
+            saved = partial(self.settle_text, proceed)
+        self._ask(text, ways, saved, proceed)
 
     def _ask(self, text: str, ways: dict[str, Save], saved: Proceed, discarded: Proceed) -> None:
         answer = dialogs.choice(self._window, text, *ways, "Discard")

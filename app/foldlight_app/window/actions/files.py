@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from foldlight_app.engine.messages import Replayed
 from foldlight_app.pytorch import convert
 from foldlight_app.window import dialogs, recovery
 from foldlight_app.window.actions.replays import Replay
+from foldlight_app.window.actions.saving import ORIGINAL_CHANGED
 from foldlight_app.window.commands import (
     Command,
     Commands,
@@ -142,7 +144,10 @@ class Files:
         """Read the file again, and replay the steps that still apply"""
         if self._window.revival.stranded:
             self._window.revival.try_again()
-            return
+        else:
+            self._window.unsaved.settle_text(self._reload)
+
+    def _reload(self) -> None:
         replay = Replay(
             self._window,
             self._session,
@@ -154,7 +159,14 @@ class Files:
             then=partial(self._report, "Reloaded"),
             save_first=self._window.saving.save_history,
         )
-        self._window.unsaved.settle_text(replay.start)
+        if not self._session.holders.original.unchanged:
+            replay = replace(
+                replay,
+                on_cancel=f"{ORIGINAL_CHANGED} {replay.on_cancel}",
+                save_first=self._window.saving.save_model,
+                save_label="Save Model First…",
+            )
+        replay.start()
 
     def watch(self) -> None:
         if watched := self._watcher.files():

@@ -13,7 +13,6 @@ from foldlight_app.window import dialogs
 from foldlight_app.window.session import Session
 from foldlight_passes.errors import FoldlightError
 
-_SAVE_FIRST = "Save History First…"
 _MOST_PROBLEMS = 3
 
 
@@ -34,6 +33,7 @@ class Replay:
     on_cancel: str  # a sentence: what Cancel keeps
     then: Callable[[Replayed], object]
     save_first: Callable[[Callable[[], object]], object] | None = None
+    save_label: str = "Save History First…"  # on the button of `save_first`
     given_up: Callable[[FoldlightError | None], object] | None = None
 
     def start(self, allowed_loss: int = 0) -> None:
@@ -61,11 +61,11 @@ class Replay:
             reasons.append("• …")
         answers = [f"{self.verb} Without {'It' if replayed.lost == 1 else 'Them'}"]
         if self.save_first:
-            answers.insert(0, _SAVE_FIRST)
+            answers.insert(0, self.save_label)
         text = "\n\n".join([replayed.loss, "\n".join(reasons), self.on_cancel])
         answer = dialogs.choice(self.window, text, *answers)
         go_on = partial(self.start, replayed.lost)
-        if answer == _SAVE_FIRST and self.save_first:
+        if answer == self.save_label and self.save_first:
             self.save_first(go_on)
         elif answer:
             go_on()

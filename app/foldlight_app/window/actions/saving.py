@@ -22,7 +22,7 @@ from foldlight_passes import document
 from foldlight_passes.atomic import atomic_write
 from foldlight_passes.document import Document
 from foldlight_passes.errors import Cancelled, FoldlightError
-from foldlight_passes.guard import Output, Protected
+from foldlight_passes.guard import Output, Protected, same_file
 from foldlight_passes.text import listing
 from foldlight_resources import ROOT
 from foldlight_viewer.export import FORMATS, Picture
@@ -35,6 +35,11 @@ if TYPE_CHECKING:
 Proceed = Callable[[], object]
 _MODELS = "ONNX (*.onnx);;ONNX text (*.onnxtxt);;Text proto (*.textproto);;JSON (*.json)"
 _HISTORIES = "Foldlight history (*.foldlight)"
+_REPLACE = "Replace the Original"
+ORIGINAL_CHANGED = (
+    "The original has changed on disk, so a history may not bring this work back. "
+    "Save the model to keep it."
+)
 
 
 class Saving:
@@ -79,6 +84,7 @@ class Saving:
     def _write(self, method: str, path: Path, *arguments: object, then: Proceed = bool) -> None:
         def saved(remarks: list[str] | None) -> None:
             self._window.files.watch()
+            self._window.scratchpad.announce()  # the save may have replaced the text's file
             sentences = [f"Saved {path}.", *(remarks or [])]
             self._session.notify(" ".join(sentences), "warning" if remarks else "good")
             then()
@@ -108,8 +114,21 @@ class Saving:
     @command("-File", "&Save Model As…", Keys.Save, Keys.SaveAs, icon="save")
     def save_model(self, then: Proceed = bool) -> None:
         """Save the model as it is now"""
-        if path := self._ask("Save the model", ".optimized.onnx", _MODELS, self._own_file):
+        own_file = self._own_file
+        while path := self._ask("Save the model", ".optimized.onnx", _MODELS, own_file):
+            position = self._session.differs_at
+            if position and own_file and same_file(path, own_file):
+                question = (
+                    f"Run found that the outputs at step {position:,} differ from the original's. "
+                    f"If this model replaces {own_file.name}, the original is lost."
+                )
+                answer = dialogs.choice(self._window, question, "Choose Another Name…", _REPLACE)
+                if not answer:
+                    return
+                if answer != _REPLACE:
+                    continue
             self._write("save", path, path, self._strip_origins, then=then)
+            return
 
     @command("File", "Save &History…", "Ctrl+Alt+S")
     def save_history(self, then: Proceed = bool) -> None:
@@ -120,6 +139,9 @@ class Saving:
 
             def saved() -> None:
                 self._window.files.remember(path)
+                if not self._session.holders.original.unchanged:
+                    offer = ("Save Model…", self.save_model)
+                    self._session.notify(f"Saved {path}. {ORIGINAL_CHANGED}", "warning", offer)
                 then()
 
             self._write("save_history", path, then=saved)
@@ -151,7 +173,7 @@ class Saving:
             except FoldlightError as error:
                 self._refuse(error)
                 return
-            scratchpad.mark_saved()
+            scratchpad.mark_saved(path)
             self._window.files.watch()
             self._session.notify(f"Saved {path}.")
             then()
