@@ -6,16 +6,15 @@ from hypothesis import HealthCheck, Phase, settings
 from foldlight_passes.child import Worker
 from foldlight_passes.runtime.packed import HOST
 from foldlight_passes.workspace import Workspace
+from tests.seeds import EXAMPLES, SEARCH
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 pytest.register_assert_rewrite("tests.models", "tests.passes.rules.cases")
 
-# FOLDLIGHT_EXAMPLES=5000 makes a long search of it, with fresh randomness.
-_EXAMPLES = int(os.environ.get("FOLDLIGHT_EXAMPLES", 0))
 settings.register_profile(
     "seeded",
-    max_examples=_EXAMPLES or 60,
-    derandomize=not _EXAMPLES,
+    max_examples=EXAMPLES,
+    derandomize=not SEARCH,
     database=None,
     phases=[Phase.generate],
     deadline=None,

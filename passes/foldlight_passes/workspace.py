@@ -326,6 +326,8 @@ class Workspace(Editor):
         """
         self.require_sound()
         recipes = [record.recipe for record in self.history.applied if "set" in record.recipe]
+        # A held node may exist only after rewrites; optimizing will hold it again if it must.
+        recipes = [recipe for recipe in recipes if recipe["set"] != "hold"]
         with Scratch() as scratch:
             copy = scratch / "original.onnx"
             with self.visiting(0):

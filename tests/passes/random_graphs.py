@@ -1,15 +1,11 @@
 """Random models that run, of any opset, with nested If, Loop and functions."""
 
-import random
-
 import numpy as np
 import onnx
-from hypothesis import strategies as st
 
 from tests.models import model, run
 from tests.passes.random_writer import INPUTS, Writer
 
-seeds = st.integers(0, 2**32).map(random.Random)
 NEWEST_OPSET = 28  # that onnxruntime runs
 # The lengths n and m, and the flag. In float32, 41 * (1 / 41) is below 1.
 _RUNS = ((3, 4, True), (1, 2, False), (2, 1, False), (0, 3, True), (2, 0, False), (41, 5, True))

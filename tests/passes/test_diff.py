@@ -2,10 +2,10 @@ import random
 
 import numpy as np
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.models import model, weights
 from tests.passes.random_graphs import random_model
+from tests.seeds import numbers
 
 BODY = "q = MatMul(x, a)  k = MatMul(x, b)  s = Softmax<axis=0>(q)  y = Sub(s, k)"
 NAMED = {"x": "float[2,4]", "a": weights(4, 4), "b": weights(4, 4, seed=1)}
@@ -25,7 +25,7 @@ def rename(graph):
 
 
 @settings(max_examples=25)
-@given(st.integers(0, 2**32))
+@given(numbers)
 def test_renaming_is_no_difference(open_model, seed):
     original, renamed = (open_model(random_model(random.Random(seed))) for _ in range(2))
     for workspace in (original, renamed):

@@ -16,9 +16,9 @@ from tests.models import assert_close, assert_valid, is_valid, open_session, run
 from tests.passes.random_graphs import (
     good_runs,
     random_model,
-    seeds,
     with_every_value_an_output,
 )
+from tests.seeds import seeds
 
 
 def test_the_graphs_hold_what_they_should():

@@ -1,4 +1,5 @@
 import cProfile
+import gc
 import tracemalloc
 
 import numpy as np
@@ -6,6 +7,14 @@ import pytest
 
 from tests.growing import LINKS, SIDE_BY_SIDE, chain, wide
 from tests.models import assert_equivalent, model, ops, run, weights
+
+
+@pytest.fixture(autouse=True)
+def no_collection():
+    """Finalizers of earlier tests' garbage would count as calls."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def calls_to_optimize(workspace):

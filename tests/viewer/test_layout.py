@@ -3,7 +3,6 @@ from itertools import combinations
 
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from foldlight_passes.view import GraphView, NodeView, Port, ValueView, View, ViewUpdate
 from foldlight_viewer import bundles, dot
@@ -15,6 +14,7 @@ from foldlight_viewer.shapes import edge_text
 from foldlight_viewer.stacking import stack
 from tests.models import model
 from tests.passes.random_graphs import random_model
+from tests.seeds import numbers
 
 PLACERS = pytest.mark.parametrize(
     "placer", [dot.place, lambda structure: None], ids=["dot", "layered"]
@@ -110,7 +110,7 @@ def assert_connected(scene):
 
 @PLACERS
 @settings(max_examples=4)
-@given(st.integers(0, 2**32))
+@given(numbers)
 def test_large_graphs_are_sound_across_their_seams(placer, seed):
     scene = layout(placer).scene(view_of(tangle(random.Random(seed), 450)), Display())
     assert sum(bool(part.band.boxes) for part in scene.parts) >= 3
@@ -125,7 +125,7 @@ def test_large_graphs_are_sound_across_their_seams(placer, seed):
 
 @PLACERS
 @settings(max_examples=12)
-@given(st.integers(0, 2**32))
+@given(numbers)
 def test_nested_graphs_stay_sound_through_steps(open_model, placer, seed):
     workspace, view, drawing = open_model(random_model(random.Random(seed))), View(), layout(placer)
     for name in ("inline-functions", "fold-constants", "inline-ifs", "simplify-shapes"):

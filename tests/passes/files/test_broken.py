@@ -15,7 +15,8 @@ from foldlight_resources import bundled
 from foldlight_viewer.cards import Display
 from foldlight_viewer.layout import Layout
 from tests.models import model, weights
-from tests.passes.random_graphs import random_model, seeds
+from tests.passes.random_graphs import random_model
+from tests.seeds import seeds
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
@@ -148,9 +149,9 @@ def mutated(proto, rng):
         elif way == 4:
             node.output[:] = rng.choice([[], [""], [*node.output, "extra"]])
         elif way == 5:
-            node.attribute.extend(other.attribute)
+            node.attribute.extend(list(other.attribute))
         else:
-            node.input.extend(other.input)
+            node.input.extend(list(other.input))
     return proto.SerializeToString()
 
 
@@ -221,3 +222,14 @@ def test_a_misspelt_operator_is_a_problem(open_model):
         True,
         True,
     )
+
+
+def test_a_loop_that_returns_too_little_is_drawn_and_left(open_model):
+    body = """y = Loop(n, , x)<body = b (int64 i, bool c, float[2] v) => (bool d) {
+        d = Identity(c)
+    }>"""
+    source = '<ir_version: 9, opset_import: ["": 18]> g (int64 n, float[2] x) => (float[2] y)'
+    workspace = open_model(onnx.parser.parse_model(f"{source} {{ {body} }}"))
+    assert draw(workspace).locate(workspace.node("y").id)
+    workspace.optimize()
+    assert workspace.node("y").op == "Loop"

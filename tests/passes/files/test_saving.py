@@ -283,11 +283,12 @@ def test_data_that_was_read_on_loading_is_protected_too(open_model, tmp_path):
 
 
 def test_a_rewrite_that_makes_the_model_invalid_stops_every_save(open_model, tmp_path, monkeypatch):
-    def faults(analysis):
+    def faults(analysis, load_fault):
         has_identity = any(node.op == "Identity" for node in analysis.model.graph.nodes)
         return {} if has_identity else {"structure": "it lacks an Identity"}
 
     monkeypatch.setattr(validity, "faults", faults)  # no rule of ours is known to be wrong
+    monkeypatch.setattr("foldlight_passes.editor._MOST_REPAIRS", 0)
     workspace = open_model(adding(2))
     with pytest.raises(FoldlightError, match=r"first bad step is 2, .*Identity"):
         workspace.split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")

@@ -357,6 +357,8 @@ class Analysis:
         types: list[Result] = [Draft(d.dtype, container=d.container) for d in declared]
         if owner.kind != "Loop" or len(owner.inputs) != len(graph.inputs) or len(types) < 2:
             return types
+        if len(graph.outputs) < len(types) - 1:  # malformed: it does not return all that it carries
+            return types
         initial = [_look_up(value, known, self._known) for value in owner.inputs[2:]]
         carried: list[Result] = [
             Draft(
