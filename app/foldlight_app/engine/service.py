@@ -304,7 +304,7 @@ class Service:
     def run_all(self) -> tuple[int, int]:
         """Gives the number of rewrites, and of the nodes before them."""
         before = self.workspace.node_count
-        return len(self.workspace.optimize()), before
+        return sum(change.rule != "hold" for change in self.workspace.optimize()), before
 
     def protect(self, keys: list[int], protected: bool) -> None:
         names = [self.workspace.model.name_for(self.workspace.node(key)) for key in keys]

@@ -268,3 +268,15 @@ def test_no_rule_raises_on_odd_arguments(open_model, body):
     workspace = open_model(model(body, x="float[6]", none=np.int64([]), outputs="float[n] y"))
     workspace.optimize()
     assert workspace.driver.faults == {}
+
+
+def test_a_stored_length_that_keeps_onnx_right_about_an_einsum_stays(open_model, tmp_path):
+    """With `a` as [m,4], onnx takes the 1 of the weights for the length of the result."""
+    body = 'i = Identity(x)  a = Relu(i)  y = Einsum<equation="...jk,...j->...k">(w, a)'
+    proto = model(body, x="float[m,4]", w=np.ones((1, 4, 3), np.float32), outputs="float[4,3] y")
+    proto.graph.value_info.append(onnx.helper.make_tensor_value_info("a", 1, [4, 4]))
+    workspace = open_model(proto)
+    workspace.optimize()
+    workspace.save(tmp_path / "m.onnx")
+    assert ops(workspace) == ["Relu", "Einsum"]
+    assert_valid(onnx.load(tmp_path / "m.onnx"))

@@ -166,6 +166,8 @@ class Analysis:
             return None
         # A Loop that never runs takes the shape of its result from what its body has stored.
         keep_fixed = value.is_output or self.model.is_interface(value) or value.graph.keeps_names
+        # With an open length, onnx would infer a wrong one there, and then refuse the model.
+        keep_fixed |= any(user.kind in standard.MISINFERRED for user in value.users())
         shape = value.info.type.tensor_type.shape
         return stored.corrected(shape, known, self._input_symbols, keep_fixed)
 

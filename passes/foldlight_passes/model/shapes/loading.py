@@ -21,7 +21,6 @@ from foldlight_passes.model.shapes.fact import INFERENCES, Draft, Fact, Inputs, 
 
 _OPEN = atom("symbol", "?")  # every length that is not a number
 
-_MISINFERRED = ("Einsum", "Attention")
 # Their inference does not look at the elements of a constant input.
 _BLIND_TO_ELEMENTS = schemas.BROADCASTING | schemas.names("Concat MatMul")
 
@@ -41,7 +40,9 @@ class LoadAnalysis(Analysis):
         self._truth = truth
         graphs = list(self.model.graphs())
         self._has_bodies = any(graph.owner for graph in graphs)
-        self._may_err = any(node.kind in _MISINFERRED for graph in graphs for node in graph.nodes)
+        self._may_err = any(
+            node.kind in standard.MISINFERRED for graph in graphs for node in graph.nodes
+        )
 
     def exposed_by(self, replacements: Iterable[tuple[Value, Value]]) -> Exposure | None:
         """The first fault that would show if each old value became the new one.

@@ -15,6 +15,8 @@ from foldlight_passes.model.shapes.fact import UNKNOWN, Draft, Fact, Inputs, Res
 _PLACEHOLDERS = frozenset({"", "?", "None", "none"})
 
 
+MISINFERRED = ("Einsum", "Attention")  # onnx gives wrong lengths for some of their inputs
+
 # The operators for which rewrites may rest on onnx's inference. A test compares each with real
 # runs, at open, broadcast and zero lengths. Of any other operator only the result's type is taken.
 TESTED = schemas.names(
