@@ -89,12 +89,15 @@ def test_a_faulty_graph_still_draws_and_leads_to_the_node(
         ("y = Shape()", "has 0 inputs"),
         ("y = Gather(, x)", "lacks its input data"),
         ("y = Concat(x, x)", "lacks its attribute axis"),
+        ("y = Einsum(x)", "lacks its attribute equation"),
+        ("y = Einsum<equation=1>(x)", "wrong type"),
         ("y = Softmax<axis=1.5>(x)", "wrong type"),
     ],
 )
 def test_a_node_that_breaks_its_schema_is_a_problem(open_model, body, words):
     workspace = open_model(model(body, x="float[2]", outputs="float[2] y"))
     assert draw(workspace).parts
+    assert workspace.details(workspace.node("y").id)
     with pytest.raises(FoldlightError, match=words):
         workspace.optimize()
 

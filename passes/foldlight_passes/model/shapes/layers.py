@@ -76,7 +76,7 @@ def matrix_product(node: Node, inputs: Inputs) -> Result:
 def einsum(node: Node, inputs: Inputs) -> Result:
     """onnx's own takes each length from its first operand, and so misses a broadcast."""
     dtype = max(fact.dtype for fact in inputs)
-    left, arrow, right = node.attr("equation").replace(" ", "").partition("->")
+    left, arrow, right = str(node.attr("equation")).replace(" ", "").partition("->")
     lengths: dict[str, Dim] = {}
     batches: list[Shape] = []
     for term, fact in zip(left.split(","), inputs, strict=True):
