@@ -13,6 +13,7 @@ from foldlight_app.cli import main
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_resources import ROOT
 from tests.models import model
+from tests.screenshots import assert_shows_a_window
 
 FOLDING, SHAPES = (
     str(ROOT / "examples" / name) for name in ("1-folding.onnxtxt", "5-symbolic-shapes.onnxtxt")
@@ -199,6 +200,6 @@ def test_show_opens_a_workspace_from_a_script(tmp_path):
     with Workspace(model("k = Neg(1.0)  y = Add(x, k)", x="float[2]")) as workspace:
         workspace.optimize()
         show(workspace, screenshot=tmp_path / "shot.png")
-    assert (tmp_path / "shot.png").exists()
+    assert_shows_a_window(tmp_path / "shot.png")
     with pytest.raises(FoldlightError, match="does not exist"):
         show(tmp_path / "none.onnx", screenshot=tmp_path / "shot.png")

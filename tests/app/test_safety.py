@@ -1,4 +1,5 @@
 import base64
+import json
 import os
 import random
 import shutil
@@ -80,7 +81,10 @@ def test_unsaved_steps_are_asked_about(user):
     assert user.session.status.position == 1
     user.answer(choice="Save History…", file_to_save=user.folder / "kept.foldlight")
     user.open("examples/4-fusion.onnxtxt")
-    assert ((user.folder / "kept.foldlight").exists(), "Conv" in user.drawn) == (True, True)
+    assert "Conv" in user.drawn
+    kept = json.loads((user.folder / "kept.foldlight").read_text("utf-8"))
+    assert (Path(kept["model"]["path"]).name, kept["position"]) == ("1-folding.onnxtxt", 1)
+    assert [step["title"] for step in kept["steps"]] == ["fold-constants"]
 
 
 def test_a_changed_file_can_be_reloaded_with_its_steps(user, qtbot):

@@ -1,10 +1,12 @@
 import numpy as np
+import onnx
 import pytest
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtWidgets import QLineEdit, QPushButton
 
 from foldlight_passes.view import Role
 from foldlight_resources import bundled
+from tests.models import run
 
 
 def test_from_one_call_to_fused_groups_and_back(user):
@@ -114,7 +116,11 @@ def test_a_wrong_rule_is_found_and_dropped(user):
     user.docks.run.page.anchorClicked.emit(QUrl("save_culprit"))
     user.docks.run.page.anchorClicked.emit(QUrl("drop_culprit"))
     user.wait()
-    assert (user.folder / "repro.npz").exists()
+    part = onnx.load(user.folder / "repro.onnx")
+    assert "Relu" in [node.op_type for node in part.graph.node]
+    with np.load(user.folder / "repro.npz") as inputs:
+        assert sorted(inputs) == sorted(info.name for info in part.graph.input)
+        assert run(part, dict(inputs))[0].shape[-1] == 2
     assert "Relu" in user.drawn
 
 

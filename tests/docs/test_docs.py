@@ -11,6 +11,7 @@ from foldlight_app.cli import main
 from foldlight_passes.lessons.playing import Player
 from foldlight_resources import ROOT
 from tests.docs import reference
+from tests.screenshots import assert_shows_a_window
 
 DOCS = reference.PAGE.parent
 CAUSES = re.findall(
@@ -44,7 +45,7 @@ def test_the_python_examples_run(open_model, tmp_path, monkeypatch):
             Path("my_rules.py").write_text(block)
         else:
             exec(block, {})
-    assert Path("window.png").exists()
+    assert_shows_a_window("window.png")
     assert all(name in text for name in (*foldlight_passes.__all__, *foldlight_app.__all__))
 
 

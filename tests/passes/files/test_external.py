@@ -45,7 +45,8 @@ def assert_works(open_model, path, result):
 
 def test_spaces_and_accents(open_model, tmp_path):
     assert_works(open_model, write_external(tmp_path / "mes modèles"), tmp_path / "é à.onnx")
-    assert (tmp_path / "é à.onnx.data").exists()
+    turned = weights(300, 40).T
+    assert turned.tobytes() in (tmp_path / "é à.onnx.data").read_bytes()
 
 
 def test_a_hugging_face_cache(open_model, tmp_path):

@@ -67,7 +67,8 @@ def test_lost_descriptions_are_reported_and_stop_nothing(open_model, tmp_path):
     proto.graph.node[1].doc_string = "Does foo."
     (remark,) = open_model(proto).save(tmp_path / "m.onnxtxt")
     assert "(doc_string)" in remark
-    assert (tmp_path / "m.onnxtxt").exists()
+    written = onnx.parser.parse_model((tmp_path / "m.onnxtxt").read_text("utf-8"))
+    assert [node.op_type for node in written.graph.node] == ["Identity", "Foo"]
 
 
 def test_a_constant_with_a_dotted_name_opens_again(open_model, tmp_path):
