@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from foldlight_passes.child import Worker
-from foldlight_passes.runtime.packed import HOST
+from foldlight_passes.ort.packed import HOST
+from foldlight_passes.support.process import Worker
 from foldlight_passes.workspace import Workspace
 from tests.seeds import EXAMPLES, SEARCH
 

@@ -8,8 +8,8 @@ from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
 from foldlight_app.engine.link import Link
-from foldlight_app.placer import DotPlacer
 from foldlight_app.window.launch import Start, make_window, prepare
+from foldlight_app.workers.placer import DotPlacer
 
 
 def pause(seconds):

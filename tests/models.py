@@ -7,8 +7,8 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from foldlight_passes.model.files import parse_text
-from foldlight_passes.model.load import load
+from foldlight_passes.formats.load import load
+from foldlight_passes.formats.model_file import parse_text
 
 onnxruntime.set_default_logger_severity(4)
 _LITERAL = re.compile(r"\[[^\]]*\]|(?<![\w.])(?:-?\d[\d.e-]*|true|false)(?!\w)")

@@ -22,6 +22,6 @@ def show(
 
     With `screenshot`, save a PNG of the window instead of waiting.
     """
-    from foldlight_app.showing import show_in_child  # the window itself must not load onnx
+    from foldlight_app.cli.showing import show_in_child
 
     show_in_child(source, screenshot)

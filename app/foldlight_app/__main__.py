@@ -1,5 +1,5 @@
 import sys
 
-from foldlight_app.cli import main
+from foldlight_app.cli.program import main
 
 sys.exit(main())

@@ -5,20 +5,13 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from foldlight_passes.errors import FoldlightError
+from foldlight_passes.support.errors import FoldlightError
 
 if TYPE_CHECKING:
+    from foldlight_passes.data.causes import Cause
+    from foldlight_passes.data.results import InputSpec, RunOptions
     from foldlight_passes.rewrite.build import constant, op
-    from foldlight_passes.rewrite.rule import (
-        NO_MATCH,
-        Cause,
-        Refusal,
-        only_for,
-        producer,
-        replace,
-        rule,
-    )
-    from foldlight_passes.runtime.results import InputSpec, RunOptions
+    from foldlight_passes.rewrite.rule import NO_MATCH, Refusal, only_for, producer, replace, rule
     from foldlight_passes.workspace import Workspace
 
 __all__ = [
@@ -29,7 +22,7 @@ __all__ = [
 # Loaded on first use: the window and the child processes import this package, but not onnx.
 _HOMES = dict.fromkeys(__all__, "rewrite.rule") | {"Workspace": "workspace"}
 _HOMES |= dict.fromkeys(["constant", "op"], "rewrite.build")
-_HOMES |= dict.fromkeys(["InputSpec", "RunOptions"], "runtime.results")
+_HOMES |= dict.fromkeys(["InputSpec", "RunOptions"], "data.results")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,19 +10,8 @@ from typing import Self
 
 import onnx
 
-from foldlight_passes import diffing, document, inspection, replaying, two_stage
-from foldlight_passes.editor import Editor, PathName
-from foldlight_passes.errors import FoldlightError
-from foldlight_passes.explain import origins, pairs, remedies
-from foldlight_passes.explain.outlook import Outlook
-from foldlight_passes.guard import Output, Protected, same_file
-from foldlight_passes.model import save as saving
-from foldlight_passes.model.files import parse_text
-from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.load import load
-from foldlight_passes.model.serialize import Serializer, Store, store_inline
-from foldlight_passes.reading import Fingerprint
-from foldlight_passes.reports import (
+from foldlight_passes.compare import diffing
+from foldlight_passes.data.reports import (
     Blocker,
     Departure,
     Details,
@@ -31,10 +20,7 @@ from foldlight_passes.reports import (
     Row,
     Setting,
 )
-from foldlight_passes.rewrite.verify import require_valid_result
-from foldlight_passes.runtime import search, tensors
-from foldlight_passes.runtime.inputs import input_form
-from foldlight_passes.runtime.results import (
+from foldlight_passes.data.results import (
     Comparison,
     Culprit,
     InputForm,
@@ -43,10 +29,28 @@ from foldlight_passes.runtime.results import (
     RunResult,
     TensorReport,
 )
-from foldlight_passes.runtime.runs import Runs
-from foldlight_passes.scratch import Scratch
-from foldlight_passes.view import ViewUpdate
-from foldlight_passes.viewing import ViewSource
+from foldlight_passes.data.view import ViewUpdate
+from foldlight_passes.explain import origins, pairs, remedies
+from foldlight_passes.explain.fold_forecast import Outlook
+from foldlight_passes.formats import history_file
+from foldlight_passes.formats import save as saving
+from foldlight_passes.formats.load import load
+from foldlight_passes.formats.model_file import parse_text
+from foldlight_passes.formats.serialize import Serializer, Store, store_inline
+from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.present import inspection, tensors
+from foldlight_passes.present.snapshots import ViewSource
+from foldlight_passes.runs import bisection
+from foldlight_passes.runs.inputs import input_form
+from foldlight_passes.runs.runner import Runs
+from foldlight_passes.steps import replay as replaying
+from foldlight_passes.steps import two_stage
+from foldlight_passes.steps.stepper import Editor, PathName
+from foldlight_passes.steps.verify import require_valid_result
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.files import Fingerprint
+from foldlight_passes.support.guard import Output, Protected, same_file
+from foldlight_passes.support.scratch import Scratch
 
 
 class Workspace(Editor):
@@ -152,10 +156,10 @@ class Workspace(Editor):
         self, inputs: InputSpec = InputSpec(), options: RunOptions = RunOptions()
     ) -> Culprit:
         """Bisect the history to the one rewrite that changed the outputs."""
-        return search.first_bad_step(self, inputs, options)
+        return bisection.first_bad_step(self, inputs, options)
 
     def first_divergence(self, inputs: InputSpec, options: RunOptions) -> Culprit:
-        return search.first_divergence(self, inputs, options)
+        return bisection.first_divergence(self, inputs, options)
 
     def input_form(self) -> InputForm:
         return input_form(self.facts)
@@ -171,7 +175,7 @@ class Workspace(Editor):
             return tensors.describe(value.name, stored.array(), "stored in the model", index)
         array, source = self.cached(
             ("tensor", key, repr(inputs), options.device),
-            lambda: search.value_in_run(self, value, inputs, options),
+            lambda: bisection.value_in_run(self, value, inputs, options),
         )
         return tensors.describe(value.name, array, source, index)
 
@@ -183,12 +187,12 @@ class Workspace(Editor):
         Gives remarks as `save` does.
         """
         chosen = [self.node(key) for key in nodes]
-        around = search.neighbourhood(chosen[0]) if inputs and len(chosen) == 1 else chosen
+        around = bisection.neighbourhood(chosen[0]) if inputs and len(chosen) == 1 else chosen
         output = self.model_output(Path(path))
         self.protected.check(output)
         if inputs:
             self.protected.also(inputs.file).check(output, output.path.with_suffix(".npz"))
-        remarks = search.save_part(self, around, output.path, inputs)
+        remarks = bisection.save_part(self, around, output.path, inputs)
         self.saved_work.overwritten(output.path)
         return remarks
 
@@ -259,7 +263,9 @@ class Workspace(Editor):
             ready.commit()
         return ready.remarks
 
-    def describe_history(self, hashed: bool = True, model: Path | None = None) -> document.Document:
+    def describe_history(
+        self, hashed: bool = True, model: Path | None = None
+    ) -> history_file.Document:
         """`model` is a copy of the original, for one that came from memory."""
         digest = self._fingerprint.digest() if self._fingerprint and hashed else ""
         path = model or self.model.path
@@ -270,12 +276,12 @@ class Workspace(Editor):
     def save_history(self, path: PathName) -> None:
         """As a .foldlight file, with branches and notes."""
         self.protected.check(Path(path))
-        document.write(self.describe_history(), Path(path))
+        history_file.write(self.describe_history(), Path(path))
         self.saved_work.history_written(Path(path))
 
     def replay(self, path: PathName) -> list[str]:
         """Apply a .foldlight file. Gives a sentence for each thing that no longer fits."""
-        saved = document.read(Path(path))
+        saved = history_file.read(Path(path))
         changed = self._fingerprint and saved.sha256 not in ("", self._fingerprint.digest())
         problems = ["The model has changed since this history was saved."] if changed else []
         is_all_the_work = not self.history.records

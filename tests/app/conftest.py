@@ -9,9 +9,9 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication, QPushButton
 
 from foldlight_app.engine.link import Link
-from foldlight_app.placer import DotPlacer
-from foldlight_app.window import dialogs
+from foldlight_app.widgets import dialogs
 from foldlight_app.window.launch import Start, make_window
+from foldlight_app.workers.placer import DotPlacer
 from foldlight_resources import ROOT
 
 REAL_CHOICE = dialogs.choice

@@ -9,7 +9,7 @@ import pytest
 from PySide6.QtGui import QImage
 
 from foldlight_app import show
-from foldlight_app.cli import main
+from foldlight_app.cli.program import main
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_resources import ROOT
 from tests.models import model
@@ -118,7 +118,9 @@ def test_run_and_devices(cli):
 
 def test_swapping_the_build_downloads_before_it_removes(cli, monkeypatch):
     calls = []
-    monkeypatch.setattr("foldlight_app.commands.devices._pip", lambda *words: calls.append(words))
+    monkeypatch.setattr(
+        "foldlight_app.cli.commands.devices._pip", lambda *words: calls.append(words)
+    )
     cli("devices", "--use", "onnxruntime-gpu")
     assert [call[0] for call in calls] == ["download", "uninstall", "install", "install"]
     assert {"onnxruntime", "onnxruntime-gpu"} <= set(calls[1])

@@ -11,9 +11,10 @@ import numpy as np
 import onnx
 import pytest
 
-from foldlight_app.cli import main
-from foldlight_app.pytorch.convert import Conversion, convert
-from foldlight_passes import FoldlightError, Workspace, log, scratch
+from foldlight_app.cli.program import main
+from foldlight_app.engine.pytorch.convert import Conversion, convert
+from foldlight_passes import FoldlightError, Workspace
+from foldlight_passes.support import log, scratch
 from tests.models import model, weights
 
 WRONG_RULE = """

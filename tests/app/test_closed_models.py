@@ -11,8 +11,8 @@ import pytest
 from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import Request, StepsDoNotApply
 from foldlight_app.engine.service import Service
+from foldlight_passes.data.results import InputSpec, RunOptions
 from foldlight_passes.model.graph import Graph
-from foldlight_passes.runtime.results import InputSpec, RunOptions
 from tests.models import model
 
 # The length of NonZero's result is a symbol of the analysis, which refers to the graph.

@@ -5,8 +5,8 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QCheckBox, QMenu, QPushButton
 
-from foldlight_passes.options import TARGETS
-from foldlight_viewer.theme import theme
+from foldlight_passes.data.options import TARGETS
+from foldlight_viewer.paint.theme import theme
 from tests.models import model
 
 

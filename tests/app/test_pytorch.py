@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from foldlight_app.pytorch.convert import Conversion
+from foldlight_app.engine.pytorch.convert import Conversion
 
 _EXPORT = """
 import torch

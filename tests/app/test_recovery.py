@@ -7,7 +7,7 @@ import onnx
 import psutil
 import pytest
 
-from foldlight_passes import document
+from foldlight_passes.formats import history_file
 from tests.models import model
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -16,7 +16,7 @@ ONE_FOLD = "j = Neg(1.0)  t = Add(x, j)  y = Sin(t)"
 
 
 def saved_steps(path):
-    return sum(len(step.rewrites) for step in document.read(path).steps)
+    return sum(len(step.rewrites) for step in history_file.read(path).steps)
 
 
 def saved_ops(path):

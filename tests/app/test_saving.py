@@ -8,7 +8,7 @@ import onnx
 import pytest
 from PySide6.QtWidgets import QDialog, QPlainTextEdit
 
-from foldlight_passes import log
+from foldlight_passes.support import log
 from tests.models import model
 
 

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from foldlight_app import matcher
+from foldlight_app.workers import matcher
 from tests.app.conftest import is_running
 from tests.models import model
 

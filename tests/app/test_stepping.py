@@ -4,7 +4,7 @@ import pytest
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtWidgets import QLineEdit, QPushButton
 
-from foldlight_passes.view import Role
+from foldlight_passes.data.view import Role
 from foldlight_resources import bundled
 from tests.models import run
 

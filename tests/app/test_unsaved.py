@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from foldlight_app.window import dialogs
+from foldlight_app.widgets import dialogs
 from tests.app.test_recovery import change_model, fold_twice, saved_ops
 from tests.models import model
 

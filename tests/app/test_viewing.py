@@ -6,9 +6,9 @@ from PySide6.QtCore import QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication, QTextBrowser, QTreeWidget
 
-from foldlight_app.window.palette import Palette
-from foldlight_app.window.preferences import Preferences
-from foldlight_viewer.scene import flatten
+from foldlight_app.state.preferences import Preferences
+from foldlight_app.widgets.palette import Palette
+from foldlight_viewer.layout.scene import flatten
 from tests.models import model
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-from foldlight_viewer.canvas import Canvas
+from foldlight_viewer.widgets.canvas import Canvas
 from tests.benchmarks.measuring import (
     FOLDLIGHT,
     PEERS,

@@ -7,7 +7,7 @@ import pytest
 
 import foldlight_app
 import foldlight_passes
-from foldlight_app.cli import main
+from foldlight_app.cli.program import main
 from foldlight_passes.lessons.playing import Player
 from foldlight_resources import ROOT
 from tests.docs import reference

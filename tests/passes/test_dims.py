@@ -8,8 +8,8 @@ from itertools import product
 import pytest
 from hypothesis import given
 
-from foldlight_passes.model.shapes import dims
-from foldlight_passes.model.shapes.dims import atom, floor_divide
+from foldlight_passes.shapes import dims
+from foldlight_passes.shapes.dims import atom, floor_divide
 from tests.seeds import seeds
 
 N = atom("symbol", "n")

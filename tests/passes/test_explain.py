@@ -3,7 +3,7 @@ import pytest
 from onnx import helper
 
 from foldlight_passes import FoldlightError
-from foldlight_passes.view import Role
+from foldlight_passes.data.view import Role
 from tests.models import model, ops, saved, weights
 
 _SIZES = (

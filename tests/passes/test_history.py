@@ -6,9 +6,10 @@ import numpy as np
 import onnx
 import pytest
 
-from foldlight_passes import FoldlightError, document
-from foldlight_passes.errors import Cancelled
-from foldlight_passes.reports import Setting
+from foldlight_passes import FoldlightError
+from foldlight_passes.data.reports import Setting
+from foldlight_passes.formats import history_file
+from foldlight_passes.support.errors import Cancelled
 from tests.models import assert_close, feeds, model, ops, run, saved, weights
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -75,7 +76,7 @@ def test_a_history_with_a_branch_and_a_note_survives_moving_its_folder(open_mode
     workspace.annotate(2, "<b>é</b>")
     workspace.save_history(path.with_name("steps.foldlight"))
     moved = Path(shutil.move(path.parent, tmp_path / "elsewhere")) / "steps.foldlight"
-    again = open_model(document.read(moved).model)
+    again = open_model(history_file.read(moved).model)
     assert again.replay(moved) == []
     assert (again.status(), saved(again)) == (workspace.status(), saved(workspace))
     again.switch_branch(0)
@@ -96,7 +97,7 @@ def test_a_changed_model_keeps_the_steps_that_still_apply(open_model, path):
 
 def test_the_fixture_of_version_1_opens_whole(open_model):
     history = FIXTURES / "history-1.foldlight"
-    workspace = open_model(document.read(history).model)
+    workspace = open_model(history_file.read(history).model)
     assert workspace.replay(history) == []
     status = workspace.status()
     assert [step.title for step in status.steps] == [
@@ -110,10 +111,10 @@ def test_the_fixture_of_version_1_opens_whole(open_model):
 
 def test_a_newer_version_is_refused_by_name(tmp_path):
     (path := tmp_path / "new.foldlight").write_text(
-        json.dumps({"format": document.FORMAT, "version": 99})
+        json.dumps({"format": history_file.FORMAT, "version": 99})
     )
     with pytest.raises(FoldlightError, match="version 99"):
-        document.read(path)
+        history_file.read(path)
 
 
 def test_two_stages_equal_the_original_for_any_weights(open_model, tmp_path):

@@ -8,10 +8,10 @@ import onnx
 from hypothesis import given
 
 from foldlight_passes import Cause
-from foldlight_passes.explain.outlook import survivors
-from foldlight_passes.model.load import load
-from foldlight_passes.model.shapes import dims
-from foldlight_passes.view import View
+from foldlight_passes.data.view import View
+from foldlight_passes.explain.fold_forecast import survivors
+from foldlight_passes.formats.load import load
+from foldlight_passes.shapes import dims
 from tests.models import assert_close, assert_valid, is_valid, open_session, run, saved
 from tests.passes.random_graphs import (
     good_runs,

@@ -4,14 +4,14 @@ from itertools import combinations
 import pytest
 from hypothesis import given, settings
 
-from foldlight_passes.view import GraphView, NodeView, Port, ValueView, View, ViewUpdate
-from foldlight_viewer import bundles, dot
-from foldlight_viewer.cards import Display
-from foldlight_viewer.layout import Layout
+from foldlight_passes.data.view import GraphView, NodeView, Port, ValueView, View, ViewUpdate
+from foldlight_viewer.layout import bundles, dot
+from foldlight_viewer.layout.arrange import Layout
+from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.scene import Kind, Rect, flatten
+from foldlight_viewer.layout.stacking import stack
+from foldlight_viewer.paint.shapes import edge_text
 from foldlight_viewer.queries import Index, module_tree
-from foldlight_viewer.scene import Kind, Rect, flatten
-from foldlight_viewer.shapes import edge_text
-from foldlight_viewer.stacking import stack
 from tests.models import model
 from tests.passes.random_graphs import random_model
 from tests.seeds import numbers

@@ -5,13 +5,13 @@ import sys
 import pytest
 from onnx import TensorProto, helper
 
-from foldlight_passes.view import Highlight, View
-from foldlight_viewer.canvas import Canvas
-from foldlight_viewer.cards import Display
-from foldlight_viewer.export import Picture
-from foldlight_viewer.layout import Layout
-from foldlight_viewer.scene import flatten
-from foldlight_viewer.theme import measure, theme
+from foldlight_passes.data.view import Highlight, View
+from foldlight_viewer.layout.arrange import Layout
+from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.scene import flatten
+from foldlight_viewer.paint.export import Picture
+from foldlight_viewer.paint.theme import measure, theme
+from foldlight_viewer.widgets.canvas import Canvas
 
 KINDS = ["concat", "inputs", "outputs", "readers", "split", "split and concat", "chain", "skips"]
 

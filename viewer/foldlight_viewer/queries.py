@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from foldlight_passes.view import NodeView, View
+from foldlight_passes.data.view import NodeView, View
 
 Match = Callable[[str, set[str]], set[str]]
 _MOST_KINDS = 50  # of layer, that the layers of one name are compared with

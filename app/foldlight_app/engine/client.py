@@ -21,7 +21,7 @@ from foldlight_app.engine.messages import (
     Unexpected,
     Update,
 )
-from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.support.errors import Cancelled, FoldlightError
 
 Then = Callable[[Any], object]
 Failed = Callable[[FoldlightError], object]

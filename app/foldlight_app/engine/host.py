@@ -14,8 +14,8 @@ from typing import Any
 
 from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import CANCEL, Reply, Request, Unexpected
-from foldlight_passes.child import connect
-from foldlight_passes.errors import FoldlightError
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.process import connect
 
 
 def main() -> None:

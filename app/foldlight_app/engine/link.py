@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from foldlight_app.engine import blame
-from foldlight_passes import scratch
-from foldlight_passes.child import Process, Receive
+from foldlight_passes.support import scratch
+from foldlight_passes.support.process import Process, Receive
 
 
 class Link:

@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foldlight_passes.document import Document
-from foldlight_passes.errors import FoldlightError
-from foldlight_passes.guard import Protected
-from foldlight_passes.reports import Change, Status, StepInfo
-from foldlight_passes.stamps import Holders
-from foldlight_passes.view import Highlight, ViewUpdate
+from foldlight_passes.data.reports import Change, Status, StepInfo
+from foldlight_passes.data.view import Highlight, ViewUpdate
+from foldlight_passes.formats.history_file import Document
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.guard import Protected
+from foldlight_passes.support.stamps import Holders
 
 CANCEL = "cancel"
 ANY_LOSS = sys.maxsize  # as the number of steps that a replay may leave out

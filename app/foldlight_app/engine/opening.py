@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from foldlight_app.engine.messages import Opened, Replayed, StepsDoNotApply
-from foldlight_passes import replaying
-from foldlight_passes.document import Document
-from foldlight_passes.errors import FoldlightError
-from foldlight_passes.model.files import TEXT_FORMATS
-from foldlight_passes.reading import read_text
+from foldlight_passes.formats.history_file import Document
+from foldlight_passes.formats.model_file import TEXT_FORMATS
+from foldlight_passes.steps import replay as replaying
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.files import read_text
 from foldlight_passes.workspace import Workspace
 
 _LONGEST_TYPED = 200_000  # characters; a longer text opens without the scratchpad

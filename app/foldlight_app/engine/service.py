@@ -27,20 +27,22 @@ from foldlight_app.engine.messages import (
     Request,
     Update,
 )
-from foldlight_app.pytorch import convert
-from foldlight_passes import document
-from foldlight_passes.child import Receive, Worker
-from foldlight_passes.document import Document
-from foldlight_passes.errors import FoldlightError
+from foldlight_app.engine.pytorch import convert
+from foldlight_passes.data.devices import Device
+from foldlight_passes.data.reports import LessonPage, ModelDiff, Setting, Status
+from foldlight_passes.data.results import InputSpec, RunOptions
+from foldlight_passes.data.view import Highlight, ViewUpdate
+from foldlight_passes.formats import history_file
+from foldlight_passes.formats.history_file import Document
 from foldlight_passes.lessons import parsing
 from foldlight_passes.lessons.playing import Player
-from foldlight_passes.reading import stamp
-from foldlight_passes.reports import LessonPage, ModelDiff, Setting, Status
-from foldlight_passes.runtime.packed import HOST, Device
-from foldlight_passes.runtime.results import InputSpec, RunOptions
-from foldlight_passes.stamps import Holders
-from foldlight_passes.view import Highlight, ViewUpdate
-from foldlight_passes.viewing import ViewSource, preview_highlight, result_highlight
+from foldlight_passes.ort.packed import HOST
+from foldlight_passes.present.highlights import preview_highlight, result_highlight
+from foldlight_passes.present.snapshots import ViewSource
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.files import stamp
+from foldlight_passes.support.process import Receive, Worker
+from foldlight_passes.support.stamps import Holders
 from foldlight_passes.workspace import Workspace
 
 _ANALYSED_AT_ONCE = 200  # nodes; a larger model is drawn before it is analysed
@@ -133,7 +135,7 @@ class Service:
             return
         history = self.workspace.describe_history(hashed=has_steps)
         try:
-            document.write(history, self._recovery, durable=False)
+            history_file.write(history, self._recovery, durable=False)
         except FoldlightError as error:
             with contextlib.suppress(OSError):
                 os.truncate(self._recovery, 0)  # works even where the folder cannot be changed
@@ -211,7 +213,7 @@ class Service:
         suffix = path.suffix.lower()
         if suffix == parsing.SUFFIX:
             return self._open_lesson(path, resumed=False)
-        if suffix == document.SUFFIX:
+        if suffix == history_file.SUFFIX:
             return self._open_history(path, path.name, allowed_loss)
         return self._adopt(*opening.open_model(path))
 
@@ -223,7 +225,7 @@ class Service:
         return replayed
 
     def _open_history(self, path: Path, name: str, allowed_loss: int) -> Replayed:
-        saved = document.read(path)
+        saved = history_file.read(path)
         workspace, opened = opening.open_original(saved, name)
 
         def replay() -> Replayed:

@@ -9,20 +9,11 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    DATA,
-    Panel,
-    column,
-    item,
-    label,
-    table,
-)
-from foldlight_passes.reports import (
-    Blocker,
-)
-from foldlight_passes.view import Highlight, Role
-from foldlight_viewer.cards import clip
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import DATA, Panel, column, item, label, table
+from foldlight_passes.data.reports import Blocker
+from foldlight_passes.data.view import Highlight, Role
+from foldlight_viewer.layout.cards import clip
 
 _MOST_ROWS = 500
 

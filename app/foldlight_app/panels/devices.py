@@ -7,9 +7,9 @@ from PySide6.QtWidgets import (
     QComboBox,
 )
 
-from foldlight_app.markup import tooltip
-from foldlight_app.window.session import Session
-from foldlight_passes.runtime.packed import Device
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.markup import tooltip
+from foldlight_passes.data.devices import Device
 
 
 class DevicePicker(QComboBox):

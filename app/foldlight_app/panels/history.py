@@ -10,22 +10,13 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from foldlight_app.window import dialogs
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    DATA,
-    Panel,
-    column,
-    item,
-    table,
-)
-from foldlight_passes.reports import (
-    Change,
-    StepInfo,
-)
-from foldlight_passes.runtime.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING
-from foldlight_passes.text import format_bytes
-from foldlight_viewer.theme import theme
+from foldlight_app.state.session import Session
+from foldlight_app.widgets import dialogs
+from foldlight_app.widgets.common import DATA, Panel, column, item, table
+from foldlight_passes.data.reports import Change, StepInfo
+from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING
+from foldlight_passes.support.wording import format_bytes
+from foldlight_viewer.paint.theme import theme
 
 _MOST_CHILDREN = 500
 _BADGES = {

@@ -16,19 +16,11 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from foldlight_app.window import dialogs
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    DATA,
-    Panel,
-    button,
-    column,
-    item,
-    row,
-    table,
-)
-from foldlight_passes.runtime.results import InputForm
-from foldlight_viewer.cards import clip
+from foldlight_app.state.session import Session
+from foldlight_app.widgets import dialogs
+from foldlight_app.widgets.common import DATA, Panel, button, column, item, row, table
+from foldlight_passes.data.results import InputForm
+from foldlight_viewer.layout.cards import clip
 
 _AUTOMATIC = "automatic"
 _GENERATED = "generated"

@@ -5,19 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from foldlight_app.markup import escape, link, paragraphs
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Page,
-    Panel,
-    column,
-    rows_html,
-)
-from foldlight_passes.reports import (
-    Details,
-    Row,
-)
-from foldlight_viewer.cards import clip
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Page, Panel, column, rows_html
+from foldlight_app.widgets.markup import escape, link, paragraphs
+from foldlight_passes.data.reports import Details, Row
+from foldlight_viewer.layout.cards import clip
 
 
 class InspectorPanel(Panel):

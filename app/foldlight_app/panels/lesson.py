@@ -10,19 +10,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from foldlight_app.markup import escape, paragraphs
 from foldlight_app.panels.scratchpad import Scratchpad
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Page,
-    button,
-    column,
-    label,
-    row,
-)
-from foldlight_passes.reports import (
-    LessonPage,
-)
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Page, button, column, label, row
+from foldlight_app.widgets.markup import escape, paragraphs
+from foldlight_passes.data.reports import LessonPage
 
 
 class LessonPanel(QWidget):

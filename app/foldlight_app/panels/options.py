@@ -11,22 +11,13 @@ from PySide6.QtWidgets import (
     QScrollArea,
 )
 
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Panel,
-    button,
-    column,
-    holder,
-    label,
-    row,
-)
-from foldlight_passes.options import TARGETS
-from foldlight_passes.reports import (
-    Setting,
-)
-from foldlight_passes.runtime.results import InputForm
-from foldlight_passes.text import format_bytes
-from foldlight_viewer.cards import clip
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Panel, button, column, holder, label, row
+from foldlight_passes.data.options import TARGETS
+from foldlight_passes.data.reports import Setting
+from foldlight_passes.data.results import InputForm
+from foldlight_passes.support.wording import format_bytes
+from foldlight_viewer.layout.cards import clip
 
 
 class OptionsPanel(Panel):

@@ -15,21 +15,12 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from foldlight_app.markup import tooltip
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Panel,
-    column,
-    item,
-    table,
-)
-from foldlight_passes.errors import FoldlightError
-from foldlight_passes.reports import (
-    PassInfo,
-    Preview,
-    Setting,
-)
-from foldlight_passes.text import plural
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Panel, column, item, table
+from foldlight_app.widgets.markup import tooltip
+from foldlight_passes.data.reports import PassInfo, Preview, Setting
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.wording import plural
 
 _ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyqtgraph
 from PySide6.QtWidgets import QWidget
 
-from foldlight_viewer.theme import Theme
+from foldlight_viewer.paint.theme import Theme
 
 
 class Plot:

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from foldlight_app.markup import escape, link
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Page,
-    Panel,
-    column,
-)
-from foldlight_passes.text import plural
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Page, Panel, column
+from foldlight_app.widgets.markup import escape, link
+from foldlight_passes.support.wording import plural
 
 
 class ProblemsPanel(Panel):

@@ -7,20 +7,12 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    DATA,
-    Panel,
-    button,
-    column,
-    label,
-    row,
-    table,
-)
-from foldlight_passes.runtime.results import RunResult
-from foldlight_passes.text import format_seconds
-from foldlight_passes.view import Highlight
-from foldlight_viewer.cards import clip
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import DATA, Panel, button, column, label, row, table
+from foldlight_passes.data.results import RunResult
+from foldlight_passes.data.view import Highlight
+from foldlight_passes.support.wording import format_seconds
+from foldlight_viewer.layout.cards import clip
 
 _MOST_ROWS = 3000
 

@@ -13,22 +13,14 @@ from PySide6.QtWidgets import (
     QSplitter,
 )
 
-from foldlight_app.markup import escape, link
+from foldlight_app.actions.registry import a_sound_model, a_step, command
 from foldlight_app.panels.inputs import InputsForm
 from foldlight_app.panels.verdicts import comparison_html, run_html
-from foldlight_app.window import dialogs
-from foldlight_app.window.commands import a_sound_model, a_step, command
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Page,
-    Panel,
-    button,
-    column,
-    holder,
-    row,
-)
-from foldlight_passes.errors import Cancelled, FoldlightError
-from foldlight_passes.runtime.results import (
+from foldlight_app.state.session import Session
+from foldlight_app.widgets import dialogs
+from foldlight_app.widgets.common import Page, Panel, button, column, holder, row
+from foldlight_app.widgets.markup import escape, link
+from foldlight_passes.data.results import (
     DIFFERENT,
     NOT_CHECKED,
     Comparison,
@@ -36,7 +28,8 @@ from foldlight_passes.runtime.results import (
     RunOptions,
     RunResult,
 )
-from foldlight_passes.view import Highlight, Role
+from foldlight_passes.data.view import Highlight, Role
+from foldlight_passes.support.errors import Cancelled, FoldlightError
 
 _MOST_REMARKS = 3
 

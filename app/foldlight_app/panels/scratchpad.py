@@ -21,16 +21,13 @@ from PySide6.QtWidgets import (
 )
 
 from foldlight_app.engine.client import Death
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    column,
-    label,
-)
-from foldlight_passes.errors import FoldlightError, TextError
-from foldlight_passes.stamps import Stamps
-from foldlight_passes.text import plural
-from foldlight_viewer.cards import clip
-from foldlight_viewer.theme import theme
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import column, label
+from foldlight_passes.support.errors import FoldlightError, TextError
+from foldlight_passes.support.stamps import Stamps
+from foldlight_passes.support.wording import plural
+from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.paint.theme import theme
 
 _START = """\
 # Add the line  z = Relu(c)  and make z a second output:

@@ -15,19 +15,12 @@ from PySide6.QtWidgets import (
     QTableWidgetItem,
 )
 
-from foldlight_app.markup import escape
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Page,
-    Panel,
-    column,
-    holder,
-    label,
-    row,
-)
-from foldlight_passes.runtime.results import TensorReport
-from foldlight_viewer.cards import clip
-from foldlight_viewer.theme import theme
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Page, Panel, column, holder, label, row
+from foldlight_app.widgets.markup import escape
+from foldlight_passes.data.results import TensorReport
+from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.paint.theme import theme
 
 if TYPE_CHECKING:
     from foldlight_app.panels.plots import Plot

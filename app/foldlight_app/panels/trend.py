@@ -4,16 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Panel,
-    button,
-    column,
-    label,
-    row,
-)
-from foldlight_passes.runtime.results import RunResult
-from foldlight_viewer.theme import theme
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Panel, button, column, label, row
+from foldlight_passes.data.results import RunResult
+from foldlight_viewer.paint.theme import theme
 
 if TYPE_CHECKING:
     from foldlight_app.panels.plots import Plot

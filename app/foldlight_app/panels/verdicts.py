@@ -4,16 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from foldlight_app.markup import escape
-from foldlight_passes.runtime.results import (
-    DIFFERENT,
-    NOT_CHECKED,
-    Comparison,
-    Difference,
-    RunResult,
-)
-from foldlight_passes.text import plural
-from foldlight_viewer.cards import clip
+from foldlight_app.widgets.markup import escape
+from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, Difference, RunResult
+from foldlight_passes.support.wording import plural
+from foldlight_viewer.layout.cards import clip
 
 _MOST_OUTPUTS = 60
 

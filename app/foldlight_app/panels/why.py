@@ -16,20 +16,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from foldlight_app.markup import escape, link
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import (
-    Page,
-    Panel,
-    button,
-    clear,
-    column,
-    holder,
-    label,
-    row,
-)
-from foldlight_passes.errors import FoldlightError
-from foldlight_passes.reports import (
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Page, Panel, button, clear, column, holder, label, row
+from foldlight_app.widgets.markup import escape, link
+from foldlight_passes.data.reports import (
     IS_CONSTANT,
     Explanation,
     Link,
@@ -38,8 +28,9 @@ from foldlight_passes.reports import (
     Row,
     Setting,
 )
-from foldlight_passes.view import Highlight, Role
-from foldlight_viewer.cards import clip
+from foldlight_passes.data.view import Highlight, Role
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_viewer.layout.cards import clip
 
 _MOST_CAUSES, _MOST_LINKS = 8, 9
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from foldlight_app.window.background import Background
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import button, label, row
-from foldlight_viewer.cards import clip
+from foldlight_app.state.background import Background
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import button, label, row
+from foldlight_viewer.layout.cards import clip
 
 
 class Activity(QWidget):

@@ -8,11 +8,11 @@ from functools import partial
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QSizePolicy
 
-from foldlight_app.window import dialogs
-from foldlight_app.window.session import Notice, Session
-from foldlight_app.window.widgets import button, clear, label, row
-from foldlight_passes.text import printable
-from foldlight_viewer.theme import theme
+from foldlight_app.state.session import Notice, Session
+from foldlight_app.widgets import dialogs
+from foldlight_app.widgets.common import button, clear, label, row
+from foldlight_passes.support.wording import printable
+from foldlight_viewer.paint.theme import theme
 
 _SIGNS = {"good": "✓", "warning": "!", "bad": "×"}
 

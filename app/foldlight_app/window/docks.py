@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolButton, QWidget
 
+from foldlight_app.actions.registry import Command, Commands, a_model
 from foldlight_app.panels.blockers import BlockersPanel
 from foldlight_app.panels.history import HistoryPanel
 from foldlight_app.panels.inspector import InspectorPanel
@@ -19,9 +20,8 @@ from foldlight_app.panels.run import RunPanel
 from foldlight_app.panels.tensor import TensorPanel
 from foldlight_app.panels.trend import TrendPanel
 from foldlight_app.panels.why import WhyPanel
-from foldlight_app.window.commands import Command, Commands, a_model
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import Panel
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Panel
 
 _Area = Qt.DockWidgetArea
 

@@ -16,13 +16,13 @@ from PySide6.QtWidgets import QApplication
 from foldlight_app.engine.client import Engine
 from foldlight_app.engine.link import Link
 from foldlight_app.engine.messages import ANY_LOSS, Unexpected
-from foldlight_app.placer import DotPlacer
+from foldlight_app.state.session import Notice, Session
 from foldlight_app.window.main_window import MainWindow
-from foldlight_app.window.session import Notice, Session
-from foldlight_passes import log
-from foldlight_passes.atomic import atomic_write
-from foldlight_passes.errors import FoldlightError
-from foldlight_passes.guard import Protected
+from foldlight_app.workers.placer import DotPlacer
+from foldlight_passes.support import log
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.files import atomic_write
+from foldlight_passes.support.guard import Protected
 
 
 class Start(NamedTuple):

@@ -10,32 +10,32 @@ from PySide6.QtCore import QByteArray, QEvent, QPoint, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget, QToolBar
 
+from foldlight_app.actions.appearance import Appearance
+from foldlight_app.actions.comparing import Comparing
+from foldlight_app.actions.files import Files
+from foldlight_app.actions.navigation import Navigation
+from foldlight_app.actions.registry import Commands
+from foldlight_app.actions.saving import Saving
+from foldlight_app.actions.stepping import Stepping
+from foldlight_app.actions.unsaved import Unsaved
 from foldlight_app.panels.devices import DevicePicker
 from foldlight_app.panels.lesson import LessonPanel
 from foldlight_app.panels.scratchpad import Scratchpad
-from foldlight_app.window import style
-from foldlight_app.window.actions.appearance import Appearance
-from foldlight_app.window.actions.comparing import Comparing
-from foldlight_app.window.actions.files import Files
-from foldlight_app.window.actions.navigation import Navigation
-from foldlight_app.window.actions.saving import Saving
-from foldlight_app.window.actions.stepping import Stepping
+from foldlight_app.state.background import Background
+from foldlight_app.state.preferences import Preferences
+from foldlight_app.state.recovery import Recovery
+from foldlight_app.state.revival import Revival
+from foldlight_app.state.session import Session
+from foldlight_app.widgets import style
+from foldlight_app.widgets.common import column, holder, label
 from foldlight_app.window.activity import Activity
-from foldlight_app.window.background import Background
 from foldlight_app.window.banner import Banner
-from foldlight_app.window.commands import Commands
+from foldlight_app.window.compare_page import PairView
 from foldlight_app.window.docks import Docks
-from foldlight_app.window.pair import PairView
-from foldlight_app.window.preferences import Preferences
-from foldlight_app.window.recovery import Recovery
-from foldlight_app.window.revival import Revival
-from foldlight_app.window.session import Session
-from foldlight_app.window.stage import Stage
-from foldlight_app.window.unsaved import Unsaved
+from foldlight_app.window.graph_page import Stage
 from foldlight_app.window.welcome import Welcome
-from foldlight_app.window.widgets import column, holder, label
-from foldlight_passes.text import format_bytes, plural
-from foldlight_viewer.cards import clip
+from foldlight_passes.support.wording import format_bytes, plural
+from foldlight_viewer.layout.cards import clip
 
 _TOOLBAR = (
     {"open_file": "Open", "save_model": "Save"},

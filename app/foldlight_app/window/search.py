@@ -6,16 +6,16 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
-from foldlight_app.markup import escape, link
-from foldlight_app.matcher import Matcher
-from foldlight_app.window.session import Session
-from foldlight_app.window.widgets import Page, button, column, label, row
-from foldlight_passes.errors import Cancelled, FoldlightError
-from foldlight_passes.reports import Departure
-from foldlight_passes.view import Highlight, Role
-from foldlight_viewer.canvas import Canvas
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Page, button, column, label, row
+from foldlight_app.widgets.markup import escape, link
+from foldlight_app.workers.matcher import Matcher
+from foldlight_passes.data.reports import Departure
+from foldlight_passes.data.view import Highlight, Role
+from foldlight_passes.support.errors import Cancelled, FoldlightError
+from foldlight_viewer.paint.theme import theme
 from foldlight_viewer.queries import Index
-from foldlight_viewer.theme import theme
+from foldlight_viewer.widgets.canvas import Canvas
 
 _LONGEST_QUERY = 1000
 

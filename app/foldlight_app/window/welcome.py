@@ -7,12 +7,12 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLabel, QWidget
 
-from foldlight_app.markup import escape, link
-from foldlight_app.window.session import Session
-from foldlight_app.window.style import application_icon
-from foldlight_app.window.widgets import Page, button, column, holder, label, row
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.common import Page, button, column, holder, label, row
+from foldlight_app.widgets.markup import escape, link
+from foldlight_app.widgets.style import application_icon
 from foldlight_resources import bundled
-from foldlight_viewer.cards import clip
+from foldlight_viewer.layout.cards import clip
 
 
 class Welcome(QWidget):

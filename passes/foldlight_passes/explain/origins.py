@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from foldlight_passes.data.reports import Departure, Row
 from foldlight_passes.explain.scopes import exporter_record, module_path
+from foldlight_passes.formats.serialize import file_nodes
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.serialize import file_nodes
-from foldlight_passes.reports import Departure, Row
-from foldlight_passes.rewrite.history import History
-from foldlight_passes.text import listing
+from foldlight_passes.steps.history import History
+from foldlight_passes.support.wording import listing
 
 _MAX_GENERATIONS = 12
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from foldlight_passes.data.reports import Row
 from foldlight_passes.model.graph import Node, by_rank
-from foldlight_passes.reports import Row
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Refusal, Rewrite
 from foldlight_passes.rules import FUSE_PATTERNS
-from foldlight_passes.rules.duplicates import why_apart
-from foldlight_passes.rules.groups import Grouping, kind_of
+from foldlight_passes.rules.fuse_groups import Grouping, kind_of
+from foldlight_passes.rules.merge_duplicates import why_apart
 
 _REACH = 24  # nodes after the pair that a pattern over both may end at
 

@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
-from foldlight_passes import pins
-from foldlight_passes.errors import Cancelled, FoldlightError
-from foldlight_passes.explain.inputs import likely_values
-from foldlight_passes.explain.outlook import Outlook, lineage
-from foldlight_passes.explain.roots import Blame, Root, Tracer
+from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.reports import Remedy, Setting
+from foldlight_passes.explain.control_inputs import likely_values
+from foldlight_passes.explain.fold_forecast import Outlook, lineage
+from foldlight_passes.explain.root_causes import Blame, Root, Tracer
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.reports import Remedy, Setting
 from foldlight_passes.rewrite.driver import Driver
-from foldlight_passes.rewrite.rule import Cause
-from foldlight_passes.rewrite.settings import apply_setting, open_dims
 from foldlight_passes.rules import FOLD, INLINE_IFS
-from foldlight_passes.runtime.inputs import usual_length
-from foldlight_passes.text import format_bytes, listing, plural, quote
+from foldlight_passes.shapes.open_dims import open_dims, usual_length
+from foldlight_passes.steps import pins
+from foldlight_passes.steps.options import apply_setting
+from foldlight_passes.support.errors import Cancelled, FoldlightError
+from foldlight_passes.support.wording import format_bytes, listing, plural, quote
 
 _ROUNDS, _MAX_REMEDIES = 4, 4
 _MOST_SETTINGS = 32  # in one remedy; each is tried for whether it is needed

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from foldlight_passes.errors import FoldlightError, TextError
-from foldlight_passes.reading import read_text
-from foldlight_passes.text import shorten, suggest
+from foldlight_passes.support.errors import FoldlightError, TextError
+from foldlight_passes.support.files import read_text
+from foldlight_passes.support.wording import shorten, suggest
 
 SUFFIX = ".lesson"
 _USAGE = {

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from foldlight_passes.errors import Cancelled, FoldlightError, TextError
+from foldlight_passes.data.reports import LessonPage
+from foldlight_passes.data.results import IDENTICAL, ROUNDING
 from foldlight_passes.lessons import parsing
 from foldlight_passes.lessons.parsing import Directive
-from foldlight_passes.reports import LessonPage
-from foldlight_passes.rewrite.history import Record
-from foldlight_passes.runtime.results import IDENTICAL, ROUNDING
+from foldlight_passes.rewrite.record import Record
+from foldlight_passes.support.errors import Cancelled, FoldlightError, TextError
 from foldlight_passes.workspace import Workspace
 
 

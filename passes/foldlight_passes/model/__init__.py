@@ -1,1 +1,1 @@
-"""The graph in memory, its files, and what is known about its values."""
+"""The graph in memory."""

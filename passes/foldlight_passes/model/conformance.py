@@ -11,7 +11,7 @@ from onnx.defs import OpSchema
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
 from foldlight_passes.model.tensor import dtype_name
-from foldlight_passes.text import plural
+from foldlight_passes.support.wording import plural
 
 _Option = OpSchema.FormalParameterOption
 

@@ -20,7 +20,7 @@ from onnx.defs import OpSchema
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.tensor import Tensor
-from foldlight_passes.text import quote
+from foldlight_passes.support.wording import quote
 
 Rank = tuple[int, ...]
 FunctionKey = tuple[str, str, str]  # domain, name, overload

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from onnx import AttributeProto
 
 from foldlight_passes.model.graph import Graph, Node, Value
-from foldlight_passes.model.load import literal
 from foldlight_passes.model.model import Function
+from foldlight_passes.model.tensor import literal
 
 
 class Instance(NamedTuple):

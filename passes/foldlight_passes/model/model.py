@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from onnx import FunctionProto, ModelProto
 
-from foldlight_passes.errors import FoldlightError
+from foldlight_passes.data.options import Options
 from foldlight_passes.model.graph import FunctionKey, Graph, Node, Rank, Value
 from foldlight_passes.model.references import trained_names
 from foldlight_passes.model.tensor import Tensor
-from foldlight_passes.options import Options
-from foldlight_passes.text import quote, suggest
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.wording import quote, suggest
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from foldlight_passes.errors import FoldlightError
+from foldlight_passes.support.errors import FoldlightError
 
 Array = NDArray[Any]
 Bytes = bytes | memoryview
@@ -169,3 +170,24 @@ class Tensor:
         for chunk in self.chunks():
             state.update(chunk)
         return self.dtype, self.shape, state.digest()
+
+
+_LITERALS = {
+    "value_float": FLOAT,
+    "value_floats": FLOAT,
+    "value_int": INT64,
+    "value_ints": INT64,
+    "value_string": STRING,
+    "value_strings": STRING,
+}
+
+
+def literal(attribute: AttributeProto) -> Tensor | None:
+    """The data of a Constant node with this attribute; None if it is sparse or forwarded."""
+    if attribute.ref_attr_name:
+        return None
+    if attribute.name == "value" and attribute.HasField("t"):
+        return Tensor(attribute.t)
+    if attribute.name in _LITERALS and attribute.type:
+        return Tensor.of(onnx.helper.get_attribute_value(attribute), _LITERALS[attribute.name])
+    return None

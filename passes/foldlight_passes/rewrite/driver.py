@@ -9,29 +9,28 @@ from typing import Any
 
 import onnx
 
-from foldlight_passes.errors import Cancelled, FoldlightError
-from foldlight_passes.model import validity
+from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import Node, Origin, Rank, Value
 from foldlight_passes.model.model import Function, Model
-from foldlight_passes.model.shapes.analysis import Analysis
-from foldlight_passes.model.shapes.dims import TooComplex
-from foldlight_passes.model.shapes.loading import LoadAnalysis
-from foldlight_passes.rewrite import safeguards
-from foldlight_passes.rewrite.apply import Transaction, transaction
+from foldlight_passes.ort.evaluate import Evaluator
+from foldlight_passes.rewrite import safeguards, validity
 from foldlight_passes.rewrite.edits import Inherit, Remove, Replace
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.rewrite.history import Record
+from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import (
     CONSTANTS,
     FUNCTIONS,
-    Cause,
     Outcome,
     Pass,
     Refusal,
     Rewrite,
     Rule,
 )
-from foldlight_passes.runtime.evaluate import Evaluator
+from foldlight_passes.rewrite.transaction import Transaction, transaction
+from foldlight_passes.shapes.analysis import Analysis
+from foldlight_passes.shapes.dims import TooComplex
+from foldlight_passes.shapes.loading import LoadAnalysis
+from foldlight_passes.support.errors import Cancelled, FoldlightError
 
 Site = Node | Value | Function
 # Sweeps of one pass, or rounds of all, that may go by without leaving the model any smaller.

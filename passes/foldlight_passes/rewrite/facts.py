@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.shapes.analysis import Analysis
-from foldlight_passes.model.shapes.fact import Fact, Inputs, of_tensor
-from foldlight_passes.model.shapes.loading import LoadAnalysis
 from foldlight_passes.model.tensor import Array
-from foldlight_passes.runtime.evaluate import Evaluator
+from foldlight_passes.ort.evaluate import Evaluator
+from foldlight_passes.shapes.analysis import Analysis
+from foldlight_passes.shapes.fact import Fact, Inputs, of_tensor
+from foldlight_passes.shapes.loading import LoadAnalysis
 
 T = TypeVar("T")
 

@@ -10,12 +10,12 @@ from weakref import WeakValueDictionary
 import numpy as np
 from google.protobuf.message import Message
 
-from foldlight_passes.errors import FoldlightError
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Function, Model
-from foldlight_passes.model.shapes.analysis import Analysis
 from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.rewrite.facts import Facts
+from foldlight_passes.shapes.analysis import Analysis
+from foldlight_passes.support.errors import FoldlightError
 
 _PARTS = (Node, Value, Graph, Function, Tensor, Model, Facts, Analysis)
 # One proxy for each part, so that `a is b` means in a rule what it means outside.

@@ -5,52 +5,18 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.view import Role
 from foldlight_passes.model.graph import Node, Value, by_rank
 from foldlight_passes.rewrite.edits import Edit, Replace, can_stand_in
-from foldlight_passes.view import Role
 
 if TYPE_CHECKING:
     from foldlight_passes.rewrite.facts import Facts
 
 ANY_NODE, CONSTANTS, FUNCTIONS = "*", "::constant", "::function"
-
-
-class Cause(StrEnum):
-    # Root causes of a node that does not fold.
-    RUNTIME_INPUT = "runtime-input"
-    SYMBOLIC_DIM = "symbolic-dim"
-    UNKNOWN_SHAPE = "unknown-shape"
-    OVERRIDABLE_INITIALIZER = "overridable-initializer"
-    NONDETERMINISTIC = "nondeterministic"
-    LOOP_CARRIED = "loop-carried"
-    FUNCTION_PARAMETER = "function-parameter"
-    CONTROL_FLOW = "control-flow"
-    TOO_LARGE = "too-large"
-    QUANTIZATION = "quantization"
-    NO_KERNEL = "no-kernel"
-    UNKNOWN_OP = "unknown-op"
-    EVALUATION_FAILED = "evaluation-failed"
-    EVALUATORS_DISAGREE = "evaluators-disagree"
-    NON_TENSOR = "non-tensor"
-    PROTECTED = "protected"
-    UNTAKEN_BRANCH = "untaken-branch"
-    ROUNDING = "rounding"
-    # Reasons of single rules.
-    NOT_CONSTANT = "not-constant"
-    SWITCHED_OFF = "switched-off"
-    USED_ELSEWHERE = "used-elsewhere"
-    MISMATCH = "mismatch"
-    CONDITION = "condition"
-    MAY_BE_EMPTY = "may-be-empty"
-    NO_GAIN = "no-gain"
-    OPSET = "opset"
-    TARGET = "target"
-    RECURSION = "recursion"
-    RULE_FAILED = "rule-failed"
 
 
 class Refusal(NamedTuple):

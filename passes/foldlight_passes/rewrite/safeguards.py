@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
 from foldlight_passes.model.conformance import schema_fault, type_fault
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Model
-from foldlight_passes.model.shapes.fact import Fact
-from foldlight_passes.model.shapes.standard import of_type, plain_error, type_name
 from foldlight_passes.model.tensor import FLOATS, STRING, dtype_name
-from foldlight_passes.rewrite.apply import Transaction
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.rewrite.rule import Cause, Refusal
-from foldlight_passes.text import quote, shorten
+from foldlight_passes.rewrite.rule import Refusal
+from foldlight_passes.rewrite.transaction import Transaction
+from foldlight_passes.shapes.fact import Fact
+from foldlight_passes.shapes.standard import of_type, plain_error, type_name
+from foldlight_passes.support.wording import quote, shorten
 
 WIDEST_SPLIT = 7  # WebGPU promises a shader eight buffers, and the input takes one
 # onnxruntime lays out constant weights for another kernel. How many follow each operator's data:

@@ -16,13 +16,13 @@ from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
 
-from foldlight_passes.errors import Cancelled, FoldlightError
 from foldlight_passes.model.graph import Node
-from foldlight_passes.model.shapes.fact import Fact, all_ints
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.read_only import protect, release
 from foldlight_passes.rewrite.rule import Outcome, Pass, Refusal, Rewrite, Rule
+from foldlight_passes.shapes.fact import Fact, all_ints
+from foldlight_passes.support.errors import Cancelled, FoldlightError
 
 T = TypeVar("T")
 SECONDS, SECONDS_TO_LOAD = 3.0, 60.0

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 
 from foldlight_passes import FoldlightError, Workspace, reading
+from foldlight_passes.data.view import View
 from foldlight_passes.lessons.playing import Player
-from foldlight_passes.view import View
 from foldlight_resources import bundled
-from foldlight_viewer.cards import Display
-from foldlight_viewer.layout import Layout
+from foldlight_viewer.layout.arrange import Layout
+from foldlight_viewer.layout.cards import Display
 from tests.models import model, weights
 from tests.passes.random_graphs import random_model
 from tests.seeds import seeds

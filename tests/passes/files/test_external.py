@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 from foldlight_passes import FoldlightError
-from foldlight_passes.model import save
+from foldlight_passes.formats import save
 from tests.models import assert_close, feeds, model, ops, run, saved, weights
 
 

@@ -10,8 +10,8 @@ from contextlib import closing
 import psutil
 import pytest
 
-from foldlight_passes import log, scratch
-from foldlight_passes.child import ChildDied, Worker
+from foldlight_passes.support import log, scratch
+from foldlight_passes.support.process import ChildDied, Worker
 
 _KILLED_RUN = """
 import os, pathlib, sys
@@ -122,7 +122,7 @@ def test_children_start_without_telemetry_unless_the_user_chose(monkeypatch, cho
     if chosen:
         monkeypatch.setenv("ORT_DISABLE_TELEMETRY", chosen)
     # Graphviz's child, since this test must not start onnxruntime with its telemetry on.
-    with closing(Worker("foldlight_app.dot_host", "Graphviz")) as worker:
+    with closing(Worker("foldlight_app.workers.dot_host", "Graphviz")) as worker:
         child = psutil.Process(worker.start().pid)
         assert child.environ()["ORT_DISABLE_TELEMETRY"] == expected
     assert os.environ.get("ORT_DISABLE_TELEMETRY") == chosen

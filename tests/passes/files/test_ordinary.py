@@ -6,7 +6,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from foldlight_passes.view import View
+from foldlight_passes.data.view import View
 from tests.models import model, ops, saved, weights
 
 _FOLDABLE = "k = Neg(1.0)  t = Add(x, k)"

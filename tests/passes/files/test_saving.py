@@ -9,10 +9,12 @@ import numpy as np
 import onnx
 import pytest
 
-from foldlight_passes import FoldlightError, atomic, document
-from foldlight_passes.guard import Output, Protected
-from foldlight_passes.locks import lock
-from foldlight_passes.model import validity
+from foldlight_passes import FoldlightError
+from foldlight_passes.formats import history_file
+from foldlight_passes.rewrite import validity
+from foldlight_passes.support import files
+from foldlight_passes.support.guard import Output, Protected
+from foldlight_passes.support.locks import lock
 from tests.models import model, run
 
 ONES = {"x": np.ones(300, np.float32)}
@@ -139,7 +141,7 @@ def test_a_history_saved_through_a_link_finds_its_model_by_either_path(external,
     link = tmp_path / "h.foldlight"
     link.symlink_to(real)
     external.save_history(link)
-    assert [document.read(path).model for path in (link, real)] == [external.model.path] * 2
+    assert [history_file.read(path).model for path in (link, real)] == [external.model.path] * 2
 
 
 def test_a_link_that_would_find_other_weights_is_refused(external, tmp_path):
@@ -195,7 +197,7 @@ def test_permissions_stay_and_new_data_gets_those_of_its_model(external, tmp_pat
 def test_a_staged_file_is_private_before_it_has_content(tmp_path):
     path = tmp_path / "private"
     path.touch(0o600)
-    with atomic.atomic_write(path):
+    with files.atomic_write(path):
         assert [mode(file) for file in tmp_path.iterdir()] == [0o600, 0o600]
 
 
@@ -204,7 +206,7 @@ def test_the_owner_stays(tmp_path):
     path = tmp_path / "theirs"
     path.touch()
     os.chown(path, 1234, 5678)
-    with atomic.atomic_write(path):
+    with files.atomic_write(path):
         pass
     assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
 
@@ -238,7 +240,7 @@ def test_two_writers_never_mix_their_files(external, open_model, tmp_path, monke
             renames.append(destination)
         os.replace(source, destination)  # noqa: PTH105
 
-    monkeypatch.setattr("foldlight_passes.locks.lock", note_waiting)
+    monkeypatch.setattr("foldlight_passes.support.locks.lock", note_waiting)
     monkeypatch.setattr(Path, "replace", rename)
     external.save(target)
     second.join()
@@ -288,7 +290,7 @@ def test_a_rewrite_that_makes_the_model_invalid_stops_every_save(open_model, tmp
         return {} if has_identity else {"structure": "it lacks an Identity"}
 
     monkeypatch.setattr(validity, "faults", faults)  # no rule of ours is known to be wrong
-    monkeypatch.setattr("foldlight_passes.editor._MOST_REPAIRS", 0)
+    monkeypatch.setattr("foldlight_passes.steps.stepper._MOST_REPAIRS", 0)
     workspace = open_model(adding(2))
     with pytest.raises(FoldlightError, match=r"first bad step is 2, .*Identity"):
         workspace.split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")

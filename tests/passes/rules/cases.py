@@ -6,9 +6,9 @@ from typing import NamedTuple
 import pytest
 
 from foldlight_passes import Refusal
-from foldlight_passes.model.load import load
+from foldlight_passes.formats.load import load
+from foldlight_passes.present.labels import attribute_text
 from foldlight_passes.rules import PASSES
-from foldlight_passes.viewing import attribute_text
 from tests.models import assert_equivalent, model, saved
 
 PASS_OF = {rule.name: (pass_, rule) for pass_ in PASSES for rule in pass_.rules}

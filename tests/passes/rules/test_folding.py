@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
-from foldlight_passes.view import Role
+from foldlight_passes.data.view import Role
 from tests.models import model, ops, weights
 from tests.passes.rules.cases import each, refuses, rewrites
 
@@ -87,7 +87,7 @@ def test_a_fold_that_kills_onnxruntime_costs_only_itself(open_model):
 
 
 def test_an_endless_loop_runs_out_of_time(open_model, monkeypatch):
-    monkeypatch.setattr("foldlight_passes.runtime.evaluate.FOLD_SECONDS", 1)
+    monkeypatch.setattr("foldlight_passes.ort.evaluate.FOLD_SECONDS", 1)
     workspace = open_model(model(f"y = {_COUNT}", n=np.int64(2**62), outputs="float y"))
     assert "did not finish" in workspace.explain("y", False).sentence
 

@@ -1,4 +1,4 @@
-from foldlight_passes.view import Role
+from foldlight_passes.data.view import Role
 from tests.models import assert_equivalent, model, ops
 from tests.passes.rules.cases import each, refuses, rewrites
 

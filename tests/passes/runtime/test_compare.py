@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from foldlight_passes.runtime.compare import Tolerance, difference
+from foldlight_passes.runs.compare import Tolerance, difference
 
 NAN, INF = np.nan, np.inf
 LOWEST = np.finfo(np.float32).min

@@ -8,8 +8,8 @@ import pytest
 from onnx import numpy_helper
 
 from foldlight_passes import FoldlightError, InputSpec
-from foldlight_passes.errors import Cancelled
-from foldlight_passes.runtime import sessions, trials
+from foldlight_passes.runs import baseline, sessions
+from foldlight_passes.support.errors import Cancelled
 from tests.models import model, weights
 
 POSITIONS = "s = Shape(x)  n = Gather(s, 1)  r = Range(0, n, 1)"
@@ -152,7 +152,7 @@ def test_the_attempts_are_bounded_show_progress_and_can_be_cancelled(open_model,
     source = model("y = Reshape(x, [5, 7])", x="float[2,a,b,c,d]", outputs="float[5,7] y")
     workspace = open_model(source)
     assert workspace.check().verdict == "not checked"
-    assert 10 < len(attempts) <= trials.MOST_ATTEMPTS
+    assert 10 < len(attempts) <= baseline.MOST_ATTEMPTS
 
     def cancel_at_the_third(text):
         if text.endswith("attempt 3"):
@@ -226,7 +226,7 @@ def test_a_file_that_is_damaged_anywhere_gives_a_message(open_model, tmp_path, k
         for data in (whole[:place], whole[:place] + b"\xff\x00(" + whole[place + 3 :]):
             path.write_bytes(data)
             try:
-                trials.read_given(
+                baseline.read_given(
                     InputSpec(file=tmp_path if kind == "pb" else path), workspace.facts
                 )
             except FoldlightError:

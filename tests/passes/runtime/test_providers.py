@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from foldlight_app.cli import main
-from foldlight_passes.runtime import providers
-from foldlight_passes.runtime.packed import MINIMUM_VERSION
+from foldlight_app.cli.program import main
+from foldlight_passes.data.devices import MINIMUM_VERSION
+from foldlight_passes.ort import providers
 
 CPU = ("CPUExecutionProvider", {})
 CUDA = "CUDAExecutionProvider"

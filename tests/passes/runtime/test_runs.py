@@ -9,9 +9,9 @@ import pytest
 from onnx import numpy_helper
 
 from foldlight_passes import FoldlightError, InputSpec, RunOptions, Workspace
-from foldlight_passes.errors import Cancelled
-from foldlight_passes.runtime.compare import difference
-from foldlight_passes.runtime.tensors import describe
+from foldlight_passes.present.tensors import describe
+from foldlight_passes.runs.compare import difference
+from foldlight_passes.support.errors import Cancelled
 from tests.models import model, run, saved, weights
 
 _CHOICE = (

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from foldlight_passes import InputSpec
-from foldlight_passes.runtime import sessions
-from foldlight_passes.runtime.failures import Crashed
+from foldlight_passes.ort.failures import Crashed
+from foldlight_passes.runs import sessions
 from tests.models import model, weights
 
 FIRST = "op.Identity(a)"

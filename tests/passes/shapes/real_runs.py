@@ -13,13 +13,13 @@ import onnx
 from onnx import helper, numpy_helper
 
 from foldlight_passes import FoldlightError
-from foldlight_passes.child import ChildDied, TimedOut
+from foldlight_passes.formats.load import load
 from foldlight_passes.model import schemas
-from foldlight_passes.model.load import load
-from foldlight_passes.model.shapes import dims
-from foldlight_passes.model.shapes.analysis import Analysis
-from foldlight_passes.model.shapes.fact import Fact, of_tensor
 from foldlight_passes.model.tensor import Tensor
+from foldlight_passes.shapes import dims
+from foldlight_passes.shapes.analysis import Analysis
+from foldlight_passes.shapes.fact import Fact, of_tensor
+from foldlight_passes.support.process import ChildDied, TimedOut
 from tests.passes.node_cases import as_array, is_tensor, node_cases
 
 _OLDEST_OPSET = 7  # onnxruntime runs nothing older

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 import pytest
 
-from foldlight_passes.model.load import load
-from foldlight_passes.model.shapes import analysis, standard
-from foldlight_passes.model.shapes.fact import INFERENCES
+from foldlight_passes.formats.load import load
+from foldlight_passes.shapes import analysis, standard
+from foldlight_passes.shapes.fact import INFERENCES
 from tests.models import model, ops, run, weights
 from tests.passes.node_cases import as_array, is_tensor, node_cases
 from tests.passes.shapes.real_runs import compare, in_each_version, sample, samples_from_onnx

@@ -1,0 +1,73 @@
+"""Reload, Restore and opening a history. None of them leaves out a step without asking."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtWidgets import QWidget
+
+from foldlight_app.engine.messages import Replayed, StepsDoNotApply
+from foldlight_app.state.session import Session
+from foldlight_app.widgets import dialogs
+from foldlight_passes.support.errors import FoldlightError
+
+_MOST_PROBLEMS = 3
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A request that opens a model and replays steps on it.
+
+    The engine refuses it if more steps fail than the user has agreed to lose. The user is then
+    asked, and the request is sent again. What is open stays so until it succeeds.
+    """
+
+    window: QWidget
+    session: Session
+    label: str  # shown while it runs
+    request: str
+    arguments: tuple[object, ...]
+    verb: str  # on the button that goes on
+    on_cancel: str  # a sentence: what Cancel keeps
+    then: Callable[[Replayed], object]
+    save_first: Callable[[Callable[[], object]], object] | None = None
+    save_label: str = "Save History First…"  # on the button of `save_first`
+    given_up: Callable[[FoldlightError | None], object] | None = None
+
+    def start(self, allowed_loss: int = 0) -> None:
+        self.session.engine.do(
+            self.label,
+            self.request,
+            *self.arguments,
+            allowed_loss,
+            then=self.then,
+            failed=self._failed,
+            repeatable=True,
+        )
+
+    def _failed(self, error: FoldlightError) -> None:
+        if isinstance(error, StepsDoNotApply):
+            self._ask(error.replayed)
+        elif self.given_up:
+            self.given_up(error)
+        else:
+            self.session.complain(error)
+
+    def _ask(self, replayed: Replayed) -> None:
+        reasons = [f"• {problem}" for problem in replayed.problems[:_MOST_PROBLEMS]]
+        if len(replayed.problems) > _MOST_PROBLEMS:
+            reasons.append("• …")
+        answers = [f"{self.verb} Without {'It' if replayed.lost == 1 else 'Them'}"]
+        if self.save_first:
+            answers.insert(0, self.save_label)
+        text = "\n\n".join([replayed.loss, "\n".join(reasons), self.on_cancel])
+        answer = dialogs.choice(self.window, text, *answers)
+        go_on = partial(self.start, replayed.lost)
+        if answer == self.save_label and self.save_first:
+            self.save_first(go_on)
+        elif answer:
+            go_on()
+        elif self.given_up:
+            self.given_up(None)

@@ -1,0 +1,5 @@
+"""The command line."""
+
+from foldlight_app.cli.program import main
+
+__all__ = ["main"]

@@ -1,0 +1,82 @@
+"""The theme, for the widgets around the graph."""
+
+from __future__ import annotations
+
+import tomllib
+from functools import cache
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QApplication, QWidget
+
+from foldlight_resources import ROOT
+from foldlight_viewer.paint.theme import theme
+
+_Role = QPalette.ColorRole
+_PALETTE = {
+    "window": (_Role.Window, _Role.Button, _Role.AlternateBase),
+    "base": (_Role.Base, _Role.ToolTipBase, _Role.Light),
+    "text": (_Role.WindowText, _Role.Text, _Role.ButtonText, _Role.ToolTipText),
+    "muted": (_Role.PlaceholderText,),
+    "border": (_Role.Mid, _Role.Dark, _Role.Midlight),
+    "accent": (_Role.Highlight, _Role.Link, _Role.Accent),
+    "on_accent": (_Role.HighlightedText,),
+}
+_SHEET = """
+QToolBar {{ border: 0; border-bottom: 1px solid {border}; padding: 3px; spacing: 2px }}
+QMainWindow::separator, QSplitter::handle {{ background: {border}; width: 1px; height: 1px }}
+QTabWidget::pane {{ border: 0; border-top: 1px solid {border} }}
+QTabBar::tab {{ padding: 5px 7px; color: {muted}; border-bottom: 2px solid transparent }}
+QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent} }}
+QHeaderView::section {{ background: {base}; color: {muted}; border: 0; padding: 3px 4px }}
+QTreeView::item {{ padding: 2px 0 }}
+QTreeView::indicator:unchecked, QCheckBox::indicator:unchecked {{
+    border: 1px solid {muted}; width: 12px; height: 12px
+}}
+QLineEdit {{ border: 1px solid {border}; border-radius: 2px; padding: 2px }}
+QLineEdit:focus {{ border-color: {accent} }}
+QLabel[muted="true"] {{ color: {muted} }}
+#banner {{ background: {base}; border-bottom: 1px solid {border} }}
+#caption {{ border-top: 1px solid {border} }}
+"""
+
+
+def system_theme() -> str:
+    return "dark" if QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
+
+
+def apply_theme(name: str, window: QWidget) -> None:
+    colours = theme(name)
+    palette = QPalette(colours["window"])
+    for colour, roles in _PALETTE.items():
+        for role in roles:
+            palette.setColor(role, colours[colour])
+    for role in _PALETTE["text"]:
+        palette.setColor(QPalette.ColorGroup.Disabled, role, colours.tint("muted", 0.6))
+    QApplication.setPalette(palette)
+    window.setStyleSheet(_SHEET.format_map({colour: colours[colour].name() for colour in _PALETTE}))
+
+
+@cache
+def icon(name: str, theme_name: str) -> QIcon:
+    strokes = tomllib.loads((ROOT / "icons" / "actions.toml").read_text(encoding="utf-8"))
+    pen = (
+        f'fill="none" stroke="{theme(theme_name)["text"].name()}" stroke-width="1.6" '
+        'stroke-linecap="round" stroke-linejoin="round"'
+    )
+    renderer = QSvgRenderer(
+        f'<svg viewBox="0 0 20 20"><path {pen} d="{strokes[name]}"/></svg>'.encode()
+    )
+    result = QIcon()
+    for size in (18, 36, 54):
+        picture = QPixmap(size, size)
+        picture.fill(Qt.GlobalColor.transparent)
+        with QPainter(picture) as painter:
+            renderer.render(painter)
+        result.addPixmap(picture)
+    return result
+
+
+def application_icon() -> QIcon:
+    return QIcon(str(ROOT / "icons" / "foldlight.svg"))

@@ -1,0 +1,1 @@
+"""Child processes for work that may take too long: Graphviz and regular expressions."""

@@ -1,0 +1,1 @@
+"""Plain, frozen data that crosses to the window. Nothing here imports onnx."""

@@ -1,0 +1,210 @@
+"""What a Workspace answers about passes, history and nodes. Plain data, like `view`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from foldlight_passes.data.options import Options
+from foldlight_passes.data.results import DIFFERENT, Comparison
+from foldlight_passes.data.view import Highlight
+
+IS_CONSTANT = "is a constant."  # how an explanation ends the row of such an input
+
+
+class Setting(NamedTuple):
+    """An option of the command line, without its dashes."""
+
+    name: str
+    value: str = ""
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"--{self.name}", self.value] if self.value else [f"--{self.name}"]
+
+
+class RuleInfo(NamedTuple):
+    name: str
+    doc: str
+
+
+class PassInfo(NamedTuple):
+    name: str
+    doc: str
+    rules: tuple[RuleInfo, ...]
+    default: bool
+
+
+@dataclass(frozen=True)
+class Preview:
+    count: int  # of the rewrites that the pass would make
+    first: str  # what the first of them would do
+    highlight: Highlight
+    refusal: str = ""  # if it would make none: what stops the rule that came nearest
+
+
+@dataclass(frozen=True)
+class Change:
+    """One rewrite or setting of the history."""
+
+    position: int  # of the history, once it is applied
+    rule: str
+    summary: str
+    nodes: int
+    bytes: int  # of constants
+
+
+class StepInfo(NamedTuple):
+    title: str
+    start: int
+    end: int
+    nodes: int
+    bytes: int
+    summary: str
+    note: str
+
+
+class BranchInfo(NamedTuple):
+    fork: int  # the position at which it leaves the present line
+    title: str
+    nodes: int
+    bytes: int
+
+
+class Link(NamedTuple):
+    """Something to click."""
+
+    id: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Status:
+    position: int = 0
+    nodes: int = 0
+    bytes: int = 0
+    steps: tuple[StepInfo, ...] = ()  # the first stands for the file
+    branches: tuple[BranchInfo, ...] = ()
+    options: Options = field(default_factory=Options)
+    passes: tuple[PassInfo, ...] = ()
+    problems: tuple[Link, ...] = ()
+    editable: bool = True
+    saved: bool = True
+    faults: tuple[str, ...] = ()
+
+
+class Row(NamedTuple):
+    label: str
+    text: str
+    target: int = 0  # what a click on it selects
+
+
+class Section(NamedTuple):
+    title: str
+    rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Details:
+    """What the inspector shows of a node, a value or the whole model."""
+
+    id: int
+    title: str
+    subtitle: str
+    sections: tuple[Section, ...]
+    documentation: str = ""
+
+
+@dataclass(frozen=True)
+class RootCause:
+    code: str
+    subject: str
+    message: str
+    path: tuple[Link, ...]  # nodes, from the cause to the node asked about
+    source: int = 0  # the input or node that it is about
+
+
+@dataclass(frozen=True)
+class Remedy:
+    message: str
+    settings: tuple[Setting, ...]
+    folds: int
+
+    @property
+    def flags(self) -> list[str]:
+        return [flag for setting in self.settings for flag in setting.flags]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    id: int
+    node: str
+    op: str
+    outputs: tuple[str, ...]
+    verdict: str  # "foldable" or "blocked"
+    sentence: str
+    causes: tuple[RootCause, ...]
+    inputs: tuple[Row, ...]  # what each input is
+    later: str = ""  # what another pass would do about it
+    remedies: tuple[Remedy, ...] = ()
+
+
+@dataclass(frozen=True)
+class Blocker:
+    code: str
+    subject: str
+    nodes: tuple[int, ...]
+    source: int
+
+
+class Departure(NamedTuple):
+    """A node that is gone."""
+
+    name: str
+    sentence: str
+    position: int  # the last at which it was there
+    id: int
+
+
+class DiffEntry(NamedTuple):
+    kind: str  # "removed", "added" or "changed"
+    op: str
+    name: str
+    note: str
+    left: int  # its id in each model, or 0
+    right: int
+
+
+@dataclass(frozen=True)
+class ModelDiff:
+    matches: Mapping[int, int]  # of nodes, from the first model to the second
+    entries: tuple[DiffEntry, ...]
+    interface: tuple[str, ...]  # a sentence for each input, output or opset that differs
+    weights: tuple[str, ...]
+    outputs: Comparison
+
+    @property
+    def differs(self) -> bool:
+        return bool(
+            self.entries or self.interface or self.weights or self.outputs.verdict == DIFFERENT
+        )
+
+    def __str__(self) -> str:
+        kinds = Counter(entry.kind for entry in self.entries)
+        same = len(self.matches) - kinds["changed"]
+        counts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("removed", "added", "changed"))
+        return f"Nodes: {same:,} the same, {counts}. {self.outputs}"
+
+
+class LessonPage(NamedTuple):
+    lesson: str
+    number: int
+    pages: int
+    title: str
+    text: str
+    preview: str  # the pass to preview
+    node: int  # to select
+    why: bool
+    faults: tuple[str, ...]  # for the lesson's author

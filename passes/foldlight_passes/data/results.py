@@ -1,0 +1,184 @@
+"""What runs take and give. Plain data, like `view`."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from foldlight_passes.data.devices import CPU_PROVIDER, Device
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.wording import format_seconds, listing, plural, shorten
+
+_MOST_DIGITS = 100
+
+IDENTICAL = "identical"
+ROUNDING = "within rounding"
+NOT_CHECKED = "not checked"
+DIFFERENT = "different"
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """Typed values win over the file, and what neither gives is generated."""
+
+    seed: int = 0
+    sizes: Mapping[str, int] = field(default_factory=dict)  # of open dimensions
+    typed: Mapping[str, Any] = field(default_factory=dict)  # text, numbers, lists or arrays
+    file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.file, str | PathLike | None):
+            raise FoldlightError(f"The file of inputs should be a path, not {self.file!r}.")
+        if not isinstance(self.sizes, Mapping) or not isinstance(self.typed, Mapping):
+            raise FoldlightError("`sizes` and `typed` should be dictionaries, by name.")
+        for name in (*self.sizes, *self.typed):
+            if not isinstance(name, str):
+                raise FoldlightError(f"{name!r} is not a name: give it as a string.")
+        sizes = {name: _whole_number(name, length) for name, length in self.sizes.items()}
+        object.__setattr__(self, "sizes", sizes)
+        object.__setattr__(self, "seed", _whole_number("the seed", self.seed))
+        object.__setattr__(self, "file", Path(self.file) if self.file else None)
+
+
+def _whole_number(name: str, given: object) -> int:
+    text = str(given).strip()
+    if not (text.isascii() and text.isdigit()) or len(text) > _MOST_DIGITS:
+        raise FoldlightError(
+            f"'{shorten(text)}' does not suit {name}: give a whole number, 0 or more."
+        )
+    return int(text)
+
+
+class RunOptions(NamedTuple):
+    device: str = "cpu"
+    repeats: int = 0  # timed runs after the first; fewer if they take long
+    optimize: bool = False  # onnxruntime's own optimizations
+    profile: bool = False
+
+
+class InputField(NamedTuple):
+    name: str
+    type: str
+
+
+class InputForm(NamedTuple):
+    fields: tuple[InputField, ...]
+    sizes: Mapping[str, int]
+
+
+class OutputInfo(NamedTuple):
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+
+
+class Timing(NamedTuple):
+    load: float
+    runs: tuple[float, ...]  # seconds, after a warm-up
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.runs) if self.runs else 0.0
+
+    @property
+    def spread(self) -> float:
+        """Half the range of the middle half of the runs."""
+        if len(self.runs) < 2:
+            return 0.0
+        low, _, high = statistics.quantiles(self.runs, n=4, method="inclusive")
+        return (high - low) / 2
+
+    def __str__(self) -> str:
+        spread, runs = format_seconds(self.spread), plural(len(self.runs), "run")
+        return (
+            f"{format_seconds(self.median)} ± {spread} ({runs}; load {format_seconds(self.load)})"
+        )
+
+
+class NodeTime(NamedTuple):
+    id: int
+    name: str
+    op: str
+    seconds: float
+    provider: str
+
+
+@dataclass(frozen=True)
+class RunResult:
+    device: Device
+    outputs: tuple[OutputInfo, ...]
+    timing: Timing
+    placement: Mapping[str, int]  # provider to node count
+    on_cpu: tuple[int, ...] = ()  # nodes that another device left to the CPU
+    profile: tuple[NodeTime, ...] = ()
+    lengths: Mapping[str, int] = field(default_factory=dict)  # that open dimensions got
+
+    @property
+    def lengths_text(self) -> str:
+        lengths = [f"{shorten(name, 30)}={length}" for name, length in self.lengths.items()]
+        return f"Lengths: {listing(lengths, 8)}." if lengths else ""
+
+    @property
+    def placement_text(self) -> str:
+        counts = [
+            f"{count:,} on {name.removesuffix('ExecutionProvider')}"
+            for name, count in self.placement.items()
+        ]
+        text = f"Nodes: {', '.join(counts) or 'none'}."
+        if self.device.provider != CPU_PROVIDER and CPU_PROVIDER in self.placement:
+            text += " Some fell back to the CPU."
+        return text
+
+
+class Difference(NamedTuple):
+    """How far one output of two runs is apart."""
+
+    output: str
+    verdict: str
+    absolute: float = 0.0
+    relative: float = 0.0  # to the largest value of the output, outliers aside
+    nans: tuple[int, int] = (0, 0)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: str
+    reason: str = ""
+    differences: tuple[Difference, ...] = ()
+    before: RunResult | None = None
+    after: RunResult | None = None
+    cases: tuple[str, ...] = ()  # words for each set of inputs that was compared
+
+    def __str__(self) -> str:
+        errors = [entry.absolute for entry in self.differences if entry.verdict == self.verdict]
+        worst = max(errors, default=0.0)
+        error = f" (largest error {worst:.3g})" if worst and self.verdict != NOT_CHECKED else ""
+        return f"Outputs {self.verdict}{error}. {self.reason}".strip()
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """Where two runs first part."""
+
+    sentence: str
+    position: int = 0  # of the history, just after the rewrite
+    node: int = 0
+    tensor: str = ""
+
+
+@dataclass(frozen=True)
+class TensorReport:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    source: str
+    statistics: tuple[tuple[str, str], ...]
+    histogram: tuple[tuple[float, ...], tuple[int, ...]]  # edges and counts
+    index: tuple[int, ...]  # of the slice, on all axes but the last two
+    cells: tuple[tuple[str, ...], ...]  # its upper left corner
+    heat: tuple[tuple[float, ...], ...]  # all of it, thinned

@@ -1,0 +1,1 @@
+"""Reading and writing files: models, their weights, and histories."""

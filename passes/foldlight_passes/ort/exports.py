@@ -1,0 +1,114 @@
+"""Models on disk for the onnxruntime process, with nodes named by id and values tapped."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import onnx
+from onnx import helper
+
+from foldlight_passes.formats.save import Serialize
+from foldlight_passes.formats.serialize import Serializer, Store
+from foldlight_passes.model.graph import Graph, Node, Value
+from foldlight_passes.shapes.analysis import Analysis
+from foldlight_passes.support.errors import FoldlightError
+
+# onnxruntime reports by node name, and a file's names may be missing or repeated.
+NODE_TAG = re.compile(r"(?:_inlfunc_\S*)?foldlight_node_(\d+)\w*")
+
+
+def _tag(node: Node) -> str:
+    return f"foldlight_node_{node.id}"
+
+
+class Tap(NamedTuple):
+    """A value to bring out as an output, as it is seen from `scope`."""
+
+    value: Value
+    scope: Graph
+
+    @classmethod
+    def of(cls, value: Value) -> Tap:
+        return cls(value, value.graph)
+
+    @property
+    def name(self) -> str:
+        return f"foldlight_tap_{self.value.id}_in_{self.scope.id}"
+
+    @property
+    def is_stacked(self) -> bool:
+        """Whether it comes out with a first axis that counts iterations."""
+        owners = (graph.owner for graph in self.scope.scopes())
+        return any(owner and owner.kind != "If" for owner in owners)
+
+
+class Override(NamedTuple):
+    """A result in the main graph whose users read a new input instead. A tap gets the result."""
+
+    value: Value
+    dtype: int
+
+    @property
+    def name(self) -> str:
+        return f"foldlight_override_{self.value.id}"
+
+
+def for_running(
+    analysis: Analysis, taps: Sequence[Tap] = (), overrides: Sequence[Override] = ()
+) -> Serialize:
+    model = analysis.model
+
+    def serialize(store: Store) -> onnx.ModelProto:
+        correction = analysis.corrected_shape if model.rewritten else None
+        serializer = Serializer(model, store, correction, node_name=_tag)
+        proto = serializer.model()
+        own_names = _override(proto.graph, {serializer.name(o.value): o for o in overrides})
+        for tap in taps:
+            name = own_names.get(tap.value) or serializer.name(tap.value)
+            _tap(proto.graph, tap, name, analysis[tap.value].dtype)
+        return proto
+
+    return serialize
+
+
+def _override(main: onnx.GraphProto, overrides: Mapping[str, Override]) -> dict[Value, str]:
+    """Hand each name over to a new input. Gives the names that the results have instead."""
+    own_names = {override.value: f"{override.name}_own" for override in overrides.values()}
+    for node in main.node:
+        for index, name in enumerate(node.output):
+            if name in overrides:
+                node.output[index] = own_names[overrides[name].value]
+    for name, override in overrides.items():
+        main.input.append(helper.make_tensor_value_info(override.name, override.dtype, None))
+        main.node.insert(0, helper.make_node("Identity", [override.name], [name]))
+    return own_names
+
+
+def _tap(main: onnx.GraphProto, tap: Tap, name: str, dtype: int) -> None:
+    """Make a value an output. It leaves a loop stacked by iteration, and an If empty if not run."""
+    value = tap.value
+    if tap.scope.function:
+        raise FoldlightError(f"{value} is inside a function. Inline the call to see its value.")
+    scopes: list[Graph] = list(tap.scope.scopes())[::-1]
+    path: list[tuple[onnx.GraphProto, onnx.NodeProto | None]] = [(main, None)]
+    for graph in scopes[1:]:
+        if graph.owner is None or graph.owner.kind not in ("If", "Loop", "Scan") or not dtype:
+            raise FoldlightError(f"{value} cannot be brought out of {graph.owner}.")
+        owner = next(node for node in path[-1][0].node if node.name == _tag(graph.owner))
+        path.append((next(a.g for a in owner.attribute if a.name == graph.slot), owner))
+    for depth, (body, node) in reversed(list(enumerate(path))):
+        inner = tap.name + "_" * (2 * depth)
+        body.node.append(helper.make_node("Identity", [name], [inner]))
+        body.output.add(name=inner)
+        if node is not None:
+            name = inner[:-1]
+            node.output.append(name)
+            for attribute in node.attribute:
+                if attribute.name in ("scan_output_axes", "scan_output_directions"):
+                    attribute.ints.append(0)
+            for other in (a.g for a in node.attribute if a.HasField("g") and a.g is not body):
+                empty = helper.make_tensor("empty", dtype, [0], [])
+                other.node.append(helper.make_node("Constant", [], [inner], value=empty))
+                other.output.add(name=inner)

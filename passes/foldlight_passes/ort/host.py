@@ -1,0 +1,171 @@
+"""The onnxruntime process. Nothing else imports onnxruntime: a kernel can take its process down."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import re
+import statistics
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+
+from foldlight_passes.data.devices import Device
+from foldlight_passes.ort import providers
+from foldlight_passes.ort.packed import Feeds, Measures, Outputs, Packed
+from foldlight_passes.support.process import serve
+
+_NUMPY_TYPES = re.compile(r"tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)")
+_LEVELS = ort.GraphOptimizationLevel
+_TIMING_SECONDS = 3
+
+
+def _options(threads: int = 0) -> Any:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = _LEVELS.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    options.intra_op_num_threads = threads
+    options.enable_cpu_mem_arena = not threads
+    return options
+
+
+def _to_runtime(value: Any) -> Any:
+    if not isinstance(value, Packed):
+        return value
+    result = ort.OrtValue.ortvalue_from_shape_and_type(list(value.shape), value.dtype)
+    ctypes.memmove(
+        result.data_ptr(), value.data, min(len(value.data), result.tensor_size_in_bytes())
+    )
+    return result
+
+
+def _from_runtime(value: Any) -> Any:
+    if _NUMPY_TYPES.fullmatch(value.data_type()):
+        return value.numpy()
+    size = value.tensor_size_in_bytes()
+    data = ctypes.string_at(value.data_ptr(), size) if size else b""
+    return Packed(value.element_type(), tuple(value.shape()), data)
+
+
+def _execute(session: Any, feeds: dict[str, Any]) -> list[Any]:
+    feeds = {name: _to_runtime(value) for name, value in feeds.items()}
+    types = [output.type for output in session.get_outputs()]
+    if all(_NUMPY_TYPES.search(name) for name in types):
+        return list(session.run(None, feeds))
+    for name, value in feeds.items():
+        if isinstance(value, np.ndarray):
+            feeds[name] = ort.OrtValue.ortvalue_from_numpy(np.require(value, requirements="C"))
+    return [_from_runtime(value) for value in session.run_with_ort_values(None, feeds)]
+
+
+def _on_cpu(model: bytes) -> Any:
+    return ort.InferenceSession(model, _options(1), ["CPUExecutionProvider"], enable_fallback=0)
+
+
+def evaluate(model: bytes, feeds: dict[str, Any]) -> list[Any]:
+    return _execute(_on_cpu(model), feeds)
+
+
+def load_fault(model: bytes) -> str:
+    """Why onnxruntime does not load it; empty if it does."""
+    try:
+        _on_cpu(model)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        return str(error)
+    return ""
+
+
+class Loaded:
+    """The one model that this process holds, so that many inputs cost only one load."""
+
+    def __init__(self) -> None:
+        self._session: Any = None
+        self._load_seconds = 0.0
+
+    def open_model(self, path: Path, device: Device, optimize: bool, profile: bool) -> None:
+        self.close_model()
+        options = _options()
+        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        if optimize:
+            options.graph_optimization_level = _LEVELS.ORT_ENABLE_ALL
+        options.enable_profiling = profile
+        options.profile_file_prefix = str(path)
+        start = time.perf_counter()
+        self._session = providers.open_session(path, options, device)
+        self._load_seconds = time.perf_counter() - start
+
+    def close_model(self) -> None:
+        self._session = None
+
+    def _accepted(self, feeds: Feeds) -> Feeds:
+        """Without the inputs that have been bound since the feeds were made."""
+        inputs = (*self._session.get_inputs(), *self._session.get_overridable_initializers())
+        return {entry.name: feeds[entry.name] for entry in inputs if entry.name in feeds}
+
+    def run(self, feeds: Feeds) -> Outputs:
+        names = [output.name for output in self._session.get_outputs()]
+        return dict(zip(names, _execute(self._session, self._accepted(feeds)), strict=True))
+
+    def measure(self, feeds: Feeds, repeats: int, profile: bool) -> Measures:
+        """Time the model on inputs that it has run before, which was the warm-up."""
+        feeds = self._accepted(feeds)
+        if profile:
+            repeats = max(repeats, 1)
+        times: list[float] = []
+        while len(times) < repeats and (len(times) < 3 or sum(times) < _TIMING_SECONDS):
+            start = time.perf_counter()
+            _execute(self._session, feeds)
+            times.append(time.perf_counter() - start)
+        placement = {
+            node.name: part.ep_name
+            for part in self._session.get_provider_graph_assignment_info()
+            for node in part.get_nodes()
+        }
+        node_times = _read_profile(self._session, len(times)) if profile else {}
+        return Measures(self._load_seconds, times, placement, node_times)
+
+
+def _read_profile(session: Any, count: int) -> dict[str, float]:
+    """Each node's median time in the last `count` runs. In a Loop, its iterations add up."""
+    path = Path(session.end_profiling())
+    events = json.loads(path.read_text(encoding="utf-8", errors="replace"))
+    path.unlink()
+    runs: list[dict[str, float]] = [defaultdict(float)]
+    for event in events:
+        if event["name"].endswith("_kernel_time"):
+            runs[-1][event["name"].removesuffix("_kernel_time")] += event["dur"] / 1e6
+        elif event["name"] == "model_run":
+            runs.append(defaultdict(float))
+    measured = runs[:-1][-count:] or runs
+    names = {name for run in measured for name in run}
+    return {name: statistics.median(run[name] for run in measured) for name in names}
+
+
+def write_optimized(path: Path, target: Path, device: Device) -> None:
+    """The graph that onnxruntime would run. The last level only lays data out for one CPU."""
+    options = _options()
+    options.graph_optimization_level = _LEVELS.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(target)
+    if path.with_name(f"{path.name}.data").exists():
+        entry = "session.optimized_model_external_initializers_file_name"
+        options.add_session_config_entry(entry, f"{target.name}.data")
+    providers.open_session(path, options, device)
+
+
+if __name__ == "__main__":
+    ort.set_default_logger_severity(4)
+    model = Loaded()
+    serve(
+        evaluate,
+        load_fault,
+        model.open_model,
+        model.run,
+        model.measure,
+        model.close_model,
+        write_optimized,
+        providers.devices,
+    )

@@ -1,0 +1,1 @@
+"""Running a model, and judging whether steps have changed its results."""

@@ -1,0 +1,141 @@
+"""One model of a history, loaded in the onnxruntime process."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from foldlight_passes.data.devices import CPU, CPU_PROVIDER, Device
+from foldlight_passes.data.results import NodeTime, OutputInfo, RunResult, Timing
+from foldlight_passes.model.graph import Node
+from foldlight_passes.ort.exports import NODE_TAG, Override, Tap
+from foldlight_passes.ort.failures import Crashed, RunFailed, complaint, shapes_given
+from foldlight_passes.ort.packed import Feeds, Measures, Outputs
+from foldlight_passes.runs.compare import as_array
+from foldlight_passes.support.errors import Cancelled, FoldlightError
+from foldlight_passes.support.process import ChildDied
+from foldlight_passes.support.wording import plural
+
+if TYPE_CHECKING:
+    from foldlight_passes.workspace import Workspace
+
+
+class Subject(NamedTuple):
+    """What is run, and how: a workspace's model at one position, on one device."""
+
+    workspace: Workspace
+    position: int
+    device: Device = CPU
+    optimize: bool = False  # onnxruntime's own optimizations
+
+    def __str__(self) -> str:
+        if self.position == 0:
+            return "the original"
+        return f"the model after {plural(self.position, 'rewrite')}"
+
+    def at(self, position: int) -> Subject:
+        return self._replace(position=position)
+
+    @contextmanager
+    def loaded(
+        self, taps: Sequence[Tap] = (), overrides: Sequence[Override] = (), profile: bool = False
+    ) -> Iterator[Session]:
+        """The process holds one model at a time, so these blocks must not nest."""
+        self.workspace.on_progress(f"Running {self} on {self.device.name}")
+        path = self.workspace.runs.export(self.position, list(dict.fromkeys(taps)), overrides)
+        session = Session(self, profile)
+        session.call("open_model", path, self.device, self.optimize, profile)
+        try:
+            yield session
+        finally:
+            if self.workspace.worker.process is not None:  # it has neither died nor been stopped
+                with suppress(ChildDied):
+                    self.workspace.worker.call("close_model")
+
+    def run(self, feeds: Sequence[Feeds]) -> list[Outputs]:
+        with self.loaded() as session:
+            return [session.run(each) for each in feeds]
+
+    def tapped(self, feeds: Sequence[Feeds], taps: Sequence[Tap]) -> list[list[Any]]:
+        """For each set of inputs, what these values hold."""
+        with self.loaded(taps) as session:
+            return [[outputs[tap.name] for tap in taps] for outputs in map(session.run, feeds)]
+
+
+class Session:
+    """A loaded model. It lasts as long as the `Subject.loaded` block that made it."""
+
+    def __init__(self, subject: Subject, profile: bool) -> None:
+        self.subject = subject
+        self._workspace = subject.workspace
+        self._profile = profile
+
+    def call(self, function: str, *arguments: Any, given: Feeds | None = None) -> Any:
+        workspace = self._workspace
+        try:
+            return workspace.worker.call(function, *arguments, cancelled=workspace.stop.is_set)
+        except Cancelled:
+            raise
+        except ChildDied as error:
+            raise Crashed(f"Could not run {self.subject}: {error}") from error
+        except FoldlightError as error:
+            with workspace.visiting(self.subject.position):
+                text = complaint(str(error), self._label)
+            shapes = shapes_given(given or {})
+            raise RunFailed(f"Could not run {self.subject}: {text}.{shapes}") from error
+
+    def _label(self, key: int) -> str:
+        node = self._workspace.item(key)
+        return node.label if isinstance(node, Node) else "?"
+
+    def run(self, feeds: Feeds) -> Outputs:
+        self._workspace.poll()
+        outputs: Outputs = self.call("run", feeds, given=feeds)
+        return outputs
+
+    def report(
+        self, feeds: Feeds, outputs: Outputs, lengths: Mapping[str, int], repeats: int
+    ) -> RunResult:
+        """Time a set of inputs that has run, and say where the nodes ran."""
+        measures: Measures = self.call("measure", feeds, repeats, self._profile, given=feeds)
+        device = self.subject.device
+        on_cpu = [
+            _node_id(name)
+            for name, provider in measures.placement.items()
+            if provider == CPU_PROVIDER != device.provider
+        ]
+        return RunResult(
+            device=device,
+            outputs=tuple(_describe(name, value) for name, value in outputs.items()),
+            timing=Timing(measures.load_seconds, tuple(measures.run_seconds)),
+            placement=dict(Counter(measures.placement.values())),
+            on_cpu=tuple(filter(None, on_cpu)),
+            profile=self._node_times(measures) if self._profile else (),
+            lengths=lengths,
+        )
+
+    def _node_times(self, measures: Measures) -> tuple[NodeTime, ...]:
+        times = []
+        with self._workspace.visiting(self.subject.position):
+            for name, seconds in sorted(measures.profile.items(), key=lambda entry: -entry[1]):
+                node = self._workspace.item(_node_id(name))
+                provider = measures.placement.get(name, "").removesuffix("ExecutionProvider")
+                if isinstance(node, Node):
+                    times.append(NodeTime(node.id, node.label, node.op, seconds, provider))
+                else:
+                    times.append(NodeTime(0, name, "added by onnxruntime", seconds, provider))
+        return tuple(times)
+
+
+def _node_id(name: str) -> int:
+    """0 for a node that onnxruntime made."""
+    tag = NODE_TAG.search(name)
+    return int(tag[1]) if tag else 0
+
+
+def _describe(name: str, value: Any) -> OutputInfo:
+    array = as_array(value)
+    dtype = "string" if array.dtype.kind in "OU" else array.dtype.name
+    return OutputInfo(name, dtype, array.shape)

@@ -1,1 +1,0 @@
-"""Running models with onnxruntime, which lives in a child process."""

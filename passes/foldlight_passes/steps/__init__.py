@@ -1,0 +1,1 @@
+"""Taking steps on a model, and undoing, saving and replaying them."""

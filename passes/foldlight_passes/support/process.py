@@ -1,0 +1,215 @@
+"""A long-lived child process that can be killed without harm, and that dies with its parent.
+
+It is a plain `python -m`, not `multiprocessing`, so scripts need no `__main__` guard. Messages are
+pickles on the child's standard streams, and never come from anywhere else.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import logging
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import IO, Any
+
+from foldlight_passes.support.errors import Cancelled, FoldlightError
+from foldlight_passes.support.log import logger
+
+Receive = Callable[[Any], None]
+
+# onnxruntime's official builds send telemetry unless this is set before they are imported.
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
+_LONGEST_LINE = 4000
+
+
+def environment() -> dict[str, str]:
+    """The environment for any process that we start. What the user has set stays."""
+    return NO_TELEMETRY | dict(os.environ)
+
+
+def _debugging() -> bool:
+    return bool(os.environ.get("FOLDLIGHT_DEBUG"))
+
+
+class ChildDied(FoldlightError):
+    pass
+
+
+class TimedOut(FoldlightError):
+    pass
+
+
+def _pump(stream: IO[bytes], receive: Receive) -> None:
+    with contextlib.suppress(EOFError, OSError, ValueError, pickle.UnpicklingError):
+        while True:
+            receive(pickle.load(stream))
+
+
+def _write(stream: IO[bytes], message: Any) -> None:
+    pickle.dump(message, stream, pickle.HIGHEST_PROTOCOL)
+    stream.flush()
+
+
+class Process:
+    """`receive` gets each message on a thread of its own, and at the end a ChildDied."""
+
+    def __init__(self, module: str, receive: Receive, python: str = sys.executable) -> None:
+        self._popen = subprocess.Popen(
+            [python, "-P", "-m", module],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment(),
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self.pid = self._popen.pid
+        self._name = f"{module} [{self.pid}]"
+        self._stopped = False
+        self._listener = threading.Thread(target=self._log_stderr, daemon=True)
+        self._listener.start()
+        self._reader = threading.Thread(target=self._read, args=(receive,), daemon=True)
+        self._reader.start()
+
+    def _log_stderr(self) -> None:
+        assert self._popen.stderr is not None
+        with self._popen.stderr as stream:
+            while data := stream.readline(_LONGEST_LINE):
+                line = data.decode(errors="replace").rstrip()
+                logger.info("%s: %s", self._name, line)
+                if _debugging():
+                    with contextlib.suppress(OSError):
+                        print(line, file=sys.stderr)
+
+    def _read(self, receive: Receive) -> None:
+        assert self._popen.stdout is not None
+        with self._popen.stdout as stream:
+            _pump(stream, receive)
+        code = self._popen.wait()
+        self._listener.join(1)  # so that its last words come before its death in the log
+        if -code in signal.Signals.__members__.values():
+            cause = f"signal {signal.Signals(-code).name}"
+        else:
+            cause = f"exit code {code}"
+        if not self._stopped:
+            logger.warning("%s died: %s", self._name, cause)
+        receive(ChildDied(cause))
+
+    def send(self, message: Any) -> None:
+        assert self._popen.stdin is not None
+        with contextlib.suppress(OSError, ValueError):  # the reader reports the death
+            _write(self._popen.stdin, message)
+
+    def stop(self, patience: float = 0) -> None:
+        assert self._popen.stdin is not None
+        self._stopped = True
+        if not patience:
+            self._popen.kill()
+        with contextlib.suppress(OSError, ValueError):
+            self._popen.stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._popen.wait(patience)
+        self._popen.kill()
+        self._reader.join(5)
+
+
+class Worker:
+    """Calls functions of a module that `serve`s them. A crash costs one result."""
+
+    def __init__(self, module: str, title: str) -> None:
+        self._module, self._title = module, title
+        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.process: Process | None = None
+
+    def start(self) -> Process:
+        if self.process is not None and not self._replies.empty():  # it died while idle
+            self.close()
+        if self.process is None:
+            self._replies = queue.SimpleQueue()
+            self.process = Process(self._module, self._replies.put)
+        return self.process
+
+    def call(
+        self,
+        function: str,
+        *arguments: Any,
+        seconds: float = float("inf"),
+        cancelled: Callable[[], bool] = bool,
+    ) -> Any:
+        self.start().send((function, arguments))
+        deadline = time.monotonic() + seconds
+        try:
+            while True:
+                with contextlib.suppress(queue.Empty):
+                    reply = self._replies.get(timeout=0.02)
+                    break
+                if cancelled():
+                    raise Cancelled
+                if time.monotonic() > deadline:
+                    raise TimedOut(f"{self._title} did not finish in {seconds:g} s.")
+            if isinstance(reply, ChildDied):
+                hint = " The system may have run out of memory." if "KILL" in str(reply) else ""
+                raise ChildDied(f"{self._title} crashed ({reply}).{hint}")
+        except BaseException:
+            self.close()
+            raise
+        if isinstance(reply, FoldlightError):
+            raise reply
+        return reply
+
+    def take_over(self, other: Worker) -> None:
+        """Use the other's process, which has already started."""
+        self.close()
+        self.process, self._replies, other.process = other.process, other._replies, None
+
+    def close(self) -> None:
+        process, self.process = self.process, None
+        if process is not None:
+            process.stop()
+
+
+def connect(receive: Receive, closed: Callable[[], None]) -> Receive:
+    """In the child: start reading the parent's messages, and return the way to answer."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # Nothing else may touch the pipe: on Windows a library that did would hang while we read.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # What rules and libraries print must get into neither the messages nor the log.
+    os.dup2(2 if _debugging() else os.open(os.devnull, os.O_WRONLY), 1)
+    logger.addHandler(logging.StreamHandler())  # the parent logs what comes on stderr
+    logger.setLevel(logging.INFO)
+    faulthandler.enable()  # so the log says where a crash happened
+    lock = threading.Lock()
+
+    def read() -> None:
+        _pump(incoming, receive)
+        closed()
+
+    def send(message: Any) -> None:
+        with lock, contextlib.suppress(OSError):
+            _write(outgoing, message)
+
+    threading.Thread(target=read, daemon=True).start()
+    return send
+
+
+def serve(*functions: Callable[..., Any]) -> None:
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    send = connect(requests.put, lambda: os._exit(0))
+    by_name = {function.__name__: function for function in functions}
+    while True:
+        name, arguments = requests.get()
+        try:
+            send(by_name[name](*arguments))
+        except MemoryError:
+            send(FoldlightError("There is not enough memory."))
+        except Exception as error:
+            send(FoldlightError(str(error)))
+        del arguments

@@ -1,0 +1,1 @@
+"""Paints a scene, on the screen or into a file."""
