@@ -6,8 +6,8 @@ from PySide6.QtCore import QCoreApplication
 
 from foldlight_app.engine.client import Engine
 from foldlight_app.engine.messages import CANCEL, Reply
-from foldlight_passes.child import ChildDied
-from foldlight_passes.errors import Cancelled
+from foldlight_passes.support.errors import Cancelled
+from foldlight_passes.support.process import ChildDied
 
 
 class FakeLink:

@@ -11,7 +11,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QTabWidget
 
-from foldlight_app.window import dialogs
+from foldlight_app.widgets import dialogs
 from foldlight_resources import bundled
 from tests.models import assert_close, feeds, model, run
 

@@ -4,7 +4,7 @@ import pytest
 
 from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import CANCEL, Progress, Recorded, Reply, Unexpected, Update
-from foldlight_passes.errors import Cancelled, FoldlightError
+from foldlight_passes.support.errors import Cancelled, FoldlightError
 from tests.app.fake_engine import Bench
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from foldlight_passes import reading
 from foldlight_passes.model.tensor import Array, Tensor
 from foldlight_passes.ort.packed import Feeds
+from foldlight_passes.support import files
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import shorten, suggest
 
@@ -30,7 +30,7 @@ def load_inputs(path: Path, names: list[str]) -> Feeds:
     if suffix == ".json":
         return _load_json(path)
     if suffix not in (".npz", ".npy"):
-        reading.read_bytes(path, reading.MAX_TEXT_BYTES)  # a missing file is the better message
+        files.read_bytes(path, files.MAX_TEXT_BYTES)  # a missing file is the better message
         raise FoldlightError(
             f"{path} is not a .npz, .npy or .json file, nor a test_data_set folder."
         )
@@ -71,7 +71,7 @@ def _load_numpy(path: Path) -> Array | Feeds:
 
 def _load_json(path: Path) -> Feeds:
     try:
-        data = json.loads(reading.read_text(path), object_pairs_hook=_once_each)
+        data = json.loads(files.read_text(path), object_pairs_hook=_once_each)
     except json.JSONDecodeError as error:
         raise FoldlightError(
             f"{path} is not JSON: {error.msg} at line {error.lineno}, column {error.colno}."
@@ -111,7 +111,7 @@ def _load_test_data(folder: Path, names: list[str]) -> Feeds:
 
 
 def _load_tensor(path: Path) -> tuple[str, Array]:
-    data = reading.read_bytes(path)
+    data = files.read_bytes(path)
     damaged = f"Cannot read {path}: it is damaged, or is not a tensor."
     try:
         proto = onnx.TensorProto.FromString(data)
