@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLabel
 
 from foldlight_app.engine.messages import CANCEL, Progress
 from foldlight_app.window.activity import Activity
-from tests.app.fake_engine import Bench
+from tests.app.engine.fake_engine import Bench
 from tests.models import model
 
 STUCK_RULE = """

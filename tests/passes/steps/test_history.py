@@ -12,7 +12,7 @@ from foldlight_passes.formats import history_file
 from foldlight_passes.support.errors import Cancelled
 from tests.models import assert_close, feeds, model, ops, run, saved, weights
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 BODY = "a = Neg(1.0)  b = Exp(2.0)  c = Add(x, a)  d = Identity(c)  y = Mul(d, b)"
 
 

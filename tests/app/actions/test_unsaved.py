@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from foldlight_app.widgets import dialogs
-from tests.app.test_recovery import change_model, fold_twice, saved_ops
+from tests.app.state.test_recovery import change_model, fold_twice, saved_ops
 from tests.models import model
 
 WRONG_RULE = '''

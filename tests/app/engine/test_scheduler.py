@@ -5,7 +5,7 @@ import pytest
 from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import CANCEL, Progress, Recorded, Reply, Unexpected, Update
 from foldlight_passes.support.errors import Cancelled, FoldlightError
-from tests.app.fake_engine import Bench
+from tests.app.engine.fake_engine import Bench
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QLabel, QPushButton, QTextE
 from foldlight_resources import bundled
 from tests.app.conftest import is_running
 from tests.models import model
-from tests.passes.runtime.test_runs import ENDLESS
+from tests.passes.runs.test_runs import ENDLESS
 
 NAMES = ["<b>x</b>", 'a"];b', "=1+1", "<img src=x>&amp;\\N", "w" * 10_000]
 

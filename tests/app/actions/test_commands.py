@@ -44,7 +44,7 @@ def enabled(user, *names):
 def test_every_command_is_named_in_a_test(user):
     commands = user.window.commands
     tested = set()
-    for path in Path(__file__).parent.rglob("*.py"):
+    for path in Path(__file__).parents[1].rglob("*.py"):
         for name in names_given(ast.parse(path.read_text(encoding="utf-8"))):
             with contextlib.suppress(KeyError):  # such as the name of a file to save
                 tested.add(commands[name])

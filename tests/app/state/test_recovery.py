@@ -10,7 +10,7 @@ import pytest
 from foldlight_passes.formats import history_file
 from tests.models import model
 
-FIXTURES = Path(__file__).parent.parent / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 TWO_FOLDS = "j = Neg(1.0)  k = Abs(2.0)  t = Add(x, j)  y = Mul(t, k)"
 ONE_FOLD = "j = Neg(1.0)  t = Add(x, j)  y = Sin(t)"
 

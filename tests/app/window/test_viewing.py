@@ -188,7 +188,7 @@ def test_no_two_commands_share_a_key_and_views_have_names(user):
 
 
 def test_the_settings_fixture_of_version_1_opens_whole(tmp_path):
-    fixture = Path(__file__).parents[1] / "fixtures" / "settings-1.json"
+    fixture = Path(__file__).parents[2] / "fixtures" / "settings-1.json"
     assert Preferences.load(fixture) == Preferences(
         "dark", False, False, "python3", ["models/a.onnx"]
     )

@@ -1,0 +1,75 @@
+"""The kinds of step that a history can hold.
+
+A step says what to do, in enough detail to do it again in another process. Once it is applied it
+becomes a `Record`. Code that treats the kinds differently uses `match` and ends with
+`assert_never`, so mypy lists every place that a new kind needs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import ClassVar
+
+
+class Accuracy(Enum):
+    """What a step promises about the model's outputs."""
+
+    EXACT = "exact"  # every bit stays the same
+    ROUNDING = "within rounding"  # the same in real arithmetic, but floats may round differently
+    NONE = "no promise"  # the outputs may change, as they may with a user's own rule
+
+
+@dataclass(frozen=True, slots=True)
+class ApplyRule:
+    """One rewrite: a rule applied at one site, which is a node, a constant or a function."""
+
+    pass_name: str
+    rule: str
+    site_name: str
+    site_id: int  # decides between sites of one name, which different branches may hold
+    starts_sweep: bool = False  # the pass looked at the whole model again just before it
+    accuracy: Accuracy = Accuracy.NONE  # known once the rule has answered; files do not store it
+
+    @property
+    def name(self) -> str:
+        return self.rule
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class SetOption:
+    """An option and its value, as the command line gives them but without the dashes."""
+
+    name: str
+    value: str = ""
+
+    # A pin or a bind narrows the inputs. For those that remain, the outputs are the same.
+    accuracy: ClassVar[Accuracy] = Accuracy.EXACT
+
+    @property
+    def flags(self) -> list[str]:
+        if self.value:
+            return [f"--{self.name}", self.value]
+        return [f"--{self.name}"]
+
+
+@dataclass(frozen=True, slots=True)
+class HoldNode:
+    """Protects a node because rewriting it made the model invalid. `optimize` adds this step."""
+
+    node: str
+    complaint: str  # what the test of validity said
+
+    name: ClassVar[str] = "hold"
+    accuracy: ClassVar[Accuracy] = Accuracy.EXACT
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeModel:
+    """A change of the whole model that no rule makes, such as turning weights into inputs."""
+
+    name: str
+    accuracy: Accuracy
+
+
+Step = ApplyRule | SetOption | HoldNode | ChangeModel
