@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.steps import Accuracy
 from foldlight_passes.data.view import Role
 from foldlight_passes.model.graph import Node, Value, by_rank
 from foldlight_passes.rewrite.edits import Edit, Replace, can_stand_in
@@ -39,6 +40,7 @@ class Rewrite(NamedTuple):
     matched: Sequence[Node]
     edits: Sequence[Edit]
     marks: Sequence[Mark] = ()
+    accuracy: Accuracy = Accuracy.EXACT
 
 
 Outcome = Rewrite | Refusal | None

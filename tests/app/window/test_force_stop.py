@@ -1,11 +1,11 @@
 """The status bar's Cancel, which becomes Force Stop for work that does not heed it."""
 
 import pytest
-from foldlight_app.window.session import Session
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QLabel
 
 from foldlight_app.engine.messages import CANCEL, Progress
+from foldlight_app.state.session import Session
 from foldlight_app.window.activity import Activity
 from tests.app.engine.fake_engine import Bench
 from tests.models import model
