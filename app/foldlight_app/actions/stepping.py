@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from foldlight_app.actions.registry import Keys, a_node, a_sound_model, a_step, command
 from foldlight_app.state.session import Session
+from foldlight_passes.data.view import Category
 from foldlight_passes.support.wording import plural
 
 if TYPE_CHECKING:
@@ -110,10 +111,12 @@ class Stepping:
         self._engine.do("Applying", "protect", keys, not self._is_protected())
 
     @command(
-        "Passes", "Ungroup", needs=lambda session: any(n.category == "group" for n in session.nodes)
+        "Passes",
+        "Ungroup",
+        needs=lambda session: any(n.category == Category.GROUP for n in session.nodes),
     )
     def ungroup(self) -> None:
         """Put the nodes of a fused group back"""
         for node in self._session.nodes:
-            if node.category == "group":
+            if node.category == Category.GROUP:
                 self._engine.do("Ungrouping", "ungroup", node.id)

@@ -16,7 +16,7 @@ from foldlight_viewer.layout.cards import Display
 from foldlight_viewer.layout.scene import Rect, Scene
 from foldlight_viewer.paint.export import Picture
 from foldlight_viewer.paint.theme import theme
-from foldlight_viewer.queries import Index
+from foldlight_viewer.queries.index import Index
 
 _WIDTH, _HEIGHT = 640, 560  # of a graph that is too large to show whole
 _MOST_NODES = 16

@@ -13,7 +13,7 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import DATA, Panel, column, item, label, table
 from foldlight_passes.data.reports import Blocker
 from foldlight_passes.data.view import Highlight, Role
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 _MOST_ROWS = 500
 

@@ -20,7 +20,7 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
 from foldlight_app.widgets.common import DATA, Panel, button, column, item, row, table
 from foldlight_passes.data.results import InputForm
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 _AUTOMATIC = "automatic"
 _GENERATED = "generated"

@@ -9,7 +9,7 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import Page, Panel, column, rows_html
 from foldlight_app.widgets.markup import escape, link, paragraphs
 from foldlight_passes.data.reports import Details, Row
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 
 class InspectorPanel(Panel):

@@ -17,7 +17,7 @@ from foldlight_passes.data.options import TARGETS
 from foldlight_passes.data.reports import Setting
 from foldlight_passes.data.results import InputForm
 from foldlight_passes.support.wording import format_bytes
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 
 class OptionsPanel(Panel):

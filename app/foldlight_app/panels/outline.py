@@ -10,7 +10,7 @@ from PySide6.QtWidgets import (
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import DATA, Panel, button, column, item, label, row, table
 from foldlight_passes.data.view import Highlight, Role
-from foldlight_viewer.queries import Module, module_tree
+from foldlight_viewer.queries.modules import Module, module_tree
 
 _ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 

@@ -12,7 +12,7 @@ from foldlight_app.widgets.common import DATA, Panel, button, column, label, row
 from foldlight_passes.data.results import RunResult
 from foldlight_passes.data.view import Highlight
 from foldlight_passes.support.wording import format_seconds
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 _MOST_ROWS = 3000
 

@@ -26,8 +26,8 @@ from foldlight_app.widgets.common import column, label
 from foldlight_passes.support.errors import FoldlightError, TextError
 from foldlight_passes.support.stamps import Stamps
 from foldlight_passes.support.wording import plural
-from foldlight_viewer.layout.cards import clip
 from foldlight_viewer.paint.theme import theme
+from foldlight_viewer.wording import clip
 
 _START = """\
 # Add the line  z = Relu(c)  and make z a second output:

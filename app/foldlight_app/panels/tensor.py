@@ -19,8 +19,8 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import Page, Panel, column, holder, label, row
 from foldlight_app.widgets.markup import escape
 from foldlight_passes.data.results import TensorReport
-from foldlight_viewer.layout.cards import clip
 from foldlight_viewer.paint.theme import theme
+from foldlight_viewer.wording import clip
 
 if TYPE_CHECKING:
     from foldlight_app.panels.plots import Plot

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from foldlight_app.widgets.markup import escape
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, Difference, RunResult
 from foldlight_passes.support.wording import plural
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 _MOST_OUTPUTS = 60
 

@@ -30,7 +30,7 @@ from foldlight_passes.data.reports import (
 )
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 _MOST_CAUSES, _MOST_LINKS = 8, 9
 

@@ -24,8 +24,8 @@ from PySide6.QtWidgets import (
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.markup import escape, link, tooltip
 from foldlight_passes.data.reports import Row
-from foldlight_viewer.layout.cards import clip
 from foldlight_viewer.paint.theme import theme
+from foldlight_viewer.wording import clip
 
 DATA = Qt.ItemDataRole.UserRole
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 from foldlight_app.state.background import Background
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import button, label, row
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 
 class Activity(QWidget):

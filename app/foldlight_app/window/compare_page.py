@@ -13,14 +13,15 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import DATA, button, column, holder, item, label, row, table
 from foldlight_passes.data.reports import ModelDiff
 from foldlight_passes.data.view import Highlight, Role, View, ViewUpdate
-from foldlight_viewer.layout import changes
 from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.layout.cards import Display, clip
+from foldlight_viewer.layout.cards import Display
 from foldlight_viewer.layout.scene import Kind, Scene
 from foldlight_viewer.paint.theme import measure, theme
-from foldlight_viewer.queries import Index
+from foldlight_viewer.queries import changes
+from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets.canvas import Canvas
 from foldlight_viewer.widgets.minimap import Minimap
+from foldlight_viewer.wording import clip
 
 _MOST_ROWS = 3000
 _TONES = {"-": "bad", "+": "good", "~": "warning"}
@@ -45,12 +46,12 @@ def of_step(before: ViewUpdate, after: ViewUpdate) -> Pairing:
     found = changes.between(left, right)
     entries = [
         Entry(
-            sign,
-            text,
-            key * (sign == "-" or key in left.nodes),
-            key * (sign == "+" or key in right.nodes),
+            sign="+" if line.is_after else "-",
+            text=line.text,
+            left=line.node if line.node in left.nodes else 0,
+            right=line.node if line.node in right.nodes else 0,
         )
-        for sign, key, text in found.lines
+        for line in found.lines
     ]
     return Pairing(
         (left, right),

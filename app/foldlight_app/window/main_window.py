@@ -35,7 +35,7 @@ from foldlight_app.window.docks import Docks
 from foldlight_app.window.graph_page import Stage
 from foldlight_app.window.welcome import Welcome
 from foldlight_passes.support.wording import format_bytes, plural
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 _TOOLBAR = (
     {"open_file": "Open", "save_model": "Save"},

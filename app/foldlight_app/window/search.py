@@ -14,7 +14,7 @@ from foldlight_passes.data.reports import Departure
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_viewer.paint.theme import theme
-from foldlight_viewer.queries import Index
+from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets.canvas import Canvas
 
 _LONGEST_QUERY = 1000

@@ -12,7 +12,7 @@ from foldlight_app.widgets.common import Page, button, column, holder, label, ro
 from foldlight_app.widgets.markup import escape, link
 from foldlight_app.widgets.style import application_icon
 from foldlight_resources import bundled
-from foldlight_viewer.layout.cards import clip
+from foldlight_viewer.wording import clip
 
 
 class Welcome(QWidget):

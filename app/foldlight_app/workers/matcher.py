@@ -9,9 +9,9 @@ import faulthandler
 import re
 from collections.abc import Callable
 
+from foldlight_passes.data.search import matching
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.process import TimedOut, Worker, serve
-from foldlight_viewer.queries import matching
 
 SECONDS = 4.0
 

@@ -14,7 +14,7 @@ from foldlight_passes.data.results import NOT_CHECKED, Comparison, InputSpec, Ru
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import FLOATS, Tensor, dtype_name
-from foldlight_passes.present.labels import tensor_text
+from foldlight_passes.present.labels import constant_view
 from foldlight_passes.shapes.fact import describe_type
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import shorten
@@ -56,8 +56,10 @@ def _interface(left: Model, right: Model) -> Iterator[str]:
 def _tensor_change(old: Tensor, new: Tensor) -> str:
     if old.dtype != new.dtype:
         return f"was {dtype_name(old.dtype)} and is {dtype_name(new.dtype)}"
-    if (texts := (tensor_text(old), tensor_text(new)))[0] != texts[1]:
-        return "was {} and is {}".format(*(text.removeprefix("= ") for text in texts))
+    old_view = constant_view(old)
+    new_view = constant_view(new)
+    if old_view != new_view:
+        return f"was {old_view.text} and is {new_view.text}"
     if old.dtype in FLOATS and old.readable and new.readable and old.shape == new.shape:
         with np.errstate(all="ignore"):
             gap = np.abs(np.subtract(old.array(), new.array(), dtype=np.float32)).max()

@@ -1,6 +1,7 @@
-"""Frozen snapshots of a model, for drawing. Plain data: it imports nothing of the engine.
+"""Frozen snapshots of a model, for drawing. They are plain data, and need no onnx.
 
-Nodes, values and graphs share one space of ids.
+The engine makes them (present/snapshots.py), and the window and the viewer read them. Nodes,
+values and graphs share one space of ids, in which 0 means "none".
 """
 
 from __future__ import annotations
@@ -39,44 +40,105 @@ class Role(StrEnum):
     DIVERGES = "first to differ"
 
 
+class Category(StrEnum):
+    """The family that a node belongs to. Each theme has a colour of the same name."""
+
+    MATH = "math"
+    LAYER = "layer"
+    ACTIVATION = "activation"
+    REDUCTION = "reduction"
+    SHAPE = "shape"
+    MOVEMENT = "movement"
+    CONTROL = "control"
+    NORMALIZATION = "normalization"
+    QUANTIZATION = "quantization"
+    FUNCTION = "function"  # a call of one of the model's functions
+    GROUP = "group"  # a call of a function that a fusion made
+    OTHER = "other"
+
+
+class ConstantView(NamedTuple):
+    """A constant in a few characters: its elements if they are few, or else its shape."""
+
+    text: str
+    shows_elements: bool = False
+
+    @property
+    def label(self) -> str:
+        """The text to write after a name, as in `alpha = 0.5` and `weight [64×3]`."""
+        return f"= {self.text}" if self.shows_elements else self.text
+
+
+class TypeView(NamedTuple):
+    """The type of a value, as far as it is known. Its parts are already written as text."""
+
+    element: str = ""  # of a tensor, such as "float32"
+    dimensions: tuple[str, ...] | None = None  # of a tensor whose rank is known
+    container: str = ""  # the whole type of a sequence, map or optional
+    is_stored: bool = False  # only the file says so, and no rewrite relies on it
+
+    @property
+    def text(self) -> str:
+        """The whole type, such as `float32[n, 3]`. It is empty if nothing is known."""
+        text = self.container or self.element
+        if self.dimensions is not None:
+            text += f"[{', '.join(self.dimensions)}]"
+        return self.marked(text)
+
+    def marked(self, text: str) -> str:
+        """Add a warning to a text about this type, if the type comes only from the file."""
+        return f"{text} (stored)" if self.is_stored else text
+
+
 class Port(NamedTuple):
+    """One input of a node, or one input or output of a graph."""
+
     value: int
-    slot: str  # the name that the operator gives this input
-    constant: str = ""  # a short form of its data, if it is a constant
+    slot: str  # the name that the operator gives this input; empty for a graph
+    constant: ConstantView | None = None  # given if the value is a constant
 
 
 class NodeView(NamedTuple):
+    """One node of a View."""
+
     id: int
     graph: int
-    rank: tuple[int, ...]  # sorts producers first
+    rank: tuple[int, ...]  # sorting by it puts producers before their readers
     op: str
     name: str
-    category: str
+    category: Category
     inputs: tuple[Port, ...]
     outputs: tuple[int, ...]
-    attributes: tuple[str, ...] = ()  # as "name = value"
+    attributes: tuple[str, ...] = ()  # each is written as "name = value"
     bodies: tuple[int, ...] = ()
-    function: int = 0  # the body of the function that it calls
+    function: int = 0  # the graph of the function that it calls
     scope: tuple[str, ...] = ()  # the exporter's module path
 
 
 class ValueView(NamedTuple):
+    """One value of a View."""
+
     name: str
-    type: str = ""
-    holds_sizes: bool = False  # part of the shape arithmetic
+    type: TypeView = TypeView()
+    holds_sizes: bool = False  # it is part of the shape arithmetic
 
 
 class GraphView(NamedTuple):
+    """One graph of a View: the main graph, a function, or a body."""
+
     id: int
     title: str
-    owner: int  # 0 for the main graph and for functions
+    owner: int  # the node that holds this body; 0 for the main graph and for functions
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
 
 
 @dataclass(frozen=True)
 class ViewUpdate:
-    """What changed since the view before; None is gone. Number 0 stands alone."""
+    """What has changed since the view before. An id that maps to None is gone.
+
+    The update with the number 0 holds the whole model, and replaces any earlier view.
+    """
 
     number: int
     main: int
@@ -99,40 +161,48 @@ def _merged(old: Mapping[int, T], changes: Mapping[int, T | None]) -> Mapping[in
 
 @dataclass(frozen=True)
 class View:
+    """The whole model at one step. It never changes, so any thread may read it."""
+
     number: int = -1
-    main: int = 0
+    main: int = 0  # the id of the main graph
     nodes: Mapping[int, NodeView] = field(default_factory=dict)
     values: Mapping[int, ValueView] = field(default_factory=dict)
     graphs: Mapping[int, GraphView] = field(default_factory=dict)
 
     def updated(self, update: ViewUpdate) -> View:
-        base = self if update.number else View()
+        """Return the view after an update. What did not change is still the same object."""
+        base = View() if update.number == 0 else self
         return View(
-            update.number,
-            update.main,
-            _merged(base.nodes, update.nodes),
-            _merged(base.values, update.values),
-            _merged(base.graphs, update.graphs),
+            number=update.number,
+            main=update.main,
+            nodes=_merged(base.nodes, update.nodes),
+            values=_merged(base.values, update.values),
+            graphs=_merged(base.graphs, update.graphs),
         )
 
     def enclosing(self, node: int) -> list[int]:
-        """The graphs around a node, innermost first."""
+        """List the graphs around a node, innermost first."""
         graphs = []
         while node in self.nodes:
-            graphs.append(self.nodes[node].graph)
-            node = self.graphs[graphs[-1]].owner
+            graph = self.nodes[node].graph
+            graphs.append(graph)
+            node = self.graphs[graph].owner
         return graphs
 
 
 class Region(NamedTuple):
+    """Nodes of a Highlight that are drawn inside one outline, such as a group to be fused."""
+
     label: str
     nodes: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Highlight:
+    """What is marked on the graph. A canvas shows one highlight at a time, with its legend."""
+
     title: str = ""
     roles: Mapping[int, Role] = field(default_factory=dict)  # of nodes, values and graphs
     regions: tuple[Region, ...] = ()
-    focus: tuple[int, ...] = ()  # the nodes that the view should go to
+    focus: tuple[int, ...] = ()  # the nodes that the canvas should scroll to
     heat: Mapping[int, float] = field(default_factory=dict)  # each node's share of the time

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from foldlight_passes.data.reports import Departure, Row
+from foldlight_passes.data.search import Field, Term, parse_query
 from foldlight_passes.explain.scopes import exporter_record, module_path
 from foldlight_passes.formats.serialize import file_nodes
 from foldlight_passes.model.graph import Node, Value
@@ -44,20 +45,12 @@ def origin_rows(history: History, item: Node | Value) -> list[Row]:
 
 
 def departures(history: History, text: str, most: int = 20) -> list[Departure]:
-    """Removed nodes with each word in a name. `op:` and `name:` narrow a word, as in a search."""
-
-    def fits(node: Node, word: str) -> bool:
-        if word.startswith("op:"):
-            return word[3:] == node.op.lower()
-        names = (node.name, *(value.name for value in node.results))
-        return word == node.op.lower() or any(
-            word.removeprefix("name:") in name.lower() for name in names
-        )
-
-    found, words = [], text.lower().split()
+    """List the first removed nodes that match a search, each with the step that removed it."""
+    terms = parse_query(text)
+    found = []
     for position, record in enumerate(history.applied):
         for node in record.removed:
-            if not all(fits(node, word) for word in words):
+            if not all(_removed_node_matches(node, term) for term in terms):
                 continue
             copy = next((added for added in record.added if added.template is node), None)
             new = next((new for old, new in record.replaced if old.producer is node), None)
@@ -71,3 +64,18 @@ def departures(history: History, text: str, most: int = 20) -> list[Departure]:
             if len(found) >= most:
                 return found
     return found
+
+
+def _removed_node_matches(node: Node, term: Term) -> bool:
+    """A removed node is found only by its operator and its names.
+
+    Text in slashes is taken as it stands: nothing could stop a slow regular expression here, and
+    many names hold slashes.
+    """
+    word = term.text.lower()
+    if term.field in (None, Field.OP) and word == node.op.lower():
+        return True
+    if term.field in (None, Field.NAME):
+        names = [node.name, *(value.name for value in node.results)]
+        return any(word in name.lower() for name in names)
+    return False

@@ -14,7 +14,7 @@ from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import EXIT, Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import FLOATS
-from foldlight_passes.present.labels import attribute_text, tensor_text
+from foldlight_passes.present.labels import attribute_text, constant_view
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Pass, Refusal
@@ -39,11 +39,14 @@ def _sections(**sections: Iterable[Row]) -> tuple[Section, ...]:
 def _value_row(label: str, value: Value | None, facts: Facts) -> Row:
     if value is None:
         return Row(label, "omitted")
-    fact, data = facts[value], tensor_text(value.tensor) if value.tensor else ""
-    if fact.elements and not data.startswith("=") and "?" not in str(fact.elements):
-        data = shorten(f"= {list(fact.elements)}", 80)
+    fact = facts[value]
+    constant = constant_view(value.tensor) if value.tensor else None
+    shown = ""
+    if constant and constant.shows_elements:
+        shown = constant.label
+    elif fact.elements and "?" not in str(fact.elements):
+        shown = shorten(f"= {list(fact.elements)}", 80)
     kind = "constant " if value.tensor else ""
-    shown = data if data.startswith("=") else ""
     return Row(label, f"`{shorten(value.name, 200)}`\n{kind}{fact} {shown}".strip(), value.id)
 
 

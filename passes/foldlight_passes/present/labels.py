@@ -1,49 +1,92 @@
-"""Constants and attributes as short text."""
+"""Writes constants, attributes and types as short text."""
 
 from __future__ import annotations
 
-from onnx import AttributeProto
+from onnx import AttributeProto, TensorShapeProto, TypeProto
 
+from foldlight_passes.data.view import ConstantView, TypeView
 from foldlight_passes.model.graph import Node
 from foldlight_passes.model.tensor import Tensor, dtype_name
+from foldlight_passes.shapes.fact import Fact
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import shorten
 
-
-def _number(item: object) -> str:
-    if isinstance(item, int) and abs(item) >= 2**62:
-        return "max" if item > 0 else "min"
-    return (
-        f"{item:.4g}"
-        if isinstance(item, float)
-        else repr(item)
-        if isinstance(item, str)
-        else str(item).lower()
-    )
+_HUGE = 2**62  # exporters write an integer at least this large to mean "no limit"
+_MOST_ELEMENTS = 6
+_LONGEST_LABEL = 28
+_DTYPE_ATTRIBUTES = ("to", "dtype")  # their integers stand for element types
 
 
-def tensor_text(tensor: Tensor) -> str:
-    """`= 0.5` or `= [1, -1]` if it is short, else its shape."""
-    if tensor.size <= 6 and len(tensor.shape) <= 1 and tensor.readable:
-        try:
-            items = ", ".join(map(_number, tensor.array().ravel().tolist()))
-        except FoldlightError:
-            return "damaged"
-        return shorten(f"= [{items}]" if tensor.shape else f"= {items}", 28)
-    return f"[{'×'.join(map(str, tensor.shape))}]"
+def _element_text(element: object) -> str:
+    if isinstance(element, int) and abs(element) >= _HUGE:
+        return "max" if element > 0 else "min"
+    if isinstance(element, float):
+        return f"{element:.4g}"
+    if isinstance(element, str):
+        return repr(element)
+    return str(element).lower()
+
+
+def constant_view(tensor: Tensor) -> ConstantView:
+    """Describe a constant by its elements if it is a scalar or a short list, else by its shape."""
+    is_short = tensor.size <= _MOST_ELEMENTS and len(tensor.shape) <= 1
+    if not (is_short and tensor.readable):
+        return ConstantView(f"[{'×'.join(map(str, tensor.shape))}]")
+    try:
+        elements = tensor.array().ravel().tolist()
+    except FoldlightError:
+        return ConstantView("damaged")
+    text = ", ".join(map(_element_text, elements))
+    if tensor.shape:
+        text = f"[{text}]"
+    # The limit counts the sign that a label puts before the elements.
+    sign = "= "
+    return ConstantView(shorten(sign + text, _LONGEST_LABEL)[len(sign) :], shows_elements=True)
 
 
 def attribute_text(node: Node, name: str, limit: int = 40) -> str:
+    """Write the value of an attribute. A list or a string is shortened to `limit` characters."""
     attribute = node.attributes[name]
     if attribute.ref_attr_name:
         return f"@{attribute.ref_attr_name}"
     if attribute.type == AttributeProto.TENSOR:
-        return tensor_text(Tensor(attribute.t)).removeprefix("= ")
+        return constant_view(Tensor(attribute.t)).text
     value = node.attr(name) if attribute.type else ""
-    if name in ("to", "dtype") and isinstance(value, int):
+    if name in _DTYPE_ATTRIBUTES and isinstance(value, int):
         return dtype_name(value)
-    items = value if isinstance(value, tuple) else [value]
-    if not all(isinstance(item, int | float | str) for item in items[:1]):
+    items = value if isinstance(value, tuple) else (value,)
+    if items and not isinstance(items[0], int | float | str):
+        # A graph or a type has no short form, so only its kind is named.
         return AttributeProto.AttributeType.Name(attribute.type).lower()
-    text = ", ".join(item if isinstance(item, str) else _number(item) for item in items[:limit])
-    return shorten(f"[{text}]" if isinstance(value, tuple) else text, limit)
+    words = [item if isinstance(item, str) else _element_text(item) for item in items[:limit]]
+    text = ", ".join(words)
+    if isinstance(value, tuple):
+        text = f"[{text}]"
+    return shorten(text, limit)
+
+
+def inferred_type_view(fact: Fact) -> TypeView:
+    """Describe the type that the analysis has found."""
+    if fact.container is not None:
+        return TypeView(container=str(fact))
+    if fact.shape is not None:
+        return TypeView(dtype_name(fact.dtype), tuple(map(str, fact.shape)))
+    if fact.dtype:
+        return TypeView(dtype_name(fact.dtype))
+    return TypeView()
+
+
+def stored_type_view(stored: TypeProto) -> TypeView | None:
+    """Describe a tensor type that is stored in the file. Return None if it states no shape."""
+    is_sparse = stored.HasField("sparse_tensor_type")
+    tensor = stored.sparse_tensor_type if is_sparse else stored.tensor_type
+    if not tensor.HasField("shape"):
+        return None
+    dimensions = tuple(map(_stored_dimension_text, tensor.shape.dim))
+    return TypeView(dtype_name(tensor.elem_type), dimensions, is_stored=True)
+
+
+def _stored_dimension_text(dimension: TensorShapeProto.Dimension) -> str:
+    if dimension.HasField("dim_value") and dimension.dim_value >= 0:
+        return str(dimension.dim_value)
+    return dimension.dim_param or "?"

@@ -1,14 +1,16 @@
-"""Turns the model into frozen views: first whole, then only what has changed."""
+"""Turns the model into frozen views: first the whole model, then only what has changed."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
 
 from foldlight_passes.data.view import (
+    Category,
     GraphView,
     NodeView,
     Port,
+    TypeView,
     ValueView,
     ViewUpdate,
 )
@@ -16,140 +18,238 @@ from foldlight_passes.explain.scopes import module_path
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import ENTRY, EXIT, Graph, Node, Value
 from foldlight_passes.model.schemas import names
-from foldlight_passes.present.labels import attribute_text, tensor_text
+from foldlight_passes.present.labels import (
+    attribute_text,
+    constant_view,
+    inferred_type_view,
+    stored_type_view,
+)
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.analysis import Analysis
-from foldlight_passes.shapes.fact import describe_type
+from foldlight_passes.shapes.fact import Fact
 
-T = TypeVar("T")
+Item = TypeVar("Item", Node, Value, Graph)
+ItemView = TypeVar("ItemView")
 
-_CATEGORIES = {
-    op: category
-    for category, ops in {
-        "math": schemas.UNARY | schemas.BROADCASTING | names("CumSum IsNaN IsInf"),
-        "layer": names(
-            "Conv ConvTranspose ConvInteger QLinearConv FusedConv MatMul MatMulInteger Gemm Einsum "
-            "QLinearMatMul FusedMatMul FusedGemm LSTM GRU RNN Attention"
-        ),
-        "activation": names(
-            "Relu LeakyRelu PRelu Elu Selu Celu Gelu Sigmoid HardSigmoid HardSwish Swish Tanh Clip "
-            "Softmax LogSoftmax Softplus Softsign Mish BiasGelu FastGelu QuickGelu"
-        ),
-        "reduction": schemas.REDUCTIONS
-        | names("MaxPool AveragePool GlobalAveragePool GlobalMaxPool LpPool ArgMax ArgMin TopK"),
-        "shape": schemas.RESHAPING
-        | names("Shape Size Cast CastLike Identity ConstantOfShape Range"),
-        "movement": names(
-            "Transpose Concat Split Slice Gather GatherND GatherElements ScatterND ScatterElements "
-            "Expand Tile Pad Resize Upsample DepthToSpace SpaceToDepth NonZero"
-        ),
-        "control": names("If Loop Scan SequenceMap"),
-    }.items()
-    for op in ops
+# An operator that is listed twice gets the later category.
+_OPERATORS = {
+    Category.MATH: schemas.UNARY | schemas.BROADCASTING | names("CumSum IsNaN IsInf"),
+    Category.LAYER: names(
+        "Conv ConvTranspose ConvInteger QLinearConv FusedConv MatMul MatMulInteger Gemm Einsum "
+        "QLinearMatMul FusedMatMul FusedGemm LSTM GRU RNN Attention"
+    ),
+    Category.ACTIVATION: names(
+        "Relu LeakyRelu PRelu Elu Selu Celu Gelu Sigmoid HardSigmoid HardSwish Swish Tanh Clip "
+        "Softmax LogSoftmax Softplus Softsign Mish BiasGelu FastGelu QuickGelu"
+    ),
+    Category.REDUCTION: schemas.REDUCTIONS
+    | names("MaxPool AveragePool GlobalAveragePool GlobalMaxPool LpPool ArgMax ArgMin TopK"),
+    Category.SHAPE: schemas.RESHAPING
+    | names("Shape Size Cast CastLike Identity ConstantOfShape Range"),
+    Category.MOVEMENT: names(
+        "Transpose Concat Split Slice Gather GatherND GatherElements ScatterND ScatterElements "
+        "Expand Tile Pad Resize Upsample DepthToSpace SpaceToDepth NonZero"
+    ),
+    Category.CONTROL: names("If Loop Scan SequenceMap"),
 }
+_CATEGORIES = {op: category for category, ops in _OPERATORS.items() for op in ops}
 
 
 class ViewSource:
+    """Makes the updates for one reader of a model, and remembers what that reader has.
+
+    The model tells it which nodes an edit has touched, so an update takes time in proportion to
+    the change, not to the model. The Workspace keeps one for the window.
+    """
+
     def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._model = analysis, analysis.model
+        self._analysis = analysis
+        self._model = analysis.model
         self._number = -1
-        self._touched = {n for g in self._model.graphs() for n in (g.entry, *g.nodes)}
+        self._touched: set[Node] = set()
+        for graph in self._model.graphs():
+            self._touched.add(graph.entry)
+            self._touched.update(graph.nodes)
         self._model.watchers.append(self._touched)
-        self._untyped: set[Value] = set()
-        # What the other side has. Undo frees ids, so each is kept with its object.
-        self._nodes: dict[int, tuple[object, NodeView]] = {}
-        self._values: dict[int, tuple[object, ValueView]] = {}
-        self._graphs: dict[int, tuple[object, GraphView]] = {}
+        self._sent_without_type: set[Value] = set()
+        self._sent_nodes: _Sent[Node, NodeView] = _Sent()
+        self._sent_values: _Sent[Value, ValueView] = _Sent()
+        self._sent_graphs: _Sent[Graph, GraphView] = _Sent()
+        # Values of one type share one object, which is then pickled only once.
+        self._types: dict[TypeView, TypeView] = {}
 
     def update(self, with_types: bool = True) -> ViewUpdate:
-        """Without types it needs no analysis, so a graph can be drawn before that has run."""
-        touched = list(self._touched)
-        self._touched.clear()
-        real = [node for node in touched if node.kind not in (ENTRY, EXIT)]
-        graphs = {node.graph for node in touched if node.kind in (ENTRY, EXIT)}
-        values = {v for node in touched for v in (*node.inputs, *node.outputs) if v}
-        values.update(v for graph in graphs for v in (*graph.inputs, *graph.outputs))
+        """Return what has changed since the last call.
+
+        Without types it needs no analysis, so a graph can be drawn before that has run. The
+        types then come with the next update that asks for them.
+        """
+        nodes, values, graphs = self._take_touched()
         if with_types:
-            self._analysis.current_errors()
-            values |= self._untyped | self._analysis.changed
-            self._untyped.clear()
+            self._analysis.current_errors()  # brings all facts up to date
+            values |= self._sent_without_type | self._analysis.changed
+            self._sent_without_type.clear()
             self._analysis.changed.clear()
         else:
-            self._untyped |= values
+            self._sent_without_type |= values
         self._number += 1
         return ViewUpdate(
-            self._number,
-            self._model.graph.id,
-            _changes(self._nodes, ((n, n.id, self._node(n) if n.alive else None) for n in real)),
-            _changes(self._values, ((v, v.id, self._value(v, with_types)) for v in values)),
-            _changes(
-                self._graphs, ((g, g.id, self._graph(g) if g.exit.alive else None) for g in graphs)
+            number=self._number,
+            main=self._model.graph.id,
+            nodes=self._sent_nodes.changes(nodes, self._node_view),
+            values=self._sent_values.changes(
+                values, lambda value: self._value_view(value, with_types)
             ),
+            graphs=self._sent_graphs.changes(graphs, _graph_view),
         )
 
-    def _node(self, node: Node) -> NodeView:
-        slots = schemas.input_names(node.domain, node.op, node.opset)
+    def _take_touched(self) -> tuple[list[Node], set[Value], set[Graph]]:
+        """Collect all that may have changed since the last update."""
+        nodes = []
+        values: set[Value] = set()
+        graphs = set()
+        for node in self._touched:
+            values.update(value for value in (*node.inputs, *node.outputs) if value)
+            if node.kind in (ENTRY, EXIT):  # these two stand for a graph's inputs and outputs
+                graphs.add(node.graph)
+            else:
+                nodes.append(node)
+        self._touched.clear()
+        for graph in graphs:
+            values.update(graph.inputs)
+            values.update(graph.outputs)
+        return nodes, values, graphs
+
+    def _node_view(self, node: Node) -> NodeView | None:
+        if not node.alive:
+            return None
         function = self._model.callee(node)
         if function:
             slots = tuple(value.name for value in function.body.inputs)
-        named = len(node.inputs) <= len(slots)
-        inputs = [_port(v, slots[i] if named else f"#{i}") for i, v in enumerate(node.inputs) if v]
-        category = (
-            "normalization" if "Normalization" in node.op else _CATEGORIES.get(node.op, "other")
-        )
-        if function:
-            category = "group" if node.domain == schemas.GROUP_DOMAIN else "function"
-        elif "Quantize" in node.op:
-            category = "quantization"
-        plain = [name for name in node.attributes if all(name != body.slot for body in node.bodies)]
+        else:
+            slots = schemas.input_names(node.domain, node.op, node.opset)
         return NodeView(
-            node.id, node.graph.id, node.rank, node.op, node.name, category, tuple(inputs),
-            tuple([value.id for value in node.results]),
-            tuple([f"{name} = {attribute_text(node, name)}" for name in plain]),
-            tuple([body.id for body in sorted(node.bodies, key=lambda b: b.slot != "then_branch")]),
-            function.id if function else 0, module_path(node),
-        )  # fmt: skip
+            id=node.id,
+            graph=node.graph.id,
+            rank=node.rank,
+            op=node.op,
+            name=node.name,
+            category=_category(node, calls_function=function is not None),
+            inputs=_input_ports(node, slots),
+            outputs=tuple([value.id for value in node.results]),
+            attributes=_attribute_lines(node),
+            bodies=_body_ids(node),
+            function=function.id if function else 0,
+            scope=module_path(node),
+        )
 
-    def _value(self, value: Value, with_type: bool) -> ValueView | None:
+    def _value_view(self, value: Value, with_type: bool) -> ValueView | None:
         if not value.uses and not value.alive:
             return None
         if not with_type:
             return ValueView(value.name)
         fact = self._analysis[value]
-        stored = describe_type(value.info.type) if value.info and fact.shape is None else ""
-        # The stored shape is shown where we have none, marked, since no rewrite relies on it.
-        text = f"{stored} (stored)" if "[" in stored and not fact.container else str(fact)
-        sizes = value.producer is not None and value.producer.kind in ("Shape", "Size")
-        sizes |= bool(fact.elements) and all(map(dims.is_size, fact.elements or ()))
-        return ValueView(value.name, text, sizes)
+        value_type = _type_view(value, fact)
+        value_type = self._types.setdefault(value_type, value_type)
+        return ValueView(value.name, value_type, _holds_sizes(value, fact))
 
-    @staticmethod
-    def _graph(graph: Graph) -> GraphView:
-        return GraphView(
-            graph.id,
-            graph.slot.removesuffix("_branch") or graph.name,
-            graph.owner.id if graph.owner else 0,
-            tuple(_port(value, "") for value in graph.inputs),
-            tuple(_port(value, "") for value in graph.outputs),
-        )
+
+class _Sent(Generic[Item, ItemView]):
+    """The nodes, the values or the graphs that the reader of a ViewSource already has."""
+
+    def __init__(self) -> None:
+        # Undo frees ids for other items, so each view is kept with the item that it shows.
+        self._entries: dict[int, tuple[Item, ItemView]] = {}
+
+    def changes(
+        self, items: Iterable[Item], view_of: Callable[[Item], ItemView | None]
+    ) -> dict[int, ItemView | None]:
+        """Return the views that the reader lacks, and count them as sent.
+
+        `view_of` gives None for an item that is gone.
+        """
+        changes: dict[int, ItemView | None] = {}
+        present = []
+        # Those that are gone come first, since a present item may have taken over the id.
+        for item in items:
+            view = view_of(item)
+            if view is not None:
+                present.append((item, view))
+            elif item.id in self._entries and self._entries[item.id][0] is item:
+                del self._entries[item.id]
+                changes[item.id] = None
+        for item, view in present:
+            _, sent_view = self._entries.get(item.id, (None, None))
+            if view != sent_view:
+                changes[item.id] = view
+            self._entries[item.id] = item, view
+        return changes
+
+
+def _category(node: Node, calls_function: bool) -> Category:
+    if calls_function:
+        return Category.GROUP if node.domain == schemas.GROUP_DOMAIN else Category.FUNCTION
+    # These two families have many members outside the standard, so they go by their names.
+    if "Quantize" in node.op:
+        return Category.QUANTIZATION
+    if "Normalization" in node.op:
+        return Category.NORMALIZATION
+    return _CATEGORIES.get(node.op, Category.OTHER)
+
+
+def _input_ports(node: Node, slots: tuple[str, ...]) -> tuple[Port, ...]:
+    """Describe the inputs that are not omitted. They are numbered if there are too few names."""
+    all_have_names = len(node.inputs) <= len(slots)
+    ports = []
+    for index, value in enumerate(node.inputs):
+        if value:
+            slot = slots[index] if all_have_names else f"#{index}"
+            ports.append(_port(value, slot))
+    return tuple(ports)
+
+
+def _attribute_lines(node: Node) -> tuple[str, ...]:
+    """Write all attributes except the bodies, which are drawn as graphs."""
+    body_slots = [body.slot for body in node.bodies]
+    shown = [name for name in node.attributes if name not in body_slots]
+    return tuple([f"{name} = {attribute_text(node, name)}" for name in shown])
+
+
+def _body_ids(node: Node) -> tuple[int, ...]:
+    """List the bodies, with `then` before `else` whatever their order in the file."""
+    bodies = sorted(node.bodies, key=lambda body: body.slot != "then_branch")
+    return tuple([body.id for body in bodies])
+
+
+def _type_view(value: Value, fact: Fact) -> TypeView:
+    """Describe the inferred type, or the stored one if only the file gives a shape."""
+    if value.info and fact.shape is None and not fact.container:
+        stored = stored_type_view(value.info.type)
+        if stored:
+            return stored
+    return inferred_type_view(fact)
+
+
+def _holds_sizes(value: Value, fact: Fact) -> bool:
+    if value.producer is not None and value.producer.kind in ("Shape", "Size"):
+        return True
+    if not fact.elements:
+        return False
+    return all(map(dims.is_size, fact.elements))
+
+
+def _graph_view(graph: Graph) -> GraphView | None:
+    if not graph.exit.alive:
+        return None
+    return GraphView(
+        id=graph.id,
+        title=graph.slot.removesuffix("_branch") or graph.name,
+        owner=graph.owner.id if graph.owner else 0,
+        inputs=tuple(_port(value, slot="") for value in graph.inputs),
+        outputs=tuple(_port(value, slot="") for value in graph.outputs),
+    )
 
 
 def _port(value: Value, slot: str) -> Port:
     tensor = value.tensor or value.default
-    return Port(value.id, slot, tensor_text(tensor) if tensor else "")
-
-
-def _changes(
-    sent: dict[int, tuple[object, T]], now: Iterable[tuple[object, int, T | None]]
-) -> dict[int, T | None]:
-    changes: dict[int, T | None] = {}
-    for item, key, view in sorted(now, key=lambda entry: entry[2] is not None):
-        before = sent.get(key)
-        if view is not None:
-            if before is None or before[1] != view or key in changes:
-                changes[key] = view
-            sent[key] = item, view
-        elif before is not None and before[0] is item:
-            del sent[key]
-            changes[key] = None
-    return changes
+    return Port(value.id, slot, constant_view(tensor) if tensor else None)

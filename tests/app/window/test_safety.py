@@ -269,7 +269,7 @@ def test_random_actions_while_work_is_in_flight(user, qtbot, seed):
 @pytest.mark.parametrize(
     ("failing", "panel"),
     [
-        ("foldlight_viewer.queries.Index.search", "Passes"),
+        ("foldlight_viewer.queries.index.Index.search", "Passes"),
         ("foldlight_app.panels.outline.module_tree", "Outline"),
     ],
 )

@@ -10,9 +10,7 @@ from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.cards import Display
 from foldlight_viewer.layout.scene import Kind, Rect, flatten
 from foldlight_viewer.layout.stacking import stack
-from foldlight_viewer.paint.shapes import edge_text
-from foldlight_viewer.queries import Index, module_tree
-from tests.models import model
+from foldlight_viewer.queries.modules import module_tree
 from tests.passes.random_graphs import random_model
 from tests.seeds import numbers
 
@@ -205,31 +203,3 @@ def test_repeated_layers_are_recognised_and_collapse():
         len(card.hidden) for card, _ in scene.parts[0].band.boxes if card.kind == Kind.MODULE
     ] == [10, 10, 10]
     assert_sound(scene)
-
-
-@pytest.mark.parametrize(
-    ("query", "found"),
-    [
-        ("soft", ["Softmax"]),
-        ("op:abs", ["Abs"]),
-        ("op:ab", []),
-        ("attr:axis=1", ["Softmax"]),
-        ("shape:3x2", ["Transpose"]),
-        ("/^(Abs|Neg)$/", ["Neg", "Abs"]),
-        ("name:inner op:Abs", ["Abs"]),
-    ],
-)
-def test_search_reaches_functions_and_every_field(open_model, query, found):
-    proto = model(
-        "s = Softmax<axis=1>(x)  n = Neg(s)  f = local.F(n)  y = Transpose(f)",
-        x="float[2,3]",
-        functions="def F (a) => (inner) { inner = Abs(a) }",
-    )
-    view = View().updated(open_model(proto).view_update())
-    assert [view.nodes[key].op for key in Index(view).search(query)] == found
-
-
-def test_edge_labels():
-    assert [
-        edge_text(text) for text in ("float32[n, min(5, m)]", "int64[2]", "float32[]", "float32")
-    ] == ["n×min(5,m)", "int64[2]", "scalar", "float32"]

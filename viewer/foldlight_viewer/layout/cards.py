@@ -20,6 +20,7 @@ from foldlight_viewer.layout.scene import (
     Rect,
     Sheet,
 )
+from foldlight_viewer.wording import clip
 
 Measure = Callable[[str, bool], float]  # the width of a text, as a title or as a line
 _MOST_LINES = 7
@@ -39,12 +40,6 @@ class Display:
     attributes: bool = False  # all of them; otherwise only where they are few
 
 
-def clip(text: str, limit: int = 34) -> str:
-    if len(text) > limit:
-        text = f"{text[: limit // 3]}…{text[limit // 3 + 1 - limit :]}"
-    return text if text.isprintable() else "".join(c if c.isprintable() else "·" for c in text)
-
-
 class CardMaker:
     def __init__(self, measure: Measure) -> None:
         self._measure = measure
@@ -62,7 +57,9 @@ class CardMaker:
         """`unseen` are inputs whose producers are hidden."""
         lines = [Line(clip(node.name))] if display.names and node.name else []
         lines += [
-            Line(clip(f"{p.slot} {p.constant}", 40), p.value) for p in node.inputs if p.constant
+            Line(clip(f"{p.slot} {p.constant.label}", 40), p.value)
+            for p in node.inputs
+            if p.constant
         ]
         lines += [
             Line(clip(f"{p.slot} from sizes"), p.value) for p in node.inputs if p.value in unseen
@@ -140,7 +137,7 @@ class CardMaker:
             clip(name.rpartition("/")[2] or name, 24) if inner or kind == Kind.OUTER else clip(name)
         )
         title = f"↑ {name}" if kind == Kind.OUTER else name
-        lines = (Line(port.constant, port.value),) if port.constant else ()
+        lines = (Line(port.constant.label, port.value),) if port.constant else ()
         ends = kind == Kind.OUTPUT
         needs, makes = (port.value,) * (ends and not port.constant), (port.value,) * (not ends)
         width, height = self._size(title, lines, 32)

@@ -15,8 +15,8 @@ from foldlight_viewer.layout.scene import Card, Kind, Rect, Scene, Sheet
 from foldlight_viewer.paint.legend import Legend
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.painting import ScenePainter
-from foldlight_viewer.paint.shapes import edge_text
 from foldlight_viewer.paint.theme import LOOKS, Theme, font
+from foldlight_viewer.wording import edge_text
 
 FORMATS = (".svg", ".png", ".pdf", ".dot")
 _MOST_PIXELS, _LONGEST_SIDE, _PDF_SIDE = 120e6, 32_000, 14_000  # what image and PDF readers take

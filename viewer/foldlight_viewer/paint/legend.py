@@ -6,10 +6,10 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QFontMetricsF, QPainter, QPen
 
 from foldlight_passes.data.view import Role, View
-from foldlight_viewer.layout.cards import clip
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.painting import draw_badge
 from foldlight_viewer.paint.theme import LOOKS, TITLE_PIXELS, Theme, font
+from foldlight_viewer.wording import clip
 
 _ROW = 22
 

@@ -10,7 +10,6 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen
 
 from foldlight_passes.data.view import Role
-from foldlight_viewer.layout.cards import clip
 from foldlight_viewer.layout.scene import (
     HEADER,
     LINE,
@@ -24,8 +23,9 @@ from foldlight_viewer.layout.scene import (
     Wire,
 )
 from foldlight_viewer.paint.marks import BandMarks, Marks
-from foldlight_viewer.paint.shapes import edge_text, shapes_of
+from foldlight_viewer.paint.shapes import shapes_of
 from foldlight_viewer.paint.theme import LABEL_PIXELS, LINE_PIXELS, LOOKS, TITLE_PIXELS, Theme, font
+from foldlight_viewer.wording import clip, edge_text
 
 BLOCKS, TITLES, DETAILS, FINERY = 0.03, 0.34, 0.55, 0.7  # the zooms from which each is drawn
 _BUNDLE_WIDTH = 4

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,7 +12,6 @@ from PySide6.QtGui import QPainterPath, QPolygonF
 from foldlight_viewer.layout.geometry import Curve
 from foldlight_viewer.layout.scene import HEADER, Band, Kind, Rect, Wire, flatten
 
-_TYPE = re.compile(r"(\w+)\[(.*)\](.*)")
 _SLICES = 6
 
 
@@ -22,26 +20,6 @@ class Label(NamedTuple):
     x: float
     y: float
     room: float
-
-
-@lru_cache(maxsize=4096)
-def edge_text(type_text: str) -> str:
-    """`float32[n,3]` is `n×3`; other types are named."""
-    found = _TYPE.fullmatch(type_text)
-    if not found:
-        return type_text
-    sizes = ""
-    depth = 0
-    for piece in found[2].split(", "):  # a comma within min(a, b) parts no dimensions
-        if sizes:
-            sizes += "," if depth > 0 else "×"
-        sizes += piece
-        depth += piece.count("(") - piece.count(")")
-    return (
-        f"{sizes or 'scalar'}{found[3]}"
-        if found[1] == "float32"
-        else f"{found[1]}[{sizes}]{found[3]}"
-    )
 
 
 def curve_path(curve: Curve) -> QPainterPath:

@@ -28,15 +28,15 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QSizePolicy, QToolTip
 
 from foldlight_passes.data.view import Highlight
-from foldlight_viewer.layout.cards import clip
 from foldlight_viewer.layout.geometry import Point
 from foldlight_viewer.layout.scene import HEADER, Box, Hit, Kind, Rect, Scene
 from foldlight_viewer.paint.legend import Legend
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.painting import TITLES, ScenePainter
 from foldlight_viewer.paint.theme import theme
-from foldlight_viewer.queries import Index
+from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets.viewport import Viewport
+from foldlight_viewer.wording import clip
 
 _Key, _Modifier = Qt.Key, Qt.KeyboardModifier
 _ARROWS: dict[int, tuple[int, int]] = {
@@ -348,7 +348,7 @@ class Canvas(Viewport):
         lines = (
             [node.op, node.name, *node.attributes[:8]]
             if node
-            else [value.name, value.type]
+            else [value.name, value.type.text]
             if value
             else []
         )

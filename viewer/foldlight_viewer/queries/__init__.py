@@ -1,0 +1,1 @@
+"""Questions about a view that need no drawing: neighbours, search, modules and changes."""
