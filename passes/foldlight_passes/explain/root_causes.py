@@ -13,9 +13,9 @@ from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rules.fold_constants.plan import Plan
 from foldlight_passes.shapes import dims, standard
-from foldlight_passes.shapes.analysis import leaves_of
 from foldlight_passes.shapes.dims import Atom
-from foldlight_passes.shapes.fact import INFERENCES, Shape
+from foldlight_passes.shapes.fact import Shape, leaves_of
+from foldlight_passes.shapes.operators import INFERENCES
 from foldlight_passes.support.wording import quote
 
 # Operators whose later inputs say what shape the result has.
@@ -147,7 +147,7 @@ class Tracer:
         for axis, dim in enumerate(fact.shape or ()):
             atom = dims.as_atom(dim)
             if atom is not None and is_main and atom not in self._atoms:
-                named = atom.kind == "symbol"
+                named = atom.kind is dims.AtomKind.SYMBOL
                 what = f"is the symbol {quote(str(atom))}" if named else "has no fixed length"
                 subject = str(atom) if named else f"{value.name}:{axis}"
                 message = f"dimension {axis} of {value}, which {what}"
@@ -219,7 +219,9 @@ class Tracer:
             carried[atom] = min(trails, key=lambda t: t.length).then(node) if trails else _START
             if atom not in self._atoms:
                 self._atoms[atom] = _first_roots(
-                    contents if atom.kind == "element" else self._lost_shape(value, node)
+                    contents
+                    if atom.kind is dims.AtomKind.ELEMENT
+                    else self._lost_shape(value, node)
                 )
 
     def _of_dims(self, shape: Shape, value: Value) -> Blame:

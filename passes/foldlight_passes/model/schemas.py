@@ -96,3 +96,14 @@ def first_opset(op: str) -> int | None:
     return next(
         (n for n in range(1, onnx.defs.onnx_opset_version() + 1) if schema("", op, n)), None
     )
+
+
+def item_type(proto: onnx.TypeProto) -> onnx.TypeProto:
+    """Return the type inside any sequences and optionals. It is a part of `proto`, not a copy."""
+    while True:
+        if proto.HasField("sequence_type"):
+            proto = proto.sequence_type.elem_type
+        elif proto.HasField("optional_type"):
+            proto = proto.optional_type.elem_type
+        else:
+            return proto

@@ -16,7 +16,7 @@ from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import STRING, Tensor, numpy_dtype
 from foldlight_passes.ort.packed import Packed
 from foldlight_passes.shapes.fact import Fact
-from foldlight_passes.shapes.standard import to_type
+from foldlight_passes.shapes.type_protos import to_type
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.process import ChildDied, Worker
 

@@ -12,7 +12,7 @@ from foldlight_passes.model.instance import Copier
 from foldlight_passes.model.model import Model
 from foldlight_passes.shapes.analysis import Analysis
 from foldlight_passes.shapes.fact import Fact
-from foldlight_passes.shapes.standard import to_type
+from foldlight_passes.shapes.type_protos import to_type
 
 
 def boundary(nodes: Sequence[Node]) -> tuple[list[Value], list[Value]]:

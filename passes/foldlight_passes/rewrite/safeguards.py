@@ -15,7 +15,8 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.rewrite.transaction import Transaction
 from foldlight_passes.shapes.fact import Fact
-from foldlight_passes.shapes.standard import of_type, plain_error, type_name
+from foldlight_passes.shapes.standard import plain_error
+from foldlight_passes.shapes.type_protos import of_type, type_name
 from foldlight_passes.support.wording import quote, shorten
 
 WIDEST_SPLIT = 7  # WebGPU promises a shader eight buffers, and the input takes one

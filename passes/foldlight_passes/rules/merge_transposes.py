@@ -14,8 +14,8 @@ from foldlight_passes.rules.helpers.counting import gain
 from foldlight_passes.rules.helpers.regions import POINTWISE, data_inputs, moved_up, region_before
 from foldlight_passes.rules.simplify_shapes.reshapes import reshaped, retargeted
 from foldlight_passes.shapes import dims
-from foldlight_passes.shapes.fact import Shape, axis_in
-from foldlight_passes.shapes.movement import permutation
+from foldlight_passes.shapes.arguments import axis_in, permutation
+from foldlight_passes.shapes.fact import Shape
 
 # A kernel may compute these in another way for the last few elements of a row.
 _APPROXIMATED = (schemas.UNARY | {"Pow", "Softmax"}) - schemas.EXACT_CHOICES - {"Not", "BitwiseNot"}

@@ -15,10 +15,9 @@ from foldlight_passes.rewrite.rounding import changes_rounding
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, replace, rule
 from foldlight_passes.rules.helpers.evaluability import dropout_is_off
 from foldlight_passes.shapes import slicing
-from foldlight_passes.shapes.arithmetic import broadcast_shapes
+from foldlight_passes.shapes.arguments import axis_in, padding, permutation
 from foldlight_passes.shapes.dims import LONGEST
-from foldlight_passes.shapes.fact import axis_in
-from foldlight_passes.shapes.movement import padding, permutation
+from foldlight_passes.shapes.fact import broadcast_shapes
 
 
 def bypass(node: Node, value: Value, why: str, *also: Node) -> Outcome:

@@ -16,9 +16,9 @@ from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.shapes import dims
+from foldlight_passes.shapes.arguments import int_list, padding
 from foldlight_passes.shapes.dims import Dim
-from foldlight_passes.shapes.fact import Shape, int_list
-from foldlight_passes.shapes.movement import padding
+from foldlight_passes.shapes.fact import Shape
 
 _REARRANGING = CARRIERS | {"Expand", "Tile", "Transpose"}
 

@@ -29,7 +29,7 @@ from foldlight_passes.runs.uses import (
     uses_of,
 )
 from foldlight_passes.shapes import dims
-from foldlight_passes.shapes.standard import of_type
+from foldlight_passes.shapes.type_protos import of_type
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import format_bytes
 

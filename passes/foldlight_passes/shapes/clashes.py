@@ -1,4 +1,7 @@
-"""Inputs whose shapes do not fit together, where the shape of the result does not show it."""
+"""Finds inputs whose shapes do not fit together, where inferring the result does not show it.
+
+A MatMul of [2, 3] by [4, 5] would have the shape [2, 5], for example, but it cannot run.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +10,18 @@ from collections.abc import Callable
 
 from foldlight_passes.model.graph import Node
 from foldlight_passes.shapes import slicing
+from foldlight_passes.shapes.arguments import axis_in, takes_batches
 from foldlight_passes.shapes.dims import Dim
-from foldlight_passes.shapes.fact import Inputs, all_ints, axis_in
-from foldlight_passes.shapes.layers import takes_batches
+from foldlight_passes.shapes.errors import InvalidInputs
+from foldlight_passes.shapes.fact import Inputs, all_ints
 from foldlight_passes.support.wording import plural
+
+
+def require_no_clash(node: Node, inputs: Inputs) -> None:
+    """Raise InvalidInputs if the shapes of the inputs make the node fail in every run."""
+    check = _CHECKS.get(node.kind)
+    if check and node.schema:
+        check(node, inputs)
 
 
 def _differ(first: Dim, second: Dim) -> bool:
@@ -19,61 +30,70 @@ def _differ(first: Dim, second: Dim) -> bool:
     return isinstance(gap, int) and gap != 0
 
 
-def _product(node: Node, inputs: Inputs) -> str:
-    a, b = inputs[0].shape, inputs[1].shape
+def _check_product(node: Node, inputs: Inputs) -> None:
+    a = inputs[0].shape
+    b = inputs[1].shape
     if a is None or b is None:
-        return ""
+        return
     if not a or not b:
-        return "it cannot multiply a scalar as a matrix"
-    if node.op == "Gemm" and not takes_batches(node) and (len(a), len(b)) != (2, 2):
-        return f"it needs two matrices, and gets {inputs[0]} and {inputs[1]}"
+        raise InvalidInputs("it cannot multiply a scalar as a matrix")
+    if node.op == "Gemm" and not takes_batches(node) and (len(a) != 2 or len(b) != 2):
+        raise InvalidInputs(f"it needs two matrices, but gets {inputs[0]} and {inputs[1]}")
     columns = a[-2] if node.attr("transA") and len(a) > 1 else a[-1]
     rows = b[-1] if node.attr("transB") or len(b) == 1 else b[-2]
     if _differ(columns, rows):
-        return f"it multiplies {inputs[0]} by {inputs[1]}, but {columns} and {rows} must be equal"
-    return ""
+        raise InvalidInputs(
+            f"it multiplies {inputs[0]} by {inputs[1]}, but {columns} and {rows} must be equal"
+        )
 
 
-def _convolution(node: Node, inputs: Inputs) -> str:
-    data, weights = inputs[0].shape, inputs[1].shape
+def _check_convolution(node: Node, inputs: Inputs) -> None:
+    data = inputs[0].shape
+    weights = inputs[1].shape
     if data is None or weights is None:
-        return ""
+        return
     if len(data) != len(weights) or len(data) < 3:
-        return f"its data {inputs[0]} and its weights {inputs[1]} need one rank, of 3 or more"
+        raise InvalidInputs(
+            f"its data {inputs[0]} and its weights {inputs[1]} must have the same rank, "
+            "which must be 3 or more"
+        )
     expected = weights[0] if node.op == "ConvTranspose" else weights[1] * node.attr("group")
     if _differ(data[1], expected):
-        return f"its data has {data[1]} channels, and its weights are for {expected}"
-    return ""
+        raise InvalidInputs(f"its data has {data[1]} channels, but its weights are for {expected}")
 
 
-def _channel_parameters(node: Node, inputs: Inputs) -> str:
+def _check_channel_parameters(node: Node, inputs: Inputs) -> None:
     data = inputs[0].shape
     if data is None or len(data) < 2 or node.attr("spatial", 1) != 1:
-        return ""
+        return
+    channels = data[1]
     for parameter in inputs[1:]:
-        if parameter.shape and _differ(data[1], parameter.shape[0]):
-            return f"its data has {data[1]} channels, and one of its parameters is {parameter}"
-    return ""
+        if parameter.shape and _differ(channels, parameter.shape[0]):
+            raise InvalidInputs(
+                f"its data has {channels} channels, but one of its parameters is {parameter}"
+            )
 
 
-def _concat(node: Node, inputs: Inputs) -> str:
+def _check_concat(node: Node, inputs: Inputs) -> None:
     # onnxruntime lets an empty input have any shape.
-    parts = [fact for fact in inputs if fact.shape is not None and 0 not in fact.shape]
+    parts = [
+        (fact, fact.shape) for fact in inputs if fact.shape is not None and 0 not in fact.shape
+    ]
     if not parts:
-        return ""
-    first = parts[0].shape or ()
-    axis = axis_in(node.attr("axis"), len(first))
-    for part in parts[1:]:
-        pairs = enumerate(zip(first, part.shape or (), strict=False))
-        if any(_differ(*lengths) for index, lengths in pairs if index != axis):
-            return f"{parts[0]} and {part} may differ only on axis {axis}"
-    return ""
+        return
+    first, first_shape = parts[0]
+    joined_axis = axis_in(node.attr("axis"), len(first_shape))
+    for part, shape in parts[1:]:
+        for axis, (expected, length) in enumerate(zip(first_shape, shape, strict=False)):
+            if axis != joined_axis and _differ(expected, length):
+                raise InvalidInputs(f"{first} and {part} may differ only on axis {joined_axis}")
 
 
-def _reshape(node: Node, inputs: Inputs) -> str:
-    source, target = inputs[0].static_shape, inputs.at(1).ints
+def _check_reshape(node: Node, inputs: Inputs) -> None:
+    source = inputs[0].static_shape
+    target = inputs.at(1).ints
     if source is None or target is None:
-        return ""
+        return
     lengths = list(target)
     for axis, length in enumerate(target[: len(source)]):
         if length == 0 and not node.attr("allowzero"):
@@ -81,41 +101,40 @@ def _reshape(node: Node, inputs: Inputs) -> str:
     count = math.prod(source)
     fixed = math.prod(length for length in lengths if length != -1)
     if count == fixed:
-        return ""
+        return
     if -1 in lengths and (fixed == 0 or count % fixed == 0):
-        return ""
-    return f"{plural(count, 'element')} do not fill the shape {list(target)}"
+        return
+    raise InvalidInputs(f"it cannot reshape {plural(count, 'element')} to {list(target)}")
 
 
-def _split(node: Node, inputs: Inputs) -> str:
-    shape, sizes = inputs[0].shape, slicing.split_sizes(node, inputs)
+def _check_split(node: Node, inputs: Inputs) -> None:
+    shape = inputs[0].shape
+    sizes = slicing.split_sizes(node, inputs)
     if shape is None or sizes is None or not all_ints(sizes):
-        return ""
+        return
     length = shape[axis_in(node.attr("axis", 0), len(shape))]
     if _differ(length, sum(sizes)):
-        return f"it cuts a length of {length} into {list(sizes)}"
-    return ""
+        raise InvalidInputs(f"it cannot split a length of {length} into {list(sizes)}")
 
 
-def _transpose(node: Node, inputs: Inputs) -> str:
-    perm, rank = node.attr("perm"), inputs[0].rank
+def _check_transpose(node: Node, inputs: Inputs) -> None:
+    perm = node.attr("perm")
+    rank = inputs[0].rank
     if perm is not None and rank is not None and sorted(perm) != list(range(rank)):
-        return f"{list(perm)} is not an order of the {rank} axes of its input"
-    return ""
+        raise InvalidInputs(f"{list(perm)} is not a permutation of the {rank} axes of its input")
 
 
-# Each gives words for the clash, or an empty text.
-CLASHES: dict[str, Callable[[Node, Inputs], str]] = {
-    "MatMul": _product,
-    "MatMulInteger": _product,
-    "Gemm": _product,
-    "Conv": _convolution,
-    "ConvInteger": _convolution,
-    "ConvTranspose": _convolution,
-    "BatchNormalization": _channel_parameters,
-    "InstanceNormalization": _channel_parameters,
-    "Concat": _concat,
-    "Reshape": _reshape,
-    "Split": _split,
-    "Transpose": _transpose,
+_CHECKS: dict[str, Callable[[Node, Inputs], None]] = {
+    "MatMul": _check_product,
+    "MatMulInteger": _check_product,
+    "Gemm": _check_product,
+    "Conv": _check_convolution,
+    "ConvInteger": _check_convolution,
+    "ConvTranspose": _check_convolution,
+    "BatchNormalization": _check_channel_parameters,
+    "InstanceNormalization": _check_channel_parameters,
+    "Concat": _check_concat,
+    "Reshape": _check_reshape,
+    "Split": _check_split,
+    "Transpose": _check_transpose,
 }

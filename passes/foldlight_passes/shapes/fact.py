@@ -1,15 +1,14 @@
-"""What is known about one value, and the table of functions that infer it."""
+"""What is known about one value: its type, its shape and its elements."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
-from onnx import TypeProto
+from onnx import TensorShapeProto, TypeProto
 
-from foldlight_passes.model.graph import Node
 from foldlight_passes.model.tensor import (
     BOOL,
     DOUBLE,
@@ -21,20 +20,25 @@ from foldlight_passes.model.tensor import (
     byte_size,
     dtype_name,
 )
-from foldlight_passes.shapes.dims import Dim
+from foldlight_passes.shapes import dims
+from foldlight_passes.shapes.dims import Atom, Dim
 
-MAX_ELEMENTS = 64
+# Models compute their shapes in small tensors of these types, so a fact follows their elements.
 TRACKED = frozenset({INT64, INT32, BOOL})
+MAX_ELEMENTS = 64
+_MAX_FLOATS = 8  # enough for the scales of a Resize
 
 Shape = tuple[Dim, ...]
 
 
 class Fact(NamedTuple):
-    dtype: int = 0  # 0 is unknown
+    """What holds of a value in every run that succeeds. None stands for what is not known."""
+
+    dtype: int = 0  # onnx's number for the element type; 0 is unknown
     shape: Shape | None = None
     elements: tuple[Dim, ...] | None = None  # of a small integer or boolean tensor, flattened
     floats: tuple[float, ...] | None = None  # of a small floating-point constant
-    container: bytes | None = None  # the TypeProto of a sequence, map or optional
+    container: bytes | None = None  # the serialized TypeProto of a sequence, map or optional
 
     @property
     def rank(self) -> int | None:
@@ -42,20 +46,27 @@ class Fact(NamedTuple):
 
     @property
     def static_shape(self) -> tuple[int, ...] | None:
-        return self.shape if self.shape is not None and all_ints(self.shape) else None
+        """The shape, if every length is a number."""
+        if self.shape is not None and all_ints(self.shape):
+            return self.shape
+        return None
 
     @property
     def ints(self) -> tuple[int, ...] | None:
         """The elements, if every one is a number."""
-        return self.elements if self.elements is not None and all_ints(self.elements) else None
+        if self.elements is not None and all_ints(self.elements):
+            return self.elements
+        return None
 
     @property
     def nbytes(self) -> int | None:
         shape = self.static_shape
-        return byte_size(self.dtype, math.prod(shape)) if shape is not None and self.dtype else None
+        if shape is None or not self.dtype:
+            return None
+        return byte_size(self.dtype, math.prod(shape))
 
     def grid(self) -> Array | None:
-        """The elements in their shape."""
+        """Return the elements as an array of objects, so that numpy can move them around."""
         shape = self.static_shape
         if self.elements is None or shape is None:
             return None
@@ -68,86 +79,93 @@ class Fact(NamedTuple):
             return describe_type(TypeProto.FromString(self.container))
         if self.shape is None:
             return dtype_name(self.dtype) if self.dtype else ""
-        return f"{dtype_name(self.dtype)}[{', '.join(map(str, self.shape))}]"
+        lengths = ", ".join(map(str, self.shape))
+        return f"{dtype_name(self.dtype)}[{lengths}]"
 
 
 UNKNOWN = Fact()
 
 
-class Draft(NamedTuple):
-    """A fact whose unknown parts are None. The analysis gives each an atom of its own."""
+class Inputs(tuple[Fact, ...]):
+    """The facts of a node's inputs. That of an omitted input is UNKNOWN."""
 
-    dtype: int = 0
-    shape: Sequence[Dim | None] | None = None
-    elements: Sequence[Dim | None] | Array | None = None
-    container: bytes | None = None
+    def at(self, index: int) -> Fact:
+        """Return the fact of an optional input, which may lie past the end."""
+        return self[index] if index < len(self) else UNKNOWN
+
+    def shared_dtype(self) -> int:
+        """Return the element type of inputs that must all have the same. One may tell it."""
+        return max(fact.dtype for fact in self)  # unknown is 0
 
 
-def all_ints(dims: tuple[Any, ...]) -> TypeGuard[tuple[int, ...]]:
-    return all(type(dim) is int for dim in dims)
+def all_ints(items: tuple[Any, ...]) -> TypeGuard[tuple[int, ...]]:
+    return all(type(item) is int for item in items)
+
+
+def is_small(shape: Shape) -> TypeGuard[tuple[int, ...]]:
+    """Whether a tensor of this shape has few enough elements for a fact to follow them."""
+    return all_ints(shape) and min(shape, default=0) >= 0 and math.prod(shape) <= MAX_ELEMENTS
 
 
 def of_tensor(tensor: Tensor) -> Fact:
+    """Return the fact of a constant. The data of a large one is not read."""
     if tensor.size <= MAX_ELEMENTS and tensor.readable:
         if tensor.dtype in TRACKED:
-            return Fact(
-                tensor.dtype, tensor.shape, tuple(map(int, tensor.array().ravel().tolist()))
-            )
-        if tensor.dtype in (FLOAT, DOUBLE) and tensor.size <= 8:
-            return Fact(tensor.dtype, tensor.shape, floats=tuple(tensor.array().ravel().tolist()))
+            elements = tuple(map(int, tensor.array().ravel().tolist()))
+            return Fact(tensor.dtype, tensor.shape, elements)
+        if tensor.dtype in (FLOAT, DOUBLE) and tensor.size <= _MAX_FLOATS:
+            floats = tuple(tensor.array().ravel().tolist())
+            return Fact(tensor.dtype, tensor.shape, floats=floats)
     return Fact(tensor.dtype, tensor.shape)
 
 
+def leaves_of(fact: Fact) -> set[Atom]:
+    """Return the symbols and unknowns that its shape and its elements are computed from."""
+    found: set[Atom] = set()
+    for dim in (*(fact.shape or ()), *(fact.elements or ())):
+        found |= dims.leaves(dim)
+    return found
+
+
+def broadcast_shapes(shapes: Iterable[Shape | None]) -> Shape | None:
+    """Return the shape that these broadcast to, by numpy's rules, or None if one is unknown."""
+    result: Shape = ()
+    for shape in shapes:
+        if shape is None:
+            return None
+        if shape != result:
+            rank = max(len(shape), len(result))
+            result = tuple(map(dims.broadcast, _with_rank(result, rank), _with_rank(shape, rank)))
+    return result
+
+
+def _with_rank(shape: Shape, rank: int) -> Shape:
+    return (1,) * (rank - len(shape)) + shape
+
+
 def describe_type(proto: TypeProto) -> str:
+    """Write a type for people to read, such as `sequence<float32[n, 3]>`."""
     kind = proto.WhichOneof("value")
     if kind in ("tensor_type", "sparse_tensor_type"):
         tensor = getattr(proto, kind)
-        dims = (
-            d.dim_param or (d.dim_value if d.HasField("dim_value") else -1)
-            for d in tensor.shape.dim
-        )
-        shape = ", ".join("?" if isinstance(d, int) and d < 0 else str(d) for d in dims)
-        return dtype_name(tensor.elem_type) + (f"[{shape}]" if tensor.HasField("shape") else "")
+        element = dtype_name(tensor.elem_type)
+        if not tensor.HasField("shape"):
+            return element
+        lengths = ", ".join(map(_describe_length, tensor.shape.dim))
+        return f"{element}[{lengths}]"
     if kind == "map_type":
-        key, value = proto.map_type.key_type, proto.map_type.value_type
-        return f"map<{dtype_name(key)}, {describe_type(value)}>"
-    if kind in ("sequence_type", "optional_type"):
-        return f"{kind.removesuffix('_type')}<{describe_type(getattr(proto, kind).elem_type)}>"
+        key = dtype_name(proto.map_type.key_type)
+        return f"map<{key}, {describe_type(proto.map_type.value_type)}>"
+    if kind == "sequence_type":
+        return f"sequence<{describe_type(proto.sequence_type.elem_type)}>"
+    if kind == "optional_type":
+        return f"optional<{describe_type(proto.optional_type.elem_type)}>"
     return ""
 
 
-class Inputs(tuple[Fact, ...]):
-    """The facts of a node's inputs; one that is omitted is UNKNOWN."""
-
-    def at(self, index: int) -> Fact:
-        return self[index] if index < len(self) else UNKNOWN
-
-
-Result = Fact | Draft
-Inference = Callable[[Node, Inputs], Result | list[Result] | None]
-INFERENCES: dict[str, Inference] = {}
-
-
-def infers(*kinds: str | Iterable[str]) -> Callable[[Inference], Inference]:
-    """Register an inference. It returns None to leave the node to onnx's own."""
-
-    def register(function: Inference) -> Inference:
-        for entry in kinds:
-            INFERENCES.update(dict.fromkeys([entry] if isinstance(entry, str) else entry, function))
-        return function
-
-    return register
-
-
-def axis_in(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise ValueError(f"axis {axis} is outside a rank of {rank}")
-    return axis % rank
-
-
-def int_list(node: Node, inputs: Inputs, name: str, index: int) -> tuple[int, ...] | None:
-    """A list that older opsets give as an attribute and newer as an input. Empty if absent."""
-    if node.input(index) is not None:
-        return inputs[index].ints
-    listed: tuple[int, ...] = node.attr(name, ())
-    return listed
+def _describe_length(dim: TensorShapeProto.Dimension) -> str:
+    if dim.dim_param:
+        return str(dim.dim_param)
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return str(dim.dim_value)
+    return "?"

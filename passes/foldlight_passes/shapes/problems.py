@@ -1,4 +1,4 @@
-"""The nodes whose inputs do not suit them, as problems to show."""
+"""The nodes that have invalid inputs, as problems to show."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def shape_problems(analysis: Analysis) -> list[Problem]:
         if not node.alive or node.graph.function or _is_ruled_out(node, analysis):
             continue
         error = shorten(plain_error(analysis.errors[node]), 200).rstrip(".")
-        message = f"The inputs of {node} do not suit it: {error}."
+        message = f"{node} has invalid inputs: {error}."
         if node.graph.owner:
             message += f" The model fails whenever this part of {node.graph.owner} runs."
         problems.append(Problem(message, node, fatal=False))

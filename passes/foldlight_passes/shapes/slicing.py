@@ -1,17 +1,20 @@
-"""Reading Slice and Split nodes, for the analysis and the rules alike."""
+"""Reads Slice and Split nodes, for the analysis and the rules alike."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from foldlight_passes.model.graph import Node
 from foldlight_passes.shapes import dims
+from foldlight_passes.shapes.arguments import axis_in, int_list
 from foldlight_passes.shapes.dims import LONGEST, Dim, bounds
-from foldlight_passes.shapes.fact import Inputs, axis_in, int_list
+from foldlight_passes.shapes.errors import InvalidInputs
+from foldlight_passes.shapes.fact import Inputs
 
 
 class Cut(NamedTuple):
-    """What a Slice asks of one axis, as written."""
+    """What a Slice asks of one axis, as it is written. None stands for what is not known."""
 
     start: Dim | None
     stop: Dim | None
@@ -19,7 +22,7 @@ class Cut(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The positions start, start + step, ... of one axis."""
+    """The `length` positions start, start + step, ... of one axis."""
 
     start: Dim
     length: Dim
@@ -27,67 +30,98 @@ class Span(NamedTuple):
 
 
 def cuts(node: Node, inputs: Inputs) -> dict[int, Cut] | None:
-    """By axis; None if it is not known which axes the Slice cuts."""
+    """Return the cut of each axis that a Slice names, or None if those axes are not known."""
     rank = inputs[0].rank
+    starts: Sequence[Dim | None] | None
+    stops: Sequence[Dim | None] | None
     if node.opset < 10:
-        starts, stops, steps = node.attr("starts"), node.attr("ends"), None
+        starts = node.attr("starts")
+        stops = node.attr("ends")
     else:
-        starts, stops, steps = inputs[1].elements, inputs[2].elements, inputs.at(4).elements
+        starts = inputs[1].elements
+        stops = inputs[2].elements
     axes = int_list(node, inputs, "axes", 3)
-    if rank is None or axes is None or (not axes and starts is None):
+    if rank is None or axes is None:
         return None
-    axes = axes or tuple(range(len(starts)))
+    if not axes:
+        if starts is None:
+            return None
+        axes = tuple(range(len(starts)))
     unknown = [None] * len(axes)
-    strides = (steps or unknown) if node.input(4) else [1] * len(axes)
-    rows = zip(axes, starts or unknown, stops or unknown, strides, strict=True)
-    return {axis_in(axis, rank): Cut(*cut) for axis, *cut in rows}
+    starts = starts or unknown
+    stops = stops or unknown
+    steps: Sequence[Dim | None] = [1] * len(axes)
+    if node.input(4):
+        steps = inputs[4].elements or unknown
+    if not len(axes) == len(starts) == len(stops) == len(steps):
+        raise InvalidInputs("its starts, ends, axes and steps must be lists of the same length")
+    return {
+        axis_in(axis, rank): Cut(start, stop, step)
+        for axis, start, stop, step in zip(axes, starts, stops, steps, strict=True)
+    }
 
 
 def span(cut: Cut, length: Dim) -> Span | None:
-    """The positions that a cut takes from an axis of this length."""
+    """Return the positions that a cut takes from an axis of this length, if they are known."""
     start, stop, step = cut
     if start is None or stop is None or not isinstance(step, int) or step == 0:
         return None
     if step > 0:
-        first, end = _position(start, length, 0, length), _position(stop, length, 0, length)
-    elif bounds(stop)[1] >= LONGEST and isinstance(stop, int):
-        return None  # onnxruntime reads a huge end as "back to the start"; the standard does not
-    else:
-        first, end = (
-            _position(start, length, 0, length - 1),
-            _position(stop, length, -1, length - 1),
-        )
+        return _forward_span(start, stop, step, length)
+    return _backward_span(start, stop, step, length)
+
+
+def _forward_span(start: Dim, stop: Dim, step: int, length: Dim) -> Span | None:
+    first = _position(start, length, low=0, high=length)
+    end = _position(stop, length, low=0, high=length)
     if first is None or end is None:
         return None
-    count = dims.ceil_divide(end - first if step > 0 else first - end, abs(step))
-    ordered = step > 0 and dims.at_most(first, end)
-    return Span(first, count if ordered else dims.maximum(count, 0), step)
+    count = dims.ceil_divide(end - first, step)
+    if not dims.at_most(first, end):
+        count = dims.maximum(count, 0)
+    return Span(first, count, step)
+
+
+def _backward_span(start: Dim, stop: Dim, step: int, length: Dim) -> Span | None:
+    if isinstance(stop, int) and stop >= LONGEST:
+        return None  # onnxruntime reads a huge end as "back to the start"; the standard does not
+    first = _position(start, length, low=0, high=length - 1)
+    end = _position(stop, length, low=-1, high=length - 1)
+    if first is None or end is None:
+        return None
+    count = dims.ceil_divide(first - end, -step)
+    return Span(first, dims.maximum(count, 0), step)
 
 
 def _position(index: Dim, length: Dim, low: Dim, high: Dim) -> Dim | None:
+    """Count a negative index from the end, then clamp it to [low, high], as Slice does."""
     least, most = bounds(index)
     if least >= LONGEST or index == length:
         return high
     if most <= -LONGEST:
         return dims.minimum(low, high)
-    if least < 0 <= most:
-        return None
-    if most < 0:
-        index = dims.maximum(index + length, low)
-        return index if high == length else dims.minimum(index, high)
-    return dims.minimum(index, high)
+    if least >= 0:
+        return dims.minimum(index, high)
+    if most >= 0:
+        return None  # it counts from the front in some runs, and from the end in others
+    from_front = dims.maximum(index + length, low)
+    return from_front if high == length else dims.minimum(from_front, high)
 
 
 def split_sizes(node: Node, inputs: Inputs) -> tuple[Dim, ...] | None:
+    """Return the length of each part of a Split, or None if they are not known."""
     if node.input(1) is not None:
         return inputs[1].elements
     if sizes := node.attr("split"):
         return tuple(sizes)
-    shape, parts = inputs[0].shape, len(node.outputs)
+    shape = inputs[0].shape
     if shape is None:
         return None
     length = shape[axis_in(node.attr("axis", 0), len(shape))]
+    parts = len(node.outputs)
     if node.opset < 18:
         return (dims.floor_divide(length, parts),) * parts
+    # From opset 18 on the parts need not come out even. The last one is then shorter.
     each = dims.ceil_divide(length, parts)
-    return (*[each] * (parts - 1), length - each * (parts - 1))
+    last = length - each * (parts - 1)
+    return (each,) * (parts - 1) + (last,)

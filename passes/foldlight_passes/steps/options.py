@@ -22,7 +22,7 @@ from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.transaction import Transaction, transaction
 from foldlight_passes.shapes.open_dims import open_dims
-from foldlight_passes.shapes.standard import of_type
+from foldlight_passes.shapes.type_protos import of_type
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import (
     format_bytes,

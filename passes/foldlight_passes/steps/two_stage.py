@@ -16,7 +16,7 @@ from foldlight_passes.rewrite.extract import boundary, extract
 from foldlight_passes.rewrite.transaction import Transaction, transaction
 from foldlight_passes.rules.helpers.evaluability import barrier, unpredictable
 from foldlight_passes.shapes.fact import Fact
-from foldlight_passes.shapes.standard import to_type
+from foldlight_passes.shapes.type_protos import to_type
 from foldlight_passes.steps.stepper import Editor
 from foldlight_passes.steps.verify import require_valid_result
 from foldlight_passes.support.errors import FoldlightError

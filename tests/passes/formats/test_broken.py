@@ -8,9 +8,10 @@ import onnx
 import pytest
 from hypothesis import given
 
-from foldlight_passes import FoldlightError, Workspace, reading
+from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.data.view import View
 from foldlight_passes.lessons.playing import Player
+from foldlight_passes.support import files
 from foldlight_resources import bundled
 from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.cards import Display
@@ -57,8 +58,8 @@ def test_a_file_is_named_for_what_it_is(tmp_path, data, words):
         ("y", "cycle", "a", False),
         ("a", "cycle", "a", False),
         ("nowhere", "nothing produces", "a", False),
-        ("whole", "do not suit", "b", True),
-        ("short", "do not suit", "b", True),
+        ("whole", "invalid inputs", "b", True),
+        ("short", "invalid inputs", "b", True),
     ],
 )
 def test_a_faulty_graph_still_draws_and_leads_to_the_node(
@@ -116,7 +117,7 @@ def test_a_newer_opset_is_drawn_and_left_alone(open_model):
 def test_typed_files_have_limits(tmp_path, monkeypatch):
     with pytest.raises(FoldlightError, match="nested more than"):
         Workspace.from_text("g (" + "seq(" * 100_000)
-    monkeypatch.setattr(reading, "MAX_TEXT_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_TEXT_BYTES", 10)
     (path := tmp_path / "model.onnxtxt").write_text(" " * 11)
     with pytest.raises(FoldlightError, match="the limit"):
         Workspace(path)

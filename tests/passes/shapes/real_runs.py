@@ -128,7 +128,7 @@ def _descriptions(arrays, changed):
             for axis, length in enumerate(array.shape):
                 is_open = mode == "changed are open" and (name, axis) in changed
                 if is_open or mode == "all are open":
-                    shape.append(dims.atom("symbol", f"{name}_{axis}"))
+                    shape.append(dims.symbol(f"{name}_{axis}"))
                     lengths[dims.as_atom(shape[-1])] = length
                 else:
                     shape.append(length)

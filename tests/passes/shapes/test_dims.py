@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 
 from foldlight_passes.shapes import dims
-from foldlight_passes.shapes.dims import atom, floor_divide
+from foldlight_passes.shapes.dims import AtomKind, atom, floor_divide
 from tests.seeds import seeds
 
-N = atom("symbol", "n")
-M = atom("symbol", "m")
-E = atom("element", "e", (-3, 4))  # unlike a length, it may be negative
+N = dims.symbol("n")
+M = dims.symbol("m")
+E = atom(AtomKind.ELEMENT, "e", (-3, 4))  # unlike a length, it may be negative
 RUNS = [
     {"n": n, "m": m, "e": e}
     for n, m, e in product([0, 1, 2, 7, dims.LONGEST], [0, 1, 3, dims.LONGEST], [-3, 0, 4])
@@ -28,10 +28,10 @@ OPERATIONS = [  # each with what Python does
 ]
 DIVISIONS = [(floor_divide, operator.floordiv), (dims.ceil_divide, lambda a, b: -(-a // b))]
 ATOMS = {
-    "min": min,
-    "max": max,
-    "floordiv": operator.floordiv,
-    "broadcast": lambda *lengths: next((length for length in lengths if length != 1), 1),
+    AtomKind.MIN: min,
+    AtomKind.MAX: max,
+    AtomKind.FLOORDIV: operator.floordiv,
+    AtomKind.BROADCAST: lambda *lengths: next((length for length in lengths if length != 1), 1),
 }
 
 
@@ -45,7 +45,7 @@ def value(dim, run):
 
 
 def atom_value(base, run):
-    if base.kind in ("symbol", "element"):
+    if base.kind in (AtomKind.SYMBOL, AtomKind.ELEMENT):
         return run[base.key]
     return ATOMS[base.kind](*(value(operand, run) for operand in base.key))
 

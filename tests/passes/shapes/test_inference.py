@@ -8,8 +8,8 @@ import onnx
 import pytest
 
 from foldlight_passes.formats.load import load
-from foldlight_passes.shapes import analysis, standard
-from foldlight_passes.shapes.fact import INFERENCES
+from foldlight_passes.shapes import analysis, inferrer, standard
+from foldlight_passes.shapes.operators import INFERENCES
 from tests.models import model, ops, run, weights
 from tests.passes.node_cases import as_array, is_tensor, node_cases
 from tests.passes.shapes.real_runs import compare, in_each_version, sample, samples_from_onnx
@@ -108,7 +108,7 @@ def test_claims_agree_with_the_results_that_onnx_expects():
 
 @pytest.mark.parametrize("kind", ["Einsum", "Attention"])
 def test_the_comparison_catches_the_faults_of_onnx(shared_worker, monkeypatch, kind):
-    monkeypatch.setattr(analysis, "INFERENCES", {})
+    monkeypatch.setattr(inferrer, "INFERENCES", {})
     monkeypatch.setattr(standard, "TESTED", {kind})
     assert judge(kind, shared_worker)[0]
 
@@ -167,11 +167,17 @@ def test_the_scores_of_attention_count_the_past(open_model):
         ("y = MatMul(a, b)", ("[2,3]", "[2,3]"), "but 3 and 2 must be equal"),
         ("y = Gemm<transB=1>(a, b)", ("[2,3]", "[3,2]"), "but 3 and 2 must be equal"),
         ("y = Add(a, b)", ("[2,3]", "[4]"), "3 and 4 do not broadcast"),
-        ("y = Conv(a, b)", ("[n,3,8,8]", "[4,2,1,1]"), "3 channels, and its weights are for 2"),
+        ("y = Conv(a, b)", ("[n,3,8,8]", "[4,2,1,1]"), "3 channels, but its weights are for 2"),
         ("y = Concat<axis=0>(a, b)", ("[n,3]", "[2,4]"), "may differ only on axis 0"),
-        ("y = Reshape(a, [4, -1])", ("[2,3]", "[1]"), "6 elements do not fill the shape [4, -1]"),
-        ("y, z = Split(a, [1, 2])", ("[4]", "[1]"), "cuts a length of 4 into [1, 2]"),
-        ("y = Transpose<perm=[1,0]>(a)", ("[2,3,4]", "[1]"), "not an order of the 3 axes"),
+        ("y = Reshape(a, [4, -1])", ("[2,3]", "[1]"), "cannot reshape 6 elements to [4, -1]"),
+        ("y, z = Split(a, [1, 2])", ("[4]", "[1]"), "cannot split a length of 4 into [1, 2]"),
+        ("y = Transpose<perm=[1,0]>(a)", ("[2,3,4]", "[1]"), "not a permutation of the 3 axes"),
+        ("y = Concat<axis=0>(a, b)", ("[2,3]", "[2]"), "must have one rank, but have 2 and 1"),
+        ("y = Tile(a, [2])", ("[2,3]", "[1]"), "one repeat count for each axis"),
+        ("y = Pad(a, [1, 1])", ("[2,3]", "[1]"), "two pads for each axis, 4 in all, not 2"),
+        ("y = Slice(a, [0, 0], [1])", ("[2,3]", "[1]"), "lists of the same length"),
+        ("y = Squeeze(a, [1])", ("[2,3]", "[1]"), "axis 1, whose length is 3"),
+        ("y = Conv(a, b)", ("[n,3,8,8]", "[4,3]"), "do not fit this operator"),
         ("y = InstanceNormalization(a, b, b)", ("[1,3,4]", "[2]"), "3 channels"),
         ("c = Concat<axis=1>(a, a)  y = MatMul(c, b)", ("[n,3]", "[3,3]"), "6 and 3 must be equal"),
     ],

@@ -24,7 +24,8 @@ from foldlight_passes.rules.helpers.evaluability import (
     overflows_half,
     unpredictable,
 )
-from foldlight_passes.shapes.fact import INFERENCES, UNKNOWN, Fact, Inputs, of_tensor
+from foldlight_passes.shapes.fact import UNKNOWN, Fact, Inputs, of_tensor
+from foldlight_passes.shapes.operators import INFERENCES
 from foldlight_passes.support.wording import format_bytes, listing, shorten
 
 MAX_FOLD_BYTES = 2**31 - 2**26  # of any one value, stored or not

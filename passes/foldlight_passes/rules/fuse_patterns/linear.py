@@ -16,8 +16,8 @@ from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.rules.fuse_patterns.activations import clip_range
 from foldlight_passes.rules.fuse_patterns.weights import UNFIT_FACTOR, factor, times
 from foldlight_passes.rules.merge_transposes import perm_of
+from foldlight_passes.shapes.arguments import padding
 from foldlight_passes.shapes.fact import all_ints
-from foldlight_passes.shapes.movement import padding
 
 x, a, b = Any("x"), Any("a"), Any("b")
 

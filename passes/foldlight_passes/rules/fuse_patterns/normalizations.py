@@ -13,7 +13,7 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.fusion import fuses
 from foldlight_passes.rewrite.patterns.language import Any, Const, Match, P, Pattern, Scalar, one_of
 from foldlight_passes.rewrite.rule import Refusal
-from foldlight_passes.shapes.fact import int_list
+from foldlight_passes.shapes.arguments import int_list
 
 x, scale, bias = Any("x"), Any("scale"), Any("bias")
 

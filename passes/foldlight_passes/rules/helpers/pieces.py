@@ -11,8 +11,8 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rules.merge_transposes import perm_of, transposed
 from foldlight_passes.rules.simplify_shapes.reshapes import constant_cut
 from foldlight_passes.shapes import dims, slicing
+from foldlight_passes.shapes.arguments import axis_in
 from foldlight_passes.shapes.dims import Dim
-from foldlight_passes.shapes.fact import axis_in
 from foldlight_passes.shapes.slicing import Span
 
 _MAX_STEPS = 16

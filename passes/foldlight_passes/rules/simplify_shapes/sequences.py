@@ -9,7 +9,7 @@ from foldlight_passes.rewrite import build
 from foldlight_passes.rewrite.build import constant, op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Outcome, Refusal, producer, replace, rule
-from foldlight_passes.shapes.fact import axis_in
+from foldlight_passes.shapes.arguments import axis_in
 
 _MAX_ITEMS = 1024
 

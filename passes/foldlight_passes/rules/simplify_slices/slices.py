@@ -24,7 +24,8 @@ from foldlight_passes.rewrite.rule import (
 from foldlight_passes.rules.helpers.counting import gain
 from foldlight_passes.rules.helpers.pieces import trace
 from foldlight_passes.shapes import slicing
-from foldlight_passes.shapes.fact import all_ints, axis_in
+from foldlight_passes.shapes.arguments import axis_in
+from foldlight_passes.shapes.fact import all_ints
 from foldlight_passes.support.wording import listing, plural
 
 
