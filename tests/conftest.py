@@ -3,8 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from foldlight_passes.ort.packed import HOST
-from foldlight_passes.support.process import Worker
+from foldlight_passes.ort.api import ort_worker
 from foldlight_passes.workspace import Workspace
 from tests.seeds import EXAMPLES, SEARCH
 
@@ -33,7 +32,7 @@ def private_home(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_worker():
-    worker = Worker(*HOST)
+    worker = ort_worker()
     yield worker
     worker.close()
 
@@ -45,8 +44,8 @@ def open_model(shared_worker):
 
     def open_(source):
         workspace = Workspace.from_text(source) if isinstance(source, str) else Workspace(source)
-        workspace.worker = workspace.driver.evaluator.worker = shared_worker
-        opened.append(workspace.runs)
+        workspace.stepper.driver.evaluator.worker = shared_worker
+        opened.append(workspace.runner)
         return workspace
 
     yield open_

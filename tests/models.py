@@ -7,6 +7,8 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
+from foldlight_passes.compare.diffing import diff
+from foldlight_passes.data.results import InputSpec, RunOptions
 from foldlight_passes.formats.load import load
 from foldlight_passes.formats.model_file import parse_text
 
@@ -134,4 +136,9 @@ def saved(workspace):
 
 
 def ops(workspace):
-    return [node.op for node in workspace.model.graph.walk()]
+    return [node.op for node in workspace.stepper.model.graph.walk()]
+
+
+def difference_of(left, right, inputs=InputSpec()):
+    """What `foldlight diff` finds between two workspaces."""
+    return diff(left.runner, right.runner, inputs, RunOptions())

@@ -20,9 +20,20 @@ __all__ = [
 ]  # fmt: skip
 
 # Loaded on first use: the window and the child processes import this package, but not onnx.
-_HOMES = dict.fromkeys(__all__, "rewrite.rule") | {"Workspace": "workspace"}
-_HOMES |= dict.fromkeys(["constant", "op"], "rewrite.build")
-_HOMES |= dict.fromkeys(["InputSpec", "RunOptions"], "data.results")
+_HOMES = {
+    "Cause": "data.causes",
+    "InputSpec": "data.results",
+    "NO_MATCH": "rewrite.rule",
+    "Refusal": "rewrite.rule",
+    "RunOptions": "data.results",
+    "Workspace": "workspace",
+    "constant": "rewrite.build",
+    "only_for": "rewrite.rule",
+    "op": "rewrite.build",
+    "producer": "rewrite.rule",
+    "replace": "rewrite.rule",
+    "rule": "rewrite.rule",
+}
 
 
 def __getattr__(name: str) -> Any:

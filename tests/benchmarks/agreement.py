@@ -11,9 +11,9 @@ def main(path_of):
     heading("Model", "Nodes", "Foldable", "Wrong verdicts", "No cause", "Remedies tried", "Failed")
     for path in sorted(path_of("any").parent.glob("*.onnx")):
         with Workspace(path) as workspace:
-            outlook = workspace.outlook
-            nodes, foldable = outlook.nodes, set(filter(outlook.is_foldable, outlook.nodes))
-            roots = {node: outlook.roots(node) for node in nodes if node not in foldable}
+            forecast = workspace.explainer.forecast
+            nodes, foldable = forecast.nodes, set(filter(forecast.is_foldable, forecast.nodes))
+            roots = {node: forecast.roots(node) for node in nodes if node not in foldable}
             causeless = sum(
                 any(root.code == "switched-off" for root in found) for found in roots.values()
             )
@@ -30,14 +30,16 @@ def main(path_of):
             workspace.optimize(["fold-constants"])
             gone = {node for node in nodes if not node.alive}
             workspace.optimize(["fold-constants", "inline-ifs"])
-            gone |= {node for node in nodes if node.kind == "If"} - survivors(workspace.model)
+            gone |= {node for node in nodes if node.kind == "If"} - survivors(
+                workspace.stepper.model
+            )
             left = workspace.node_count
             for node, remedy in offers:
                 workspace.jump(0)
-                workspace.apply_settings(remedy.settings)
+                workspace.stepper.set_options(remedy.steps)
                 workspace.optimize(["fold-constants", "inline-ifs"])
                 failed += (
-                    node in survivors(workspace.model)
+                    node in survivors(workspace.stepper.model)
                     or left - workspace.node_count != remedy.folds
                 )
             line(

@@ -18,9 +18,11 @@ def main(path_of):
     )
     for name in ("piper", "llama_deep"):
         with Workspace(path_of(name)) as workspace:
-            nodes = list(workspace.view_update().nodes)  # the window has done this by then
-            workspace.runs.devices()
-            table = milliseconds(workspace.blockers)
+            nodes = list(
+                workspace.presenter.view_update().nodes
+            )  # the window has done this by then
+            workspace.runner.devices()
+            table = milliseconds(workspace.explainer.blockers)
             times = sorted(
                 milliseconds(workspace.explain, node, False) for node in nodes[:: len(nodes) // 500]
             )

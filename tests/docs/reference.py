@@ -1,11 +1,14 @@
-"""Writes docs/passes.md from the docstrings of the passes and rules."""
+"""Writes docs/passes.md from the rules' docstrings, and the options in docs/command-line.md."""
 
 import re
 from pathlib import Path
 
+from foldlight_passes.data.options import OPTIONS
 from foldlight_passes.rules import PASSES
 
 PAGE = Path(__file__).parents[2] / "docs" / "passes.md"
+COMMAND_LINE = PAGE.with_name("command-line.md")
+_OPTIONS_MARK = "<!-- `make docs` writes this table from data/options.py. -->\n"
 _OPENING = """<!-- Written by `make docs` from the rules' docstrings. -->
 # Passes
 
@@ -37,5 +40,18 @@ def page():
     return "\n".join(parts)
 
 
+def with_options(text):
+    """The page about the command line, with its table of options made anew."""
+    rows = ["| Option | Effect |", "| --- | --- |"]
+    for option in OPTIONS:
+        if option.is_flag:
+            usage = f"--{option.name} {option.value_form}".strip().replace("|", "\\|")
+            rows.append(f"| `{usage}` | {option.help} |")
+    before, _, rest = text.partition(_OPTIONS_MARK)
+    _, _, after = rest.partition("\n\n")
+    return before + _OPTIONS_MARK + "\n".join(rows) + "\n\n" + after
+
+
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+    COMMAND_LINE.write_text(with_options(COMMAND_LINE.read_text("utf-8")), encoding="utf-8")

@@ -72,3 +72,9 @@ def test_links_lead_somewhere():
             if anchor:
                 text = (page.parent / target).read_text("utf-8").lower()
                 assert f"#-{anchor}\n" in text.replace(" ", "-"), (page.name, anchor)
+
+
+def test_the_table_of_options_is_current():
+    text = reference.COMMAND_LINE.read_text("utf-8")
+    assert "| `--pin DIM=N` |" in text
+    assert reference.with_options(text) == text, "Run `make docs`."

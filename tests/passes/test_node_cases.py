@@ -43,7 +43,7 @@ def attempt(proto, inputs):
 def optimized(open_model, proto):
     workspace = open_model(proto)
     workspace.optimize()
-    assert not workspace.driver.faults
+    assert not workspace.stepper.driver.faults
     return workspace
 
 
@@ -104,7 +104,7 @@ def test_with_constant_inputs(open_model, shard):
     wrong, folded, cases = [], 0, node_cases()[shard::_SHARDS]
     for case in cases:
         workspace = optimized(open_model, with_constant_inputs(case))
-        for index, value in enumerate(workspace.model.graph.outputs):
+        for index, value in enumerate(workspace.stepper.model.graph.outputs):
             expected = case.data_sets[0][1][index]
             while value.producer and value.producer.op == "Identity":
                 value = value.producer.operand()
@@ -115,7 +115,7 @@ def test_with_constant_inputs(open_model, shard):
             ):
                 wrong.append(case.name)
         folded += not workspace.node_count
-        for node in workspace.model.graph.nodes:
+        for node in workspace.stepper.model.graph.nodes:
             causes = workspace.explain(node.id, remedies_too=False).causes
             assert causes, case.name
             assert Cause.SWITCHED_OFF not in {cause.code for cause in causes}, case.name

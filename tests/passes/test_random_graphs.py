@@ -53,12 +53,14 @@ def test_every_rewrite_keeps_the_model_valid_and_equivalent(open_model, rng):
             way, bool
         )(name)
         {"undo": workspace.undo, "redo": workspace.redo, "all": workspace.optimize}.get(way, bool)()
-        assert states.setdefault(workspace.history.state, saved(workspace)) == saved(workspace)
-        view = view.updated(workspace.view_update())
-        whole = View().updated(workspace.view_at(workspace.position))
+        assert states.setdefault(workspace.stepper.history.state, saved(workspace)) == saved(
+            workspace
+        )
+        view = view.updated(workspace.presenter.view_update())
+        whole = View().updated(workspace.presenter.view_at(workspace.position))
         assert (view.nodes, view.graphs) == (whole.nodes, whole.graphs)
     workspace.optimize()
-    assert not workspace.driver.faults
+    assert not workspace.stepper.driver.faults
     for position in range(workspace.position, -1, -1):
         workspace.jump(position)
         result = workspace.to_proto()
@@ -87,13 +89,13 @@ def test_exact_rewrites_keep_every_bit_and_can_be_saved(open_model, tmp_path, rn
 def test_each_claimed_shape_agrees_with_real_runs(open_model, rng):
     proto = random_model(rng)
     workspace = open_model(proto)
-    graph = workspace.model.graph
+    graph = workspace.stepper.model.graph
     values = [value for node in graph.ordered() for value in node.results]
     for inputs, results in good_runs(with_every_value_an_output(proto)):
         lengths = {}
         arrays = [*(inputs[value.name] for value in graph.inputs), *results]
         for value, array in zip((*graph.inputs, *values), arrays, strict=True):
-            fact = workspace.facts[value]
+            fact = workspace.stepper.facts[value]
             claims = [] if fact.shape is None else list(zip(fact.shape, array.shape, strict=True))
             claims += (
                 zip(fact.elements, array.ravel().tolist(), strict=True) if fact.elements else ()
@@ -116,12 +118,12 @@ def worked_out(claim, lengths):
 def test_explanations_agree_with_the_passes(open_model, rng):
     workspace = open_model(random_model(rng))
     workspace.optimize(rng.sample(workspace.passes, 2))
-    nodes, start = list(workspace.model.nodes()), workspace.position
+    nodes, start = list(workspace.stepper.model.nodes()), workspace.position
     answers = {node: workspace.explain(node.id, remedies_too=False) for node in nodes}
     workspace.optimize(["fold-constants"])
     gone = {node for node in nodes if not node.alive}
     workspace.optimize(["fold-constants", "inline-ifs"])
-    gone |= {node for node in nodes if node.kind == "If"} - survivors(workspace.model)
+    gone |= {node for node in nodes if node.kind == "If"} - survivors(workspace.stepper.model)
     assert {node for node in nodes if answers[node].verdict == "foldable"} == gone
     for node in set(nodes) - gone:
         assert answers[node].causes
@@ -129,7 +131,7 @@ def test_explanations_agree_with_the_passes(open_model, rng):
     workspace.jump(start)
     for node in rng.sample(nodes, min(len(nodes), 3)):
         for remedy in workspace.explain(node.id).remedies:
-            workspace.apply_settings(remedy.settings)
+            workspace.stepper.set_options(remedy.steps)
             assert workspace.explain(node.id, remedies_too=False).verdict == "foldable"
             workspace.jump(start)
 
@@ -144,5 +146,5 @@ def test_a_saved_history_replays_to_the_same_bytes(open_model, tmp_path, rng):
     again = open_model(path)
     assert again.replay(history) == []
     for each in (again, workspace):
-        each.view_update()  # finds all problems
-    assert (saved(again), again.status()) == (saved(workspace), workspace.status())
+        each.presenter.view_update()  # finds all problems
+    assert (saved(again), again.status()) == (saved(workspace), workspace.presenter.status())

@@ -48,7 +48,7 @@ def test_each_further_part_takes_no_more_work_to_explain(open_model, form):
     def calls(width):
         workspace = open_model(wide(form, width))
         with cProfile.Profile() as profile:
-            workspace.blockers()
+            workspace.explainer.blockers()
             workspace.explain("y")
         return sum(entry.callcount for entry in profile.getstats())
 

@@ -27,13 +27,17 @@ class Comparing:
             titles = f"After step {start:,}" if start else "The original", f"After step {end:,}"
             self._window.pair.present(titles, summary, lambda: compare_page.of_step(*views))
 
-        self._engine.do("Comparing", "around", start, end, then=present)
+        self._engine.command(
+            "Comparing",
+            lambda api: api.presenter.before_and_after(start=start, end=end),
+            then=present,
+        )
 
     @command("-View", "&Before and After This Step", "Ctrl+B", needs=a_step)
     def before_and_after(self) -> None:
         """The last pass or rewrite in two panes, with a text diff"""
         status, last = self._session.status, self._session.last
-        step = next(step for step in status.steps if step.start < status.position <= step.end)
+        step = next(step for step in status.entries if step.start < status.position <= step.end)
         if step.end == status.position or last is None:
             self._show_between(step.start, step.end, step.summary)
         else:
@@ -43,7 +47,7 @@ class Comparing:
     def since_original(self) -> None:
         status = self._session.status
         self._show_between(
-            0, status.position, f"{status.steps[0].nodes:,} → {status.nodes:,} nodes."
+            0, status.position, f"{status.entries[0].nodes:,} → {status.nodes:,} nodes."
         )
 
     def _compare(self, path: Path | None, title: str) -> None:
@@ -57,12 +61,13 @@ class Comparing:
                 titles, str(diff), lambda: compare_page.of_models(view, other, diff)
             )
 
-        self._engine.do(
+        self._engine.command(
             "Comparing",
-            "compare_with",
-            path,
-            session.inputs,
-            session.run_options._replace(repeats=0, profile=False),
+            lambda api: api.compare_with(
+                path=path,
+                inputs=session.inputs,
+                options=session.run_options._replace(repeats=0, profile=False),
+            ),
             then=present,
         )
 

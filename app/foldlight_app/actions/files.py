@@ -84,15 +84,18 @@ class Files:
                 self._window,
                 self._session,
                 label=f"Opening {path.name}",
-                request="open",
-                arguments=(path,),
+                request=lambda api, loss: api.opener.open(path=path, allowed_loss=loss),
                 verb="Open",
                 on_cancel=f"Either way, {path.name} keeps all its steps unless you save over it.",
                 then=opened,
             ).start(allowed_loss)
         elif job := dialogs.conversion(self._window, path, self._window.preferences.python):
             self._window.preferences.python, path = job.python, job.target
-            self._engine.do(f"Converting {job.source.name}", "convert", job, then=opened)
+            self._engine.command(
+                f"Converting {job.source.name}",
+                lambda api: api.opener.convert(job=job),
+                then=opened,
+            )
 
     def _report(self, done: str, replayed: Replayed) -> None:
         if replayed.lost:
@@ -127,7 +130,9 @@ class Files:
                 self._session.notify(f"Loaded the pass {name}.")
                 self._session.settled.emit()
 
-            self._engine.do("Loading rules", "load_rules", path, then=loaded)
+            self._engine.command(
+                "Loading rules", lambda api: api.opener.load_rules(path=path), then=loaded
+            )
 
     @command(
         "File",
@@ -147,8 +152,7 @@ class Files:
             self._window,
             self._session,
             label="Reloading",
-            request="reload",
-            arguments=(),
+            request=lambda api, loss: api.opener.reload(allowed_loss=loss),
             verb="Reload",
             on_cancel="Cancel keeps the model that is open, with all its steps.",
             then=partial(self._report, "Reloaded"),
@@ -172,7 +176,7 @@ class Files:
 
     def _offer_reload(self) -> None:
         source, before = self._session.source, self._stamp
-        if self._engine.command:  # it may be a save of ours
+        if self._engine.busy_with:  # it may be a save of ours
             self._stirring.start()
         elif source and source.path and stamp(source.path):
             self.watch()
@@ -223,8 +227,7 @@ class Files:
             window,
             self._session,
             label="Restoring",
-            request="restore",
-            arguments=(work.path,),
+            request=lambda api, loss: api.opener.restore(path=work.path, allowed_loss=loss),
             verb="Restore",
             on_cancel="Cancel keeps the work, so that you can restore it later.",
             then=restored,

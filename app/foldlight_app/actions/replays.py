@@ -8,6 +8,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
+from foldlight_app.engine.api import EngineApi
 from foldlight_app.engine.messages import Replayed, StepsDoNotApply
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
@@ -27,8 +28,7 @@ class Replay:
     window: QWidget
     session: Session
     label: str  # shown while it runs
-    request: str
-    arguments: tuple[object, ...]
+    request: Callable[[EngineApi, int], Replayed]  # it gets the allowed loss too
     verb: str  # on the button that goes on
     on_cancel: str  # a sentence: what Cancel keeps
     then: Callable[[Replayed], object]
@@ -37,11 +37,9 @@ class Replay:
     given_up: Callable[[FoldlightError | None], object] | None = None
 
     def start(self, allowed_loss: int = 0) -> None:
-        self.session.engine.do(
+        self.session.engine.command(
             self.label,
-            self.request,
-            *self.arguments,
-            allowed_loss,
+            lambda api: self.request(api, allowed_loss),
             then=self.then,
             failed=self._failed,
             repeatable=True,

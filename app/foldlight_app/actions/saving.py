@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from foldlight_app.actions import walkthrough
 from foldlight_app.actions.registry import Keys, a_node, a_sound_model, always, command
-from foldlight_app.engine.messages import Frame
+from foldlight_app.engine.client import Request
 from foldlight_app.state.background import Report
 from foldlight_app.widgets import dialogs
+from foldlight_passes.data.reports import Frame
 from foldlight_passes.formats import history_file
-from foldlight_passes.formats.history_file import Document
+from foldlight_passes.formats.history_file import SavedHistory
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.files import atomic_write
 from foldlight_passes.support.guard import Output, Protected, same_file
@@ -75,7 +76,7 @@ class Saving:
         else:
             self._session.notify(f"Not saved. {error}", "bad")
 
-    def _write(self, method: str, path: Path, *arguments: object, then: Proceed = bool) -> None:
+    def _write(self, path: Path, request: Request[list[str] | None], then: Proceed = bool) -> None:
         def saved(remarks: list[str] | None) -> None:
             self._window.files.watch()
             self._window.scratchpad.announce()  # the save may have replaced the text's file
@@ -84,7 +85,7 @@ class Saving:
             then()
 
         label = f"Saving {path.name}"
-        self._engine.do(label, method, *(arguments or [path]), then=saved, failed=self._refuse)
+        self._engine.command(label, request, then=saved, failed=self._refuse)
 
     def _export(
         self, path: Path, make: Callable[[Report], bytes], remark: Callable[[], str] = str
@@ -121,7 +122,11 @@ class Saving:
                     return
                 if answer != _REPLACE:
                     continue
-            self._write("save", path, path, self._strip_origins, then=then)
+            self._write(
+                path,
+                lambda api: api.saver.save(path=path, strip_origins=self._strip_origins),
+                then=then,
+            )
             return
 
     @command("File", "Save &History…", "Ctrl+Alt+S")
@@ -138,9 +143,9 @@ class Saving:
                     self._session.notify(f"Saved {path}. {ORIGINAL_CHANGED}", "warning", offer)
                 then()
 
-            self._write("save_history", path, then=saved)
+            self._write(path, lambda api: api.saver.save_history(path=path), then=saved)
 
-    def save_document(self, history: Document, then: Proceed) -> None:
+    def save_document(self, history: SavedHistory, then: Proceed) -> None:
         """Save a history that the engine does not have open."""
         path = self._ask("Save the history", history_file.SUFFIX, _HISTORIES)
         if path is None:
@@ -176,7 +181,8 @@ class Saving:
     def save_selection(self) -> None:
         """Save the selected nodes as a model that can run"""
         if path := self._ask("Save the selection", ".part.onnx", _MODELS):
-            self._write("save_part", path, [node.id for node in self._session.nodes], path)
+            nodes = [node.id for node in self._session.nodes]
+            self._write(path, lambda api: api.runner.save_part(nodes=nodes, path=path))
 
     @command("File", "Save in Two Stages…", needs=a_sound_model)
     def split_folder(self) -> None:
@@ -190,7 +196,12 @@ class Saving:
                 _MODELS,
             )
         ):
-            self._write("split_folder", main, main, folder, None, (), self._strip_origins)
+            self._write(
+                main,
+                lambda api: api.save_in_two_stages(
+                    main=main, folder=folder, strip_origins=self._strip_origins
+                ),
+            )
 
     @command("File", "Leave Origins Out of Saves", checked=lambda self: self._strip_origins)
     def strip_origins(self) -> None:
@@ -228,7 +239,7 @@ class Saving:
 
         self._export(path, draw, lambda: pictures[0].remark(suffix))
 
-    @command("File", "Export &Walkthrough…", needs=lambda session: session.status.steps[1:])
+    @command("File", "Export &Walkthrough…", needs=lambda session: session.status.entries[1:])
     def export_walkthrough(self) -> None:
         """Write the history as one HTML page, with pictures and a sentence for each step"""
         source, layout = self._session.source, Layout(measure(), self._session.placer)
@@ -240,7 +251,9 @@ class Saving:
                     lambda report: walkthrough.page(source.title, frames, layout, report).encode(),
                 )
 
-            self._engine.do("Collecting the steps", "frames", then=write)
+            self._engine.command(
+                "Collecting the steps", lambda api: api.presenter.walkthrough(), then=write
+            )
 
     @command("-File", "&Quit", Keys.Quit, "Ctrl+Q", needs=always)
     def quit(self) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from foldlight_app.actions.registry import Keys, a_node, a_sound_model, a_step, command
 from foldlight_app.state.session import Session
+from foldlight_passes.data.reports import Change
 from foldlight_passes.data.view import Category
 from foldlight_passes.support.wording import plural
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _can_redo(session: Session) -> bool:
-    return bool(session.status.steps) and session.status.position < session.status.steps[-1].end
+    return bool(session.status.entries) and session.status.position < session.status.entries[-1].end
 
 
 class Stepping:
@@ -24,20 +25,20 @@ class Stepping:
     @command("Edit", "&Undo", Keys.Undo, needs=a_step, icon="undo")
     def undo(self) -> None:
         """Take back the last command"""
-        self._engine.do("Undoing", "undo")
+        self._engine.command("Undoing", lambda api: api.stepper.undo())
 
     @command("Edit", "&Redo", Keys.Redo, "Ctrl+Shift+Z", needs=_can_redo, icon="redo")
     def redo(self) -> None:
         """Do again what was undone"""
-        self._engine.do("Redoing", "redo")
+        self._engine.command("Redoing", lambda api: api.stepper.redo())
 
     @command("Edit", "Back One Rewrite", "Ctrl+[", needs=a_step)
     def rewind(self) -> None:
-        self._engine.do("Undoing", "shift", -1)
+        self._engine.command("Undoing", lambda api: api.stepper.move_by(steps=-1))
 
     @command("Edit", "Forward One Rewrite", "Ctrl+]", needs=_can_redo)
     def advance(self) -> None:
-        self._engine.do("Redoing", "shift", 1)
+        self._engine.command("Redoing", lambda api: api.stepper.move_by(steps=1))
 
     @command("Edit", "Back to the Original", needs=a_step)
     def restart(self) -> None:
@@ -62,22 +63,27 @@ class Stepping:
     @command("Passes", "&Step One Rewrite", "F7", needs=a_sound_model, icon="step")
     def step(self) -> None:
         """Apply one rewrite of the selected pass, or of the first that has one"""
-        self._engine.do("Stepping", "step", self._session.chosen_pass, then=self._if_nothing)
+        self._engine.command(
+            "Stepping",
+            lambda api: api.stepper.step(pass_name=self._session.chosen_pass),
+            then=self._if_nothing,
+        )
 
     @command("Passes", "Run One &Pass", "F8", needs=a_sound_model, icon="pass")
     def run_pass(self) -> None:
         """Apply all rewrites of the selected pass, or of the first that has any"""
-        self._engine.do(
-            "Running the pass", "run_next", self._session.chosen_pass, then=self._if_nothing
-        )
+        self._session.run_pass(then=self._if_nothing)
 
     @command("Passes", "Run &All Passes", "F9", needs=a_sound_model, icon="all")
     def optimize(self) -> None:
         """Repeat all passes but fuse-groups until nothing changes"""
 
-        def report(counts: tuple[int, int]) -> None:
-            rewrites, before = counts
+        def report(changes: list[Change]) -> None:
+            rewrites = sum(change.is_rewrite for change in changes)
             if rewrites:
+                start = changes[0].position - 1
+                entries = self._session.status.entries
+                before = next(entry.nodes for entry in entries if entry.end == start)
                 sentence = (
                     f"The passes made {plural(rewrites, 'rewrite')}: {before:,} → "
                     f"{plural(self._session.status.nodes, 'node')}."
@@ -89,7 +95,7 @@ class Stepping:
             self._if_nothing(rewrites)
 
         self._window.docks.passes.choose(None)
-        self._engine.do("Optimizing", "run_all", then=report)
+        self._engine.command("Optimizing", lambda api: api.stepper.optimize(), then=report)
 
     @command("-Passes", "Move the Pass Up", "Alt+Up", needs=lambda session: session.chosen_pass)
     def raise_pass(self) -> None:
@@ -108,7 +114,12 @@ class Stepping:
     def protect(self) -> None:
         """Let no pass change the selected nodes"""
         keys = [node.id for node in self._session.nodes]
-        self._engine.do("Applying", "protect", keys, not self._is_protected())
+        self._engine.command(
+            "Applying",
+            lambda api: api.stepper.set_protected(
+                nodes=keys, is_protected=not self._is_protected()
+            ),
+        )
 
     @command(
         "Passes",
@@ -119,4 +130,7 @@ class Stepping:
         """Put the nodes of a fused group back"""
         for node in self._session.nodes:
             if node.category == Category.GROUP:
-                self._engine.do("Ungrouping", "ungroup", node.id)
+                self._ungroup(node.id)
+
+    def _ungroup(self, node: int) -> None:
+        self._engine.command("Ungrouping", lambda api: api.stepper.ungroup(node=node))

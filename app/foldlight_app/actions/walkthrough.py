@@ -7,8 +7,8 @@ import html
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from foldlight_app.engine.messages import Frame
 from foldlight_app.widgets.markup import escape, paragraphs
+from foldlight_passes.data.reports import Frame
 from foldlight_passes.data.view import Highlight, View
 from foldlight_passes.support.wording import format_bytes, plural
 from foldlight_viewer.layout.arrange import Layout
@@ -85,7 +85,7 @@ def page(title: str, frames: Sequence[Frame], layout: Layout, report: Callable[[
             f'<p>{escape(step.summary)}</p>{note}<div class="pictures">{figures}</div>'
             f'<div class="muted">{paragraphs(doc)}</div></section>'
         )
-    first, last, name = frames[0].step, frames[-1].step, html.escape(title)
+    first, last, name = frames[0].entry, frames[-1].entry, html.escape(title)
     return (
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{name}</title>'
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>\n<h1>'

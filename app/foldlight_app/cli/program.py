@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from foldlight_app.cli.streams import write_error, write_out
-from foldlight_passes.data.options import TARGETS
-from foldlight_passes.data.reports import Setting
+from foldlight_passes.data.options import OPTIONS
 from foldlight_passes.support import log, scratch
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.process import environment
@@ -32,14 +31,11 @@ class _Parser(argparse.ArgumentParser):
         raise FoldlightError(f"{message}. See `{self.prog} --help`.")
 
 
-class _AsSetting(argparse.Action):
+class _AddOptionStep(argparse.Action):
     """Options keep their order, since each is a step."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        namespace.settings = [
-            *namespace.settings,
-            Setting(self.option_strings[0][2:], values or ""),
-        ]
+        namespace.option_steps = [*namespace.option_steps, self.const.set_to(values or "")]
 
 
 def _output_path(text: str) -> Path:
@@ -66,22 +62,17 @@ def _add_options(parser: argparse.ArgumentParser, passes: str) -> None:
     parser.add_argument("--passes", metavar="A,B", help=passes)
     _add_rules(parser)
     group = parser.add_argument_group("options of the passes")
-    for flag, metavar, text in (
-        ("target", "|".join(TARGETS), "which operators the result may use (default: onnx)"),
-        ("pin", "DIM=N", "fix a symbolic dimension; INPUT:AXIS names one that has no symbol"),
-        ("bind", "INPUT=VALUE", "make an input a constant"),
-        ("protect", "NODE", "let no pass change this node"),
-        ("unprotect", "NODE", "take an earlier --protect back"),
-        ("max-growth", "SIZE|none", "what all folds may add (default: 1 MiB or 1%% of the model)"),
-        ("freeze-initializers", None, "treat initializers that are also inputs as constants"),
-        ("fold-quantized", None, "fold DequantizeLinear of weights"),
-        ("trust-stored-shapes", None, "rely on the shapes stored in the file"),
-        ("exact", None, "allow only rewrites that keep every bit of the results"),
-        ("disable", "A,B", "switch off these passes or rules"),
-    ):
-        count = None if metavar else 0
-        group.add_argument(f"--{flag}", action=_AsSetting, nargs=count, metavar=metavar, help=text)
-    parser.set_defaults(settings=[])
+    for option in OPTIONS:
+        if option.is_flag:
+            group.add_argument(
+                f"--{option.name}",
+                action=_AddOptionStep,
+                nargs=None if option.value_form else 0,
+                const=option,
+                metavar=option.value_form or None,
+                help=option.help[0].lower() + option.help[1:].replace("%", "%%"),
+            )
+    parser.set_defaults(option_steps=[])
 
 
 def _add_inputs(parser: argparse.ArgumentParser) -> None:

@@ -10,9 +10,9 @@ import onnx
 
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.formats import history_file
-from foldlight_passes.steps.stepper import PathName
 from foldlight_passes.support.process import environment
 from foldlight_passes.support.scratch import Scratch
+from foldlight_passes.workspace import PathName
 
 
 def _arguments(source: PathName | onnx.ModelProto | Workspace, folder: Path) -> list[str]:
@@ -23,12 +23,14 @@ def _arguments(source: PathName | onnx.ModelProto | Workspace, folder: Path) -> 
             workspace.save(copy)
         return [str(copy)]
     if isinstance(source, Workspace):
-        if source.model.path is None:
-            with source.visiting(0):
-                source.write(copy, source.serialize)
+        if source.stepper.model.path is None:
+            with source.stepper.visiting(0):
+                source.saver.write(copy, source.saver.serialize)
         history = copy.with_suffix(history_file.SUFFIX)
-        history_file.write(source.describe_history(model=source.model.path or copy), history)
-        return [str(history), *(f"--rules={file}" for file in source.rule_files)]
+        history_file.write(
+            source.saver.describe_history(model=source.stepper.model.path or copy), history
+        )
+        return [str(history), *(f"--rules={file}" for file in source.stepper.passes.rule_files)]
     return [str(Path(source).absolute())]
 
 
@@ -39,7 +41,7 @@ def show_in_child(
     if screenshot:
         flags.append(f"--screenshot={Path(screenshot)}")
         if isinstance(source, Workspace):
-            source.protected.check(Path(screenshot))
+            source.saver.protected.check(Path(screenshot))
     with Scratch() as folder:
         result = subprocess.run(
             [sys.executable, "-P", "-m", "foldlight_app", *_arguments(source, folder), *flags],

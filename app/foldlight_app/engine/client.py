@@ -1,77 +1,94 @@
-"""The window's side of the engine. The queue is here, so that a command can pass the questions."""
+"""The window's side of the engine: a queue of requests, of which one runs at a time.
+
+A *command* is what the user asked for: it shows progress and can be cancelled. A *query* is what a
+panel asks by itself. A command cancels the query that is running, and that query is sent again
+afterwards.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from foldlight_app.engine.api import EngineApi
 from foldlight_app.engine.blame import running_rules
 from foldlight_app.engine.link import Link
-from foldlight_app.engine.messages import (
-    CANCEL,
-    Progress,
-    Recorded,
-    Reply,
-    Request,
-    Unexpected,
-    Update,
-)
+from foldlight_app.engine.messages import CANCEL, Progress, Recorded, Reply, Unexpected, Update
+from foldlight_app.engine.topics import Topic
+from foldlight_passes.support.calls import Call, record_call
 from foldlight_passes.support.errors import Cancelled, FoldlightError
+from foldlight_passes.support.process import Exit
 
-Then = Callable[[Any], object]
+T = TypeVar("T")
+Request = Callable[[EngineApi], T]
 Failed = Callable[[FoldlightError], object]
+
+_MOST_EQUAL_COMMANDS = 8  # a key that is held down must not queue more than the engine can do
 
 
 class Urgency(IntEnum):
-    COMMAND = 0  # the user asked, and sees progress
-    QUESTION = 1
-    IDLE = 2
+    """The order in which waiting requests are sent."""
+
+    COMMAND = 0
+    QUERY = 1
+    IDLE_QUERY = 2
 
 
 @dataclass(eq=False)
 class _Job:
-    request: Request
+    """A request that waits or runs, and who is to hear of its outcome."""
+
+    call: Call
     urgency: Urgency
-    label: str  # for a question, its topic: a newer one on the same replaces it
-    then: Then | None
+    then: Callable[[Any], object] | None
     failed: Failed | None
-    repeatable: bool = False  # it does not depend on what was done before it
-    interrupted: bool = False
-    stale: bool = False
-    in_the_way: bool = False  # a question that held up a command until the user cancelled that
+    label: str = ""  # of a command
+    by_user: bool = False
+    repeatable: bool = False
+    lost: Callable[[], object] | None = None
+    topic: Topic | None = None  # of a query
+    subject: Hashable = None
+    interrupted: bool = False  # it was told to stop for a more urgent one
+    dropped: bool = False  # nobody wants its answer any more
+    in_the_way: bool = False  # a query that held up a command until the user cancelled that
+
+    @property
+    def is_command(self) -> bool:
+        return self.urgency == Urgency.COMMAND
 
 
 class Death(NamedTuple):
     """How an engine ended, and what it left undone."""
 
     cause: str
-    request: str  # the name of the one in hand, if any
-    was_command: bool  # that request was a command, not a question
+    request: str  # the name of the one in hand, if any; for the log
+    by_user: bool  # that request was a command of the user's
     rules_file: Path | None  # whose code was running
     forced: bool  # the user had it killed
     unfinished: tuple[_Job, ...]  # the commands that can be repeated
 
 
 class Engine(QObject):
-    """Sends the engine one request at a time, and starts a new process if it dies."""
+    """Sends requests to the engine process, and starts a new one if it dies. A window owns it."""
 
-    updated = Signal(object)
+    updated = Signal(object)  # Update
     progressed = Signal(str)
     busy_changed = Signal()
-    failed = Signal(object)
-    recorded = Signal(object)
-    died = Signal(object)
+    failed = Signal(object)  # a FoldlightError that no caller handles
+    recorded = Signal(object)  # Recorded
+    died = Signal(object)  # Death
     _arrived = Signal(object, object)
 
     def __init__(self, link: Link) -> None:
         super().__init__()
         self._waiting: list[_Job] = []
         self._running: _Job | None = None
+        self._forced = False
         self._arrived.connect(self._receive, Qt.ConnectionType.QueuedConnection)
         self.link: Link | None = None
         self._attach(link)
@@ -79,94 +96,89 @@ class Engine(QObject):
     def _attach(self, link: Link) -> None:
         self.link = link
         self._forced = False
+        # Messages come on another thread. The list keeps Qt from converting a named tuple.
         link.receive = lambda message: self._arrived.emit(link, [message])
 
     def close(self) -> None:
-        link, self.link, self._waiting, self._running = self.link, None, [], None
+        link = self.link
+        self.link = None
+        self._waiting = []
+        self._running = None
         if link:
             link.close()
 
     @property
-    def idle(self) -> bool:
-        return self._running is None and not self._waiting
+    def _jobs(self) -> list[_Job]:
+        return [self._running, *self._waiting] if self._running else self._waiting
 
     @property
-    def command(self) -> str:
-        """The label of the command that the user is waiting for."""
+    def idle(self) -> bool:
+        return not self._jobs
+
+    @property
+    def busy_with(self) -> str:
+        """The label of the command that the user is waiting for; empty if there is none."""
         if self._running and self._running.in_the_way:
             return "Stopping"  # so that it can be forced to, if it never ends
-        jobs = (self._running, *self._waiting)
-        return next((job.label for job in jobs if job and job.urgency == Urgency.COMMAND), "")
+        return next((job.label for job in self._jobs if job.is_command), "")
 
-    def do(
+    # Sending
+
+    def command(
         self,
         label: str,
-        name: str,
-        *arguments: Any,
-        then: Then | None = None,
+        request: Request[T],
+        *,
+        then: Callable[[T], object] | None = None,
         failed: Failed | None = None,
+        lost: Callable[[], object] | None = None,
         repeatable: bool = False,
+        by_user: bool = True,
     ) -> None:
-        """`repeatable` says that `repeat` may send it to the next engine, if this one dies."""
-        request = Request(name, arguments)
-        job = _Job(request, Urgency.COMMAND, label, then, failed or self.failed.emit, repeatable)
-        # A key that is held down must not queue more than the engine can do.
-        if sum(other.request == job.request for other in self._waiting) < 8:
-            self._enqueue(job)
+        """Queue a command. The status bar shows `label` until it ends.
 
-    def repeat(self, death: Death) -> None:
-        for job in death.unfinished:
-            self._enqueue(job)
+        `repeatable` says that it does not depend on the commands before it, so that `repeat` may
+        send it to the next engine if this one dies. `lost` is called at such a death.
+        """
+        call = record_call(request)
+        if sum(job.call == call for job in self._waiting) >= _MOST_EQUAL_COMMANDS:
+            return
+        job = _Job(
+            call,
+            Urgency.COMMAND,
+            then,
+            failed or self.failed.emit,
+            label=label,
+            by_user=by_user,
+            repeatable=repeatable,
+            lost=lost,
+        )
+        self._enqueue(job)
 
-    def ask(
+    def query(
         self,
-        topic: str,
-        name: str,
-        *arguments: Any,
-        then: Then,
+        topic: Topic,
+        request: Request[T],
+        *,
+        then: Callable[[T], object],
         failed: Failed | None = None,
+        subject: Hashable = None,
         idle: bool = False,
     ) -> None:
-        """Replaces the question on this very topic, if one is still open."""
-        self._drop_questions(lambda other: other == topic)
+        """Queue a query, in place of any open one with the same topic and `subject`.
+
+        An `idle` one gives way to other queries too. Without `failed`, a refusal is ignored.
+        """
+        self._drop(lambda job: job.topic is topic and job.subject == subject)
+        urgency = Urgency.IDLE_QUERY if idle else Urgency.QUERY
         self._enqueue(
-            _Job(
-                Request(name, arguments),
-                Urgency.IDLE if idle else Urgency.QUESTION,
-                topic,
-                then,
-                failed,
-            )
+            _Job(record_call(request), urgency, then, failed, topic=topic, subject=subject)
         )
 
-    def forget(self, topic: str) -> None:
-        """Drop the questions on this topic and those under it: "model" covers "model why"."""
-        self._drop_questions(lambda other: other == topic or other.startswith(f"{topic} "))
-
-    def _drop_questions(self, is_dropped: Callable[[str], bool]) -> None:
-        for job in (self._running, *self._waiting):
-            if job and job.urgency != Urgency.COMMAND and is_dropped(job.label):
-                job.stale = True
-        self._waiting = [job for job in self._waiting if not job.stale]
-
-    def cancel(self) -> None:
-        """Cancel the commands. Questions are still answered, since panels wait for them."""
-        dropped = [job for job in self._waiting if job.urgency == Urgency.COMMAND]
-        self._waiting = [job for job in self._waiting if job not in dropped]
-        running = self._running
-        if self.link and running and running.urgency == Urgency.COMMAND:
-            self.link.process.send(CANCEL)
-        elif running and dropped:
-            running.in_the_way = True
-        for job in dropped:
-            self._finish(job, Reply(error=Cancelled()))
-        self.busy_changed.emit()
-
-    def kill(self) -> None:
-        """For work that does not heed `cancel`."""
-        if self.link:
-            self._forced = True
-            self.link.process.stop()
+    def repeat(self, death: Death) -> None:
+        """Send the commands that a dead engine left undone to its successor."""
+        for job in death.unfinished:
+            self._enqueue(job)
 
     def _enqueue(self, job: _Job) -> None:
         self._waiting.append(job)
@@ -174,26 +186,62 @@ class Engine(QObject):
         if self.link and running and job.urgency < running.urgency and not running.interrupted:
             running.interrupted = True
             self.link.process.send(CANCEL)
-        self._next()
+        self._send_next()
 
-    def _next(self) -> None:
+    def _send_next(self) -> None:
         if self.link and self._running is None and self._waiting:
             self._running = min(self._waiting, key=lambda job: job.urgency)
             self._waiting.remove(self._running)
-            self.link.process.send(self._running.request)
+            self.link.process.send(self._running.call)
         self.busy_changed.emit()
 
+    # Stopping
+
+    def forget(self, *topics: Topic) -> None:
+        """Drop the open queries on these topics, whatever their subjects."""
+        self._drop(lambda job: job.topic in topics)
+
+    def _drop(self, is_unwanted: Callable[[_Job], bool]) -> None:
+        for job in self._jobs:
+            if is_unwanted(job):
+                job.dropped = True
+        self._waiting = [job for job in self._waiting if not job.dropped]
+
+    def cancel(self) -> None:
+        """Cancel the commands. Queries are still answered, since panels wait for them."""
+        commands = [job for job in self._waiting if job.is_command]
+        self._waiting = [job for job in self._waiting if not job.is_command]
+        running = self._running
+        if self.link and running and running.is_command:
+            self.link.process.send(CANCEL)
+        elif running and commands:
+            running.in_the_way = True
+        for job in commands:
+            self._finish(job, Reply(error=Cancelled()))
+        self.busy_changed.emit()
+
+    def kill(self) -> None:
+        """End the process, for work that does not heed `cancel`. A new one takes its place."""
+        if self.link:
+            self._forced = True
+            self.link.process.stop()
+
+    # Receiving
+
     def _receive(self, link: Link, wrapped: list[Any]) -> None:
-        message, job = wrapped[0], self._running
         if link is not self.link:
-            return
+            return  # the last words of an engine that has been replaced
+        (message,) = wrapped
+        job = self._running
         if isinstance(message, Update):
             self.updated.emit(message)
         elif isinstance(message, Progress):
-            if job and job.urgency == Urgency.COMMAND:
+            if job and job.is_command:
                 self.progressed.emit(message.text)
         elif isinstance(message, Recorded):
             self.recorded.emit(message)
+        elif isinstance(message, Exit):
+            self._replace(link, message)
         elif isinstance(message, Reply) and job:
             self._running = None
             if message.error:
@@ -201,28 +249,30 @@ class Engine(QObject):
             try:
                 self._finish(job, message)
             finally:
-                self._next()
-        else:
-            self._replace(link, str(message))
+                self._send_next()
 
-    def _replace(self, dead: Link, cause: str) -> None:
-        jobs = (self._running, *self._waiting)
+    def _replace(self, dead: Link, ending: Exit) -> None:
+        running = self._running
         death = Death(
-            cause="Force Stop" if self._forced else cause,
-            request=self._running.request.name if self._running else "",
-            was_command=bool(self._running and self._running.urgency == Urgency.COMMAND),
+            cause="Force Stop" if self._forced else str(ending),
+            request=running.call.name if running else "",
+            by_user=running is not None and running.by_user,
             rules_file=running_rules(dead.scratch),
             forced=self._forced,
-            unfinished=tuple(job for job in jobs if job and job.repeatable),
+            unfinished=tuple(job for job in self._jobs if job.repeatable),
         )
+        undone = self._jobs
         self._waiting = []
         self._running = None
         self._attach(dead.successor())
+        for job in undone:
+            if job.lost:
+                job.lost()
         self.died.emit(death)
         self.busy_changed.emit()
 
     def _finish(self, job: _Job, reply: Reply) -> None:
-        if job.stale:
+        if job.dropped:
             return
         if reply.error is None:
             if job.then:

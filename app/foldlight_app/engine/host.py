@@ -13,24 +13,26 @@ from pathlib import Path
 from typing import Any
 
 from foldlight_app.engine.blame import RuleNote
-from foldlight_app.engine.messages import CANCEL, Reply, Request, Unexpected
+from foldlight_app.engine.messages import CANCEL, Reply, Unexpected
+from foldlight_passes.support.calls import Call
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.process import connect
 
 
 def main() -> None:
     gc.set_threshold(200_000, 20, 100)  # a graph is many small objects that all stay
-    requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
-    stop, working = threading.Event(), threading.Lock()
+    requests: queue.SimpleQueue[Call] = queue.SimpleQueue()
+    stop = threading.Event()
+    working = threading.Lock()
     scratch: list[Path] = []
 
     def receive(message: Any) -> None:
-        if isinstance(message, Request):
+        if isinstance(message, Call):
             stop.clear()
             requests.put(message)
         elif message == CANCEL:
             stop.set()
-        else:
+        else:  # the first message: the folder for temporary files
             scratch.append(message)
             tempfile.tempdir = str(message)
 

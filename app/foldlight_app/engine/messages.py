@@ -1,4 +1,4 @@
-"""What the window and the engine send each other."""
+"""What the engine sends the window. The window sends calls of `api.EngineApi`, and CANCEL."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foldlight_passes.data.reports import Change, Status, StepInfo
+from foldlight_passes.data.reports import Change, Status
 from foldlight_passes.data.view import Highlight, ViewUpdate
-from foldlight_passes.formats.history_file import Document
+from foldlight_passes.formats.history_file import SavedHistory
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.guard import Protected
 from foldlight_passes.support.stamps import Holders
@@ -18,17 +18,16 @@ CANCEL = "cancel"
 ANY_LOSS = sys.maxsize  # as the number of steps that a replay may leave out
 
 
-class Request(NamedTuple):
-    name: str  # of a method of the Service, or else of the Workspace
-    arguments: tuple[Any, ...]
-
-
 class Reply(NamedTuple):
+    """The answer to a request: its result, or the error that it raised."""
+
     value: Any = None
     error: FoldlightError | None = None
 
 
 class Progress(NamedTuple):
+    """How far the request in hand has come."""
+
     text: str
 
 
@@ -64,8 +63,8 @@ class Checkpoint(NamedTuple):
     pickled: bytes  # the history; unpacking a long one after every step would stall the window
 
     @property
-    def history(self) -> Document:
-        history: Document = pickle.loads(self.pickled)
+    def history(self) -> SavedHistory:
+        history: SavedHistory = pickle.loads(self.pickled)
         return history
 
 
@@ -111,18 +110,13 @@ class StepsDoNotApply(FoldlightError):
         return self.replayed.loss
 
 
-class Frame(NamedTuple):
-    """One step of a walkthrough."""
-
-    step: StepInfo
-    view: ViewUpdate
-    before: Highlight
-    after: Highlight
-    doc: str
-
-
 class Unexpected(FoldlightError):
-    """A fault of ours. The second argument is the traceback."""
+    """A fault of ours, which the window offers to report."""
+
+    def __init__(self, error: str, traceback: str) -> None:
+        super().__init__(error, traceback)
+        self.error = error
+        self.traceback = traceback
 
     def __str__(self) -> str:
-        return f"Foldlight met an unexpected error: {self.args[0]}"
+        return f"Foldlight met an unexpected error: {self.error}"

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import DATA, Panel, column, item, label, table
 from foldlight_passes.data.reports import Blocker
@@ -39,9 +40,9 @@ class BlockersPanel(Panel):
     def refresh(self) -> None:
         self._hint.setText("Tracing every node…")
         self.tree.clear()
-        self.engine.ask(
-            "model blockers",
-            "blockers",
+        self.engine.query(
+            Topic.BLOCKERS,
+            lambda api: api.explainer.blockers(),
             then=self._fill,
             failed=lambda error: self._hint.setText(clip(str(error), 200)),
         )
@@ -77,9 +78,11 @@ class BlockersPanel(Panel):
 
     def _colour(self) -> None:
         if self.by_verdict.isChecked():
-            self.engine.ask(
-                "model verdicts", "verdicts", then=partial(self.session.show, self.by_verdict)
+            self.engine.query(
+                Topic.FOLDABILITY,
+                lambda api: api.explainer.foldability(),
+                then=partial(self.session.show, self.by_verdict),
             )
         else:
-            self.engine.forget("model verdicts")
+            self.engine.forget(Topic.FOLDABILITY)
             self.session.withdraw(self.by_verdict)

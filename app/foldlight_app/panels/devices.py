@@ -7,6 +7,7 @@ from PySide6.QtWidgets import (
     QComboBox,
 )
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.markup import tooltip
 from foldlight_passes.data.devices import Device
@@ -26,7 +27,9 @@ class DevicePicker(QComboBox):
 
     def _ask(self) -> None:
         if not self.devices:
-            self._session.engine.ask("devices", "devices", then=self._fill, idle=True)
+            self._session.engine.query(
+                Topic.DEVICES, lambda api: api.devices(), then=self._fill, idle=True
+            )
 
     def _fill(self, devices: list[Device]) -> None:
         self.devices, wanted = devices, self._session.run_options.device.lower()

@@ -10,10 +10,11 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
 from foldlight_app.widgets.common import DATA, Panel, column, item, table
-from foldlight_passes.data.reports import Change, StepInfo
+from foldlight_passes.data.reports import Change, EntryInfo
 from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING
 from foldlight_passes.support.wording import format_bytes
 from foldlight_viewer.paint.theme import theme
@@ -44,7 +45,7 @@ class HistoryPanel(Panel):
         self.tree.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.setLayout(column(self.tree))
-        self._steps: tuple[StepInfo, ...] = ()
+        self._steps: tuple[EntryInfo, ...] = ()
         self._position = 0
         self._badged: dict[int, str] = {}
         self.tree.itemClicked.connect(self._go)
@@ -70,11 +71,13 @@ class HistoryPanel(Panel):
 
     def _fill(self) -> None:
         status, tree = self.session.status, self.tree
-        pairs = enumerate(zip(self._steps, status.steps, strict=False))
-        kept = next((i for i, (a, b) in pairs if a != b), min(len(self._steps), len(status.steps)))
+        pairs = enumerate(zip(self._steps, status.entries, strict=False))
+        kept = next(
+            (i for i, (a, b) in pairs if a != b), min(len(self._steps), len(status.entries))
+        )
         while tree.topLevelItemCount() > kept:
             tree.takeTopLevelItem(tree.topLevelItemCount() - 1)
-        for step in status.steps[kept:]:
+        for step in status.entries[kept:]:
             count = f" ×{step.end - step.start:,}" if step.end - step.start > 1 else ""
             text = f"{'✎ ' * bool(step.note)}{step.title}{count}"
             tree.addTopLevelItem(self._row(text, *step[1:5], f"{step.summary}\n\n{step.note}"))
@@ -94,11 +97,11 @@ class HistoryPanel(Panel):
                 )
             )
         low, high = sorted((self._position, status.position))
-        self._steps, self._position = status.steps, status.position
+        self._steps, self._position = status.entries, status.position
         self._mark(
             *(
-                (min(low, status.steps[kept].start), 1 << 30)
-                if kept < len(status.steps)
+                (min(low, status.entries[kept].start), 1 << 30)
+                if kept < len(status.entries)
                 else (low, high)
             )
         )
@@ -183,19 +186,26 @@ class HistoryPanel(Panel):
                 )
             self._mark(start, end)
 
-        self.engine.ask(f"changes {start} {end}", "changes", start, end, then=fill)
+        self.engine.query(
+            Topic.HISTORY_STEPS,
+            lambda api: api.stepper.changes(start=start, end=end),
+            then=fill,
+            subject=(start, end),
+        )
 
     def _go(self, entry: QTreeWidgetItem) -> None:
         end = _span(entry)[1]
         if end >= 0:
             self.session.jump(end)
-        elif not self.engine.command:  # a double click must not switch back
-            self.engine.do("Switching", "switch_branch", -1 - end)
+        elif not self.engine.busy_with:  # a double click must not switch back
+            self.engine.command("Switching", lambda api: api.stepper.switch_branch(index=-1 - end))
 
     def annotate(self, position: int) -> None:
         step = next(step for step in self._steps if step.start < position <= step.end)
         if (text := dialogs.note(self, step.note)) is not None:
-            self.engine.do("Noting", "annotate", position, text)
+            self.engine.command(
+                "Noting", lambda api: api.saver.annotate(position=position, note=text)
+            )
 
     def _pop_up(self, at: QPoint) -> None:
         entry = self.tree.itemAt(at)

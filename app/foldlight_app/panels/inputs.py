@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
 from foldlight_app.widgets.common import DATA, Panel, button, column, item, row, table
@@ -80,7 +81,7 @@ class InputsForm(Panel):
         self._file.setText(clip(path.name, 20).replace("&", "&&") if path else "From a File")
 
     def refresh(self) -> None:
-        self.engine.ask("model inputs", "input_form", then=self._fill)
+        self.engine.query(Topic.RUN_INPUTS, lambda api: api.runner.input_form(), then=self._fill)
 
     def _fill(self, form: InputForm) -> None:
         if form == self._form:

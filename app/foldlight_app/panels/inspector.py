@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import Page, Panel, column, rows_html
 from foldlight_app.widgets.markup import escape, link, paragraphs
@@ -24,12 +25,11 @@ class InspectorPanel(Panel):
         session.opened.connect(lambda: self.page.hint("Working out the shapes…"))
 
     def refresh(self) -> None:
-        self.engine.forget("model inspector")
+        self.engine.forget(Topic.INSPECTOR, Topic.INSPECTOR_RULES)
         key = next(reversed(self.session.selection), 0)
-        self.engine.ask(
-            "model inspector",
-            "details",
-            key,
+        self.engine.query(
+            Topic.INSPECTOR,
+            lambda api: api.presenter.details(key=key),
             then=self._show,
             failed=lambda error: self.page.hint(str(error)),
         )
@@ -65,9 +65,8 @@ class InspectorPanel(Panel):
         )
         self._details = details
         if is_node and editable and answers is None:
-            self.engine.ask(
-                "model inspector rules",
-                "rule_answers",
-                details.id,
+            self.engine.query(
+                Topic.INSPECTOR_RULES,
+                lambda api: api.presenter.rule_answers(node=details.id),
                 then=partial(self._show, details),
             )

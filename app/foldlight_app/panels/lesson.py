@@ -60,7 +60,9 @@ class LessonPanel(QWidget):
         self.shown, self._wanted = None, 0
         self.setVisible(source.lesson)
         if not self.isHidden():
-            self._session.engine.do("Opening the lesson", "turn_to", 0, then=self._show)
+            self._session.engine.command(
+                "Opening the lesson", lambda api: api.opener.turn_to(page=0), then=self._show
+            )
 
     def turn(self, way: int) -> None:
         if self.shown and 0 <= self._wanted + way < self.shown.pages:
@@ -69,7 +71,11 @@ class LessonPanel(QWidget):
     def _turn_to(self, number: int) -> None:
         self._wanted = number
         afresh = self._scratchpad.modified  # the user has let the text go
-        self._session.engine.do("Turning the page", "turn_to", number, afresh, then=self._show)
+        self._session.engine.command(
+            "Turning the page",
+            lambda api: api.opener.turn_to(page=number, afresh=afresh),
+            then=self._show,
+        )
 
     def _show(self, page: LessonPage) -> None:
         self.shown, session = page, self._session

@@ -2,116 +2,131 @@
 
 from __future__ import annotations
 
-from PySide6.QtWidgets import (
-    QCheckBox,
-    QComboBox,
-    QFormLayout,
-    QFrame,
-    QLineEdit,
-    QScrollArea,
-)
+import math
+from functools import partial
 
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QFrame, QLineEdit, QScrollArea
+
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import Panel, button, column, holder, label, row
-from foldlight_passes.data.options import TARGETS
-from foldlight_passes.data.reports import Setting
+from foldlight_passes.data.options import (
+    BIND,
+    FREEZE_INITIALIZERS,
+    MAX_GROWTH,
+    OPTIONS,
+    PIN,
+    TARGET,
+    TARGETS,
+    Option,
+)
 from foldlight_passes.data.results import InputForm
 from foldlight_passes.support.wording import format_bytes
 from foldlight_viewer.wording import clip
 
 
 class OptionsPanel(Panel):
+    """Controls for the options. Every switch in the table of options gets a checkbox here."""
+
     title = "Options"
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.target, self.growth = QComboBox(), QLineEdit(placeholderText="Automatic")
+        self.target = QComboBox()
         self.target.addItems(TARGETS)
-        self.growth.setToolTip(
-            "What all folds together may add. Type a size such as 2MB, or none for no limit.\n"
-            "Left empty, it is 1 MiB or a hundredth of the model, whichever is more."
-        )
-        self.exact = QCheckBox("Exact rewrites only")
-        self.exact.setToolTip("Allow only the rewrites that keep every bit of the results")
-        self.quantized = QCheckBox("Fold quantized weights")
-        self.trusting = QCheckBox("Trust stored shapes")
-        self.subject, self.value = QComboBox(), QLineEdit(placeholderText="Its value")
+        self.target.setToolTip(TARGET.help)
+        self.target.textActivated.connect(lambda text: session.apply(TARGET.set_to(text)))
+
+        self.growth = QLineEdit(placeholderText="Automatic")
+        self.growth.setToolTip(f"{MAX_GROWTH.help}.\nType none for no limit.")
+        self.growth.editingFinished.connect(self._set_growth_limit)
+
+        self.switches = {option: self._checkbox(option) for option in OPTIONS if option.switch}
+
+        # A dimension to pin or an input to bind: the option and the name for each row of the list.
+        self._subjects: list[tuple[Option, str]] = []
+        self.subject = QComboBox()
         self.subject.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.subject.setAccessibleName("Dimension or input to fix")
+        self.value = QLineEdit(placeholderText="Its value")
         self.value.setAccessibleName("Its value")
-        freeze = button(
-            "Freeze Initializers",
-            lambda: session.apply(Setting("freeze-initializers")),
-            "Treat initializers that are also inputs as constants",
-        )
+        self.value.returnPressed.connect(self._pin_or_bind)
+        self._lay_out()
+
+    def _checkbox(self, option: Option) -> QCheckBox:
+        box = QCheckBox(option.label)
+        box.setToolTip(option.help)
+        box.clicked.connect(partial(self._switch, option))
+        return box
+
+    def _lay_out(self) -> None:
         form = QFormLayout()
-        form.addRow("Target", self.target)
-        form.addRow("Growth limit", self.growth)
-        fixing = (
+        form.addRow(TARGET.label, self.target)
+        form.addRow(MAX_GROWTH.label, self.growth)
+        freeze = button(
+            FREEZE_INITIALIZERS.label,
+            lambda: self.session.apply(FREEZE_INITIALIZERS.set_to()),
+            FREEZE_INITIALIZERS.help,
+        )
+        controls = column(
+            form,
+            *self.switches.values(),
+            freeze,
             label("Pin a dimension or bind an input:"),
             self.subject,
-            row(self.value, button("Apply", self._fix)),
-        )
-        hint = label("Each change is a step that can be undone.", wrap=True, muted=True)
-        body = holder(
-            column(
-                form,
-                self.exact,
-                self.quantized,
-                self.trusting,
-                freeze,
-                *fixing,
-                hint,
-                None,
-                margin=8,
-                spacing=7,
-            )
+            row(self.value, button("Apply", self._pin_or_bind)),
+            label("Each change is a step that can be undone.", wrap=True, muted=True),
+            None,
+            margin=8,
+            spacing=7,
         )
         area = QScrollArea(widgetResizable=True)
         area.setFrameShape(QFrame.Shape.NoFrame)
-        area.setWidget(body)
+        area.setWidget(holder(controls))
         self.setLayout(column(area))
-        self.target.textActivated.connect(lambda text: session.apply(Setting("target", text)))
-        self.growth.editingFinished.connect(self._limit)
-        self.value.returnPressed.connect(self._fix)
-        # `clicked` may or may not pass its argument, so each box is asked for its state.
-        self.exact.clicked.connect(lambda: self._flag("exact", self.exact))
-        self.quantized.clicked.connect(lambda: self._flag("fold-quantized", self.quantized))
-        self.trusting.clicked.connect(lambda: self._flag("trust-stored-shapes", self.trusting))
 
-    def _flag(self, name: str, box: QCheckBox) -> None:
-        self.session.apply(Setting(name, "" if box.isChecked() else "off"))
+    def _switch(self, option: Option, *_: object) -> None:
+        # `clicked` may or may not pass its argument, so the box is asked for its state.
+        is_on = self.switches[option].isChecked()
+        self.session.apply(option.set_to("" if is_on else "off"))
 
-    def _limit(self) -> None:
+    def _set_growth_limit(self) -> None:
         if self.growth.isModified():
             self.growth.setModified(False)
-            self.session.apply(Setting("max-growth", self.growth.text().strip() or "default"))
+            self.session.apply(MAX_GROWTH.set_to(self.growth.text().strip() or "default"))
 
-    def _fix(self) -> None:
-        if self.subject.count():
-            option, _, name = self.subject.currentData().partition(" ")
-            self.session.apply(Setting(option, f"{name}={self.value.text()}"))
+    def _pin_or_bind(self) -> None:
+        if self._subjects:
+            option, name = self._subjects[self.subject.currentIndex()]
+            self.session.apply(option.set_to(f"{name}={self.value.text()}"))
 
     def refresh(self) -> None:
         options = self.session.status.options
         self.setEnabled(self.session.status.editable)
         self.target.setCurrentText(options.target)
-        limit = options.max_growth
-        self.growth.setText(
-            "" if limit is None else "none" if limit == float("inf") else format_bytes(limit)
+        self.growth.setText(_limit_text(options.max_growth))
+        for option, box in self.switches.items():
+            assert option.switch is not None
+            box.setChecked(option.switch.is_on(options))
+        self.engine.query(
+            Topic.OPTION_SUBJECTS, lambda api: api.runner.input_form(), then=self._list_subjects
         )
-        self.exact.setChecked(options.exact)
-        self.quantized.setChecked(options.fold_quantized)
-        self.trusting.setChecked(options.trust_stored_shapes)
-        self.engine.ask("model subjects", "input_form", then=self._list_subjects)
 
     def _list_subjects(self, form: InputForm) -> None:
-        chosen = self.subject.currentData()
+        chosen = self._subjects[self.subject.currentIndex()] if self._subjects else None
+        self._subjects = [(PIN, name) for name in form.sizes]
+        self._subjects += [(BIND, field.name) for field in form.fields]
         self.subject.clear()
-        for name in form.sizes:
-            self.subject.addItem(f"Dimension {clip(name, 40)}", f"pin {name}")
-        for field in form.fields:
-            self.subject.addItem(f"Input {clip(field.name, 40)}", f"bind {field.name}")
-        self.subject.setCurrentIndex(max(self.subject.findData(chosen), 0))
+        for option, name in self._subjects:
+            noun = "Dimension" if option is PIN else "Input"
+            self.subject.addItem(f"{noun} {clip(name, 40)}")
+        if chosen is not None and chosen in self._subjects:
+            self.subject.setCurrentIndex(self._subjects.index(chosen))
+
+
+def _limit_text(limit: float | None) -> str:
+    if limit is None:
+        return ""
+    return "none" if math.isinf(limit) else format_bytes(limit)

@@ -15,10 +15,12 @@ from PySide6.QtWidgets import (
     QTreeWidgetItem,
 )
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import Panel, column, item, table
 from foldlight_app.widgets.markup import tooltip
-from foldlight_passes.data.reports import PassInfo, Preview, Setting
+from foldlight_passes.data.options import DISABLE, ENABLE, ORDER
+from foldlight_passes.data.reports import PassInfo, Preview
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import plural
 
@@ -56,9 +58,7 @@ class PassesPanel(Panel):
         self.tree.itemSelectionChanged.connect(self._select)
         self.tree.itemClicked.connect(self._select)
         self.tree.itemChanged.connect(self._switch)
-        self.tree.itemDoubleClicked.connect(
-            lambda: self.engine.do("Running the pass", "run_next", session.chosen_pass)
-        )
+        self.tree.itemDoubleClicked.connect(lambda: session.run_pass())
         self.tree.setExpandsOnDoubleClick(False)
         self.tree.dragged.connect(self._move)
         session.changed.connect(self._fill)
@@ -89,19 +89,23 @@ class PassesPanel(Panel):
 
     def refresh(self) -> None:
         self._fill()
-        for pass_ in self._passes if self.session.status.editable else ():
-            self.engine.ask(
-                f"model count {pass_.name}",
-                "count",
-                pass_.name,
-                then=partial(self._count, pass_.name),
-                failed=partial(self._count, pass_.name),
-                idle=True,
-            )
+        if self.session.status.editable:
+            for pass_ in self._passes:
+                self._ask_for_count(pass_.name)
+
+    def _ask_for_count(self, name: str) -> None:
+        self.engine.query(
+            Topic.REWRITE_COUNT,
+            lambda api: api.presenter.rewrite_count(pass_name=name),
+            then=partial(self._count, name),
+            failed=partial(self._count, name),
+            subject=name,
+            idle=True,
+        )
 
     def _preview_again(self) -> None:
         if self.session.overlay_owner is None:
-            self._preview(quietly=bool(self.session.status.steps[1:]))
+            self._preview(quietly=bool(self.session.status.entries[1:]))
 
     def _count(self, name: str, count: int | FoldlightError) -> None:
         if name in self.rows:
@@ -123,7 +127,7 @@ class PassesPanel(Panel):
     def _select(self) -> None:
         chosen = next(iter(self.tree.selectedItems()), None)
         self.session.chosen_pass = (chosen.parent() or chosen).text(0) if chosen else None
-        self.engine.forget("model preview")
+        self.engine.forget(Topic.PREVIEW)
         self.session.withdraw(self)
         rules = [rule for pass_ in self._passes for rule in pass_.rules]
         if chosen is None:
@@ -161,11 +165,16 @@ class PassesPanel(Panel):
                 session.sought.emit(highlight.focus, False)
 
         if name and session.status.editable:
-            self.engine.ask("model preview", "preview", name, then=show, failed=session.complain)
+            self.engine.query(
+                Topic.PREVIEW,
+                lambda api: api.presenter.preview(pass_name=name),
+                then=show,
+                failed=session.complain,
+            )
 
     def _switch(self, entry: QTreeWidgetItem) -> None:
         self.session.apply(
-            Setting("enable" if entry.checkState(0) == _ON else "disable", entry.text(0))
+            (ENABLE if entry.checkState(0) == _ON else DISABLE).set_to(entry.text(0))
         )
 
     def shift(self, by: int) -> None:
@@ -177,4 +186,4 @@ class PassesPanel(Panel):
         order = [other for other in before if other != name]
         order.insert(max(place, 0), name)
         if order != before:
-            self.session.apply(Setting("order", ",".join(order)))
+            self.session.apply(ORDER.set_to(",".join(order)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
@@ -14,6 +14,8 @@ from PySide6.QtWidgets import (
 )
 
 from foldlight_app.actions.registry import a_sound_model, a_step, command
+from foldlight_app.engine.client import Request
+from foldlight_app.engine.topics import Topic
 from foldlight_app.panels.inputs import InputsForm
 from foldlight_app.panels.verdicts import comparison_html, run_html
 from foldlight_app.state.session import Session
@@ -25,12 +27,12 @@ from foldlight_passes.data.results import (
     NOT_CHECKED,
     Comparison,
     Culprit,
-    RunOptions,
     RunResult,
 )
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 
+T = TypeVar("T")
 _MOST_REMARKS = 3
 
 
@@ -95,11 +97,10 @@ class RunPanel(Panel):
     def _start(
         self,
         doing: str,
-        method: str,
-        then: Callable[[Any], None],
-        options: RunOptions | None = None,
+        request: Request[T],
+        then: Callable[[T], None],
     ) -> None:
-        def answered(result: object) -> None:
+        def answered(result: T | FoldlightError) -> None:
             self._basis = self._circumstances()
             if isinstance(result, FoldlightError):
                 self.page.put(
@@ -113,11 +114,9 @@ class RunPanel(Panel):
         self.session.wanted.emit(self.title)
         self._basis = None
         self.page.hint(f"{doing}…")
-        self.engine.do(
+        self.engine.command(
             doing,
-            method,
-            self.session.inputs,
-            options or self.session.run_options,
+            request,
             then=answered,
             failed=answered,
         )
@@ -167,9 +166,21 @@ class RunPanel(Panel):
             self._mark_fallback(result)
 
         if self.session.status.position:
-            self._start("Running", "check", present)
+            self._start(
+                "Running",
+                lambda api: api.runner.check(
+                    inputs=self.session.inputs, options=self.session.run_options
+                ),
+                present,
+            )
         else:
-            self._start("Running", "run", present_alone)
+            self._start(
+                "Running",
+                lambda api: api.runner.run(
+                    inputs=self.session.inputs, options=self.session.run_options
+                ),
+                present_alone,
+            )
 
     def _mark_fallback(self, result: RunResult | None) -> None:
         if result and result.on_cpu:
@@ -182,12 +193,11 @@ class RunPanel(Panel):
         session, position = self.session, self.session.status.position
         if self.each_step.isChecked() and position and position not in session.verdicts:
             options = session.run_options._replace(repeats=0)
-            self.engine.ask(
-                "model check",
-                "check",
-                session.inputs,
-                options,
-                position,
+            self.engine.query(
+                Topic.CHECK_EACH_STEP,
+                lambda api: api.runner.check(
+                    inputs=session.inputs, options=options, position=position
+                ),
                 then=partial(self._note, position),
                 failed=lambda error: self._note(position, Comparison(NOT_CHECKED, str(error))),
                 idle=True,
@@ -198,7 +208,9 @@ class RunPanel(Panel):
         search = link("find_divergence", "Find the first node that differs")
         self._start(
             "Running",
-            "check_device",
+            lambda api: api.runner.check_device(
+                inputs=self.session.inputs, options=self.session.run_options
+            ),
             lambda found: self._present(found, ("The CPU", "The device"), search),
         )
 
@@ -210,16 +222,33 @@ class RunPanel(Panel):
             self.page.hint(f"Profiled on {result.device.name}.")
             self.profiled.emit(result)
 
-        self._start("Profiling", "run", present, self.session.run_options._replace(profile=True))
+        options = self.session.run_options._replace(profile=True)
+        self._start(
+            "Profiling",
+            lambda api: api.runner.run(inputs=self.session.inputs, options=options),
+            present,
+        )
 
     @command("-Run", "Find the First &Bad Step", needs=a_step)
     def find_bad_step(self) -> None:
         """Bisect the history to the one rewrite that changed the outputs"""
-        self._start("Bisecting", "first_bad_step", self._blame)
+        self._start(
+            "Bisecting",
+            lambda api: api.runner.first_bad_step(
+                inputs=self.session.inputs, options=self.session.run_options
+            ),
+            self._blame,
+        )
 
     @command("Run", "Find Where the Device &Diverges", needs=_on_another_device)
     def find_divergence(self) -> None:
-        self._start("Comparing each node", "first_divergence", self._blame)
+        self._start(
+            "Comparing each node",
+            lambda api: api.runner.first_divergence(
+                inputs=self.session.inputs, options=self.session.run_options
+            ),
+            self._blame,
+        )
 
     def _blame(self, culprit: Culprit) -> None:
         session = self.session
@@ -239,7 +268,11 @@ class RunPanel(Panel):
 
         if culprit.position:
             self._note(culprit.position, Comparison(DIFFERENT))
-            self.engine.do("Moving in the history", "jump", culprit.position, then=point)
+            self.engine.command(
+                "Moving in the history",
+                lambda api: api.stepper.jump(position=culprit.position),
+                then=point,
+            )
         else:
             point()
 
@@ -253,12 +286,11 @@ class RunPanel(Panel):
             self, "Save the nodes", Path("repro.onnx"), "ONNX (*.onnx)"
         ):
             done = f"Saved {path}, and its inputs as {path.with_suffix('.npz').name}."
-            self.engine.do(
+            self.engine.command(
                 "Saving",
-                "save_part",
-                [self._culprit.node],
-                path,
-                self.session.inputs,
+                lambda api: api.runner.save_part(
+                    nodes=[self._culprit.node], path=path, inputs=self.session.inputs
+                ),
                 then=partial(self._announce_saved, done),
             )
 
@@ -275,6 +307,8 @@ class RunPanel(Panel):
         if path := dialogs.file_to_save(
             self, "Save the outputs", Path("outputs.npz"), "NumPy (*.npz)"
         ):
-            self.engine.do(
-                "Saving", "save_outputs", path, then=partial(self._announce_saved, f"Saved {path}.")
+            self.engine.command(
+                "Saving",
+                lambda api: api.runner.save_outputs(path=path),
+                then=partial(self._announce_saved, f"Saved {path}."),
             )

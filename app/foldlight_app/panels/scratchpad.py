@@ -20,7 +20,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from foldlight_app.engine.client import Death
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import column, label
 from foldlight_passes.support.errors import FoldlightError, TextError
@@ -70,7 +69,6 @@ class Scratchpad(QWidget):
         session.opened.connect(self._load)
         session.changed.connect(self._show_message)
         session.restyled.connect(self._restyle)
-        session.engine.died.connect(self._note_death)
         self.hide()
 
     def sizeHint(self) -> QSize:
@@ -113,8 +111,11 @@ class Scratchpad(QWidget):
             self._session.preview_wanted.emit("fuse-patterns")
             then()
 
-        self._session.engine.do(
-            "Opening", "open_text", _START, "Scratchpad", False, then=opened, repeatable=True
+        self._session.engine.command(
+            "Opening",
+            lambda api: api.opener.open_text(text=_START, title="Scratchpad", edited=False),
+            then=opened,
+            repeatable=True,
         )
 
     def _load(self) -> None:
@@ -131,19 +132,18 @@ class Scratchpad(QWidget):
     def _parse(self) -> None:
         self.announce()
         if source := self._session.source:
-            self._session.engine.do(
+            self._session.engine.command(
                 "Reading the text",
-                "open_text",
-                self.editor.toPlainText(),
-                source.title,
-                True,
+                lambda api: api.opener.open_text(
+                    text=self.editor.toPlainText(), title=source.title, edited=True
+                ),
                 failed=self._mark,
+                lost=self._note_death,
                 repeatable=True,
             )
 
-    def _note_death(self, death: Death) -> None:
-        if any(job.request.name == "open_text" for job in death.unfinished):
-            self._mark(FoldlightError("The engine stopped before it had read this text."))
+    def _note_death(self) -> None:
+        self._mark(FoldlightError("The engine stopped before it had read this text."))
 
     def _restyle(self) -> None:
         self._mark(self._error)

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QTableWidgetItem,
 )
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import Page, Panel, column, holder, label, row
 from foldlight_app.widgets.markup import escape
@@ -68,19 +69,17 @@ class TensorPanel(Panel):
     def refresh(self, index: Sequence[int] = ()) -> None:
         session = self.session
         key = next(iter(session.nodes[-1].outputs if session.nodes else session.selection), 0)
-        self.engine.forget("model tensor")
+        self.engine.forget(Topic.TENSOR)
         if not key:
             self._say("Click a weight to see its data, or an edge to see what it holds in a run.")
             return
         if not index:
             self._say("Loading…")
-        self.engine.ask(
-            "model tensor",
-            "tensor",
-            key,
-            session.inputs,
-            session.run_options,
-            index,
+        self.engine.query(
+            Topic.TENSOR,
+            lambda api: api.presenter.tensor(
+                key=key, inputs=session.inputs, options=session.run_options, index=index
+            ),
             then=self._show,
             failed=lambda error: self._say(str(error)),
         )

@@ -38,7 +38,7 @@ class TrendPanel(Panel):
             self._plots = [Plot(name) for name in ("Nodes", "Constants", "Latency")]
             for plot in self._plots:
                 self._row.addWidget(plot.widget)
-        session, steps = self.session, self.session.status.steps
+        session, steps = self.session, self.session.status.entries
         unit, size = ("MiB", 2**20) if steps[0].bytes >= 2**20 else ("bytes", 1)
         series = {
             "Nodes": [(step.end, float(step.nodes)) for step in steps],
@@ -54,7 +54,7 @@ class TrendPanel(Panel):
         """One after another, so that a failure or Cancel ends it."""
         session = self.session
         if positions is None:
-            ends = [step.end for step in session.status.steps]
+            ends = [step.end for step in session.status.entries]
             positions = list(dict.fromkeys([*ends[:: -(-len(ends) // _MOST_RUNS)], ends[-1]]))
             session.latencies.clear()
 
@@ -64,6 +64,10 @@ class TrendPanel(Panel):
             self.measure(positions[1:])
 
         if positions:
-            self.engine.do(
-                "Measuring", "run", session.inputs, session.run_options, positions[0], then=note
+            self.engine.command(
+                "Measuring",
+                lambda api: api.runner.run(
+                    inputs=session.inputs, options=session.run_options, position=positions[0]
+                ),
+                then=note,
             )

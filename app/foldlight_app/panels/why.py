@@ -16,18 +16,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import Page, Panel, button, clear, column, holder, label, row
 from foldlight_app.widgets.markup import escape, link
-from foldlight_passes.data.reports import (
-    IS_CONSTANT,
-    Explanation,
-    Link,
-    Remedy,
-    RootCause,
-    Row,
-    Setting,
-)
+from foldlight_passes.data.options import subject_and_value
+from foldlight_passes.data.reports import Explanation, Link, Remedy, RootCause, Row
+from foldlight_passes.data.steps import SetOption
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_viewer.wording import clip
@@ -56,13 +51,13 @@ class WhyPanel(Panel):
         self.page.setMaximumHeight(int(self.page.document().size().height()) + 4)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.engine.forget("model why")
+        self.engine.forget(Topic.WHY, Topic.WHY_REMEDIES)
         self.session.withdraw(self)
         self.invalidate()
 
     def refresh(self) -> None:
         session, nodes = self.session, self.session.nodes
-        self.engine.forget("model why")
+        self.engine.forget(Topic.WHY, Topic.WHY_REMEDIES)
         session.withdraw(self)
         clear(self.remedies)
 
@@ -71,18 +66,19 @@ class WhyPanel(Panel):
 
         if len(nodes) == 2:
             heading = f"<h3>{escape(clip(nodes[0].op))} and {escape(clip(nodes[1].op))}</h3>"
-            self.engine.ask(
-                "model why",
-                "explain_pair",
-                nodes[0].id,
-                nodes[1].id,
+            self.engine.query(
+                Topic.WHY,
+                lambda api: api.explainer.explain_pair(first=nodes[0].id, second=nodes[1].id),
                 then=partial(self._pair, heading),
                 failed=failed,
             )
         elif nodes:
             self.page.hint("Tracing its inputs…")
-            self.engine.ask(
-                "model why", "explain", nodes[-1].id, False, then=self._first, failed=failed
+            self.engine.query(
+                Topic.WHY,
+                lambda api: api.explainer.explain(node=nodes[-1].id, with_remedies=False),
+                then=self._first,
+                failed=failed,
             )
         else:
             self.page.hint(
@@ -106,8 +102,11 @@ class WhyPanel(Panel):
         self._write(answer, "Trying remedies…" if answer.causes else "")
         self._light(answer.causes)
         if answer.causes:
-            self.engine.ask(
-                "model why remedies", "explain", answer.id, then=self._complete, idle=True
+            self.engine.query(
+                Topic.WHY_REMEDIES,
+                lambda api: api.explainer.explain(node=answer.id, with_remedies=True),
+                then=self._complete,
+                idle=True,
             )
 
     def _complete(self, answer: Explanation) -> None:
@@ -130,7 +129,7 @@ class WhyPanel(Panel):
             parts.append(f"<p class=good>{escape(answer.later)}</p>")
         if len(answer.inputs) > 1:
             parts.append("<h4>Its inputs</h4>")
-            fixed = [entry for entry in answer.inputs if entry.text.endswith(IS_CONSTANT)]
+            fixed = [entry for entry in answer.inputs if entry.is_constant]
             others = [entry for entry in answer.inputs if entry not in fixed]
             parts += [f"<p>{link(r.target, r.label)}: {escape(r.text)}</p>" for r in others[:30]]
             if fixed:
@@ -186,26 +185,29 @@ class WhyPanel(Panel):
             self.session.sought.emit((key,), True)
 
     def _offer(self, remedy: Remedy) -> QWidget:
-        form, fields = QFormLayout(), {}
-        for setting in remedy.settings:
-            if setting.name in ("pin", "bind", "max-growth"):
-                subject, _, value = setting.value.rpartition("=")
-                fields[setting] = subject + "=" * bool(subject), QLineEdit(value)
-                form.addRow(label(clip(subject or setting.name, 22)), fields[setting][1])
+        """Show a remedy, with a field for each value that the user may want to change."""
+        form = QFormLayout()
+        fields: dict[SetOption, QLineEdit] = {}
+        for step in remedy.steps:
+            subject, value = subject_and_value(step)
+            if value:
+                fields[step] = QLineEdit(value)
+                form.addRow(label(clip(subject or step.name, 22)), fields[step])
+
+        def as_edited(step: SetOption) -> SetOption:
+            if step not in fields:
+                return step
+            subject, _ = subject_and_value(step)
+            value = fields[step].text()
+            return SetOption(step.name, f"{subject}={value}" if subject else value)
 
         def apply() -> None:
-            self.session.apply(
-                *(
-                    Setting(s.name, fields[s][0] + fields[s][1].text()) if s in fields else s
-                    for s in remedy.settings
-                )
-            )
+            self.session.apply(*map(as_edited, remedy.steps))
 
         text = label(remedy.message.replace("`", ""), wrap=True)
         text.setMinimumWidth(1)
-        for _, field in fields.values():
+        for field in fields.values():
             field.returnPressed.connect(apply)
             field.textEdited.connect(lambda: text.setEnabled(False))  # tried with another value
-        return holder(
-            column(text, row(form if fields else None, button("Apply", apply)), margin=8, spacing=4)
-        )
+        controls = row(form if fields else None, button("Apply", apply))
+        return holder(column(text, controls, margin=8, spacing=4))

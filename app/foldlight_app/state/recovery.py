@@ -18,7 +18,7 @@ from PySide6.QtCore import QLockFile
 from foldlight_app.engine.messages import Recorded
 from foldlight_app.state.session import Session
 from foldlight_passes.formats import history_file
-from foldlight_passes.formats.history_file import Document
+from foldlight_passes.formats.history_file import SavedHistory
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.files import atomic_write, read_text, stamp
 from foldlight_passes.support.log import logger
@@ -30,7 +30,7 @@ class Abandoned(NamedTuple):
     """The work that a window left behind when it died."""
 
     path: Path  # of its history
-    history: Document | None
+    history: SavedHistory | None
     draft: str | None
 
     @property
@@ -128,7 +128,7 @@ class Recovery:
         else:
             self._note_write(_DRAFT, Recorded())
 
-    def keep_apart(self, history: Document) -> Path:
+    def keep_apart(self, history: SavedHistory) -> Path:
         """Write a history that is no longer the open one. The next start offers it, too."""
         path = self._new_path()
         try:
@@ -147,7 +147,7 @@ class Recovery:
             lock.unlock()
             with contextlib.suppress(FoldlightError):  # a newer Foldlight may be able to read it
                 work = _read(path)
-                if work.draft or (work.history and (work.history.steps or work.history.text)):
+                if work.draft or (work.history and (work.history.entries or work.history.text)):
                     return work
                 remove(path)
         return None

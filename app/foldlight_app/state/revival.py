@@ -17,12 +17,12 @@ from foldlight_app.engine.messages import Checkpoint, Replayed, Update
 from foldlight_app.state import recovery
 from foldlight_app.state.recovery import Recovery
 from foldlight_app.state.session import Notice, Offer, Session
-from foldlight_passes.formats.history_file import Document
+from foldlight_passes.formats.history_file import SavedHistory
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.log import logger
 from foldlight_passes.support.wording import listing
 
-SaveHistory = Callable[[Document, Callable[[], object]], None]
+SaveHistory = Callable[[SavedHistory, Callable[[], object]], None]
 
 # What is given up after so many deaths in a row, with no known cause and no work between them.
 _DEATHS_FOR_RULES = 2
@@ -33,7 +33,7 @@ _DEATHS_FOR_ENGINE = 5
 class SetAside(NamedTuple):
     """A history of which some steps could not be replayed."""
 
-    history: Document
+    history: SavedHistory
     lost: int
     path: Path  # of its copy among the recovery files
 
@@ -58,7 +58,11 @@ class Revival:
         self._configure()
 
     def _configure(self) -> None:
-        self._session.engine.do("Starting", "configure", self._recovery.path, self.rule_files)
+        self._session.engine.command(
+            "Starting",
+            lambda api: api.configure(recovery=self._recovery.path, rule_files=self.rule_files),
+            by_user=False,
+        )
 
     def _follow(self, update: Update) -> None:
         self._latest = update.checkpoint
@@ -72,8 +76,7 @@ class Revival:
     def _revive(self, death: Death) -> None:
         self.stranded = self.stranded or self._latest
         # Only what we send unasked can kill one engine after another with no end.
-        asked_for = death.was_command and death.request not in ("configure", "revive")
-        if not (asked_for or death.forced or death.rules_file):
+        if not (death.by_user or death.forced or death.rules_file):
             self._deaths += 1
         stopped = f"The engine stopped ({death.cause})"
         if death.rules_file:
@@ -127,9 +130,15 @@ class Revival:
         def failed(error: FoldlightError) -> None:
             self._strand(f"{message} The model could not be opened again: {error}")
 
-        self._session.engine.do("Restoring", "revive", checkpoint, then=restored, failed=failed)
+        self._session.engine.command(
+            "Restoring",
+            lambda api: api.opener.revive(checkpoint=checkpoint),
+            then=restored,
+            failed=failed,
+            by_user=False,
+        )
 
-    def _set_aside(self, history: Document, replayed: Replayed, message: str) -> None:
+    def _set_aside(self, history: SavedHistory, replayed: Replayed, message: str) -> None:
         entry = SetAside(history, replayed.lost, self._recovery.keep_apart(history))
         self.set_aside.append(entry)
         advice = "The full history is set aside for you to save."

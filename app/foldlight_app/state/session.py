@@ -10,10 +10,12 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from foldlight_app.engine.client import Engine
 from foldlight_app.engine.messages import Opened, Unexpected, Update
+from foldlight_app.engine.topics import ABOUT_THE_MODEL
 from foldlight_app.state.background import Background
 from foldlight_app.workers.placer import DotPlacer
-from foldlight_passes.data.reports import Change, Setting, Status
+from foldlight_passes.data.reports import Change, Status
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, InputSpec, RunOptions
+from foldlight_passes.data.steps import SetOption
 from foldlight_passes.data.view import Highlight, NodeView, View
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.guard import Protected
@@ -74,7 +76,7 @@ class Session(QObject):
         self.exports.failed.connect(self.complain)
 
     def _settle(self) -> None:
-        if self.engine.command:
+        if self.engine.busy_with:
             self.settling.start()
         else:
             self.settled.emit()
@@ -91,16 +93,16 @@ class Session(QObject):
             update.marks,
             update.last,
         )
-        pairs = zip(old.steps, () if update.opened else new.steps, strict=False)
+        pairs = zip(old.entries, () if update.opened else new.entries, strict=False)
         same = next(
             (min(a.start, b.start) for a, b in pairs if a[:6] != b[:6]),
-            -1 if update.opened else new.steps[-1].end,
+            -1 if update.opened else new.entries[-1].end,
         )
         self.verdicts = {position: v for position, v in self.verdicts.items() if position <= same}
         self.latencies = {position: v for position, v in self.latencies.items() if position <= same}
         if moved:
             self._overlay = None
-            self.engine.forget("model")
+            self.engine.forget(*ABOUT_THE_MODEL)
         self.selection = tuple(
             k
             for k in self.selection
@@ -156,23 +158,38 @@ class Session(QObject):
         else:
             self.select([target], reveal=True)
 
+    def run_pass(self, then: Callable[[list[Change]], object] | None = None) -> None:
+        """Run the chosen pass, or else the first that has anything to do."""
+        name = self.chosen_pass
+        label = "Running the pass"
+        if name:
+            self.engine.command(label, lambda api: api.stepper.run_pass(pass_name=name), then=then)
+        else:
+            self.engine.command(label, lambda api: api.stepper.run_next_pass(), then=then)
+
     def jump(self, position: int, then_select: int = 0) -> None:
         then = (lambda _: self.follow(then_select)) if then_select else None
-        self.engine.do("Moving in the history", "jump", position, then=then)
+        self.engine.command(
+            "Moving in the history", lambda api: api.stepper.jump(position=position), then=then
+        )
 
     def replay_without(self, position: int) -> None:
         def done(problems: list[str]) -> None:
             sentence = f"Replayed without step {position:,}; the old line is kept as a branch."
             self.notify(" ".join([sentence, *problems]), "warning" if problems else "good")
 
-        self.engine.do("Replaying", "replay_without", position, then=done)
+        self.engine.command(
+            "Replaying", lambda api: api.saver.replay_without(position=position), then=done
+        )
 
-    def apply(self, *settings: Setting) -> None:
+    def apply(self, *steps: SetOption) -> None:
         def refused(error: FoldlightError) -> None:
             self.complain(error)
             self.settled.emit()  # controls go back to what the model has
 
-        self.engine.do("Applying", "apply_settings", settings, failed=refused)
+        self.engine.command(
+            "Applying", lambda api: api.stepper.set_options(steps=steps), failed=refused
+        )
 
     def set_display(self, **changes: Any) -> None:
         self.display = replace(self.display, **changes)
@@ -211,7 +228,7 @@ class Session(QObject):
         if isinstance(error, Cancelled):
             self.told.emit("Cancelled. What was done until then is in the history.", "")
         elif isinstance(error, Unexpected):
-            report = error.args[1]
+            report = error.traceback
             logger.error("Unexpected error\n%s", report)
             text = f"{error}. It is in the log file, which a bug report can attach."
             self.noticed.emit(Notice(text, report=report, logged=True))

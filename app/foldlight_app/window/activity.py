@@ -38,7 +38,7 @@ class Activity(QWidget):
         self.hide()
 
     def _follow(self) -> None:
-        work = self._session.engine.command or "Exporting" * self._session.exports.busy
+        work = self._session.engine.busy_with or "Exporting" * self._session.exports.busy
         doing = work or "Laying out" * self._drawing.busy
         if doing == self._doing:
             return
@@ -64,5 +64,5 @@ class Activity(QWidget):
             return
         self._session.exports.cancel()
         self._session.engine.cancel()
-        if self._session.engine.command and not self._patience.isActive():
+        if self._session.engine.busy_with and not self._patience.isActive():
             self._patience.start()

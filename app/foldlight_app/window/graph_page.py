@@ -80,7 +80,7 @@ class Stage(QWidget):
                 advice if status.editable else "",
             )
             return
-        step = next(step for step in status.steps if step.start < status.position <= step.end)
+        step = next(step for step in status.entries if step.start < status.position <= step.end)
         whole = step.end == status.position and step.end - step.start > 1
         docs = (
             {p.name: p.doc for p in status.passes}

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
+from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.common import Page, button, column, label, row
 from foldlight_app.widgets.markup import escape, link
@@ -99,10 +100,14 @@ class SearchBar(QWidget):
         self.finder.start(find, lambda found: self._found(found, go))
         self._slow.start()
         self.problem.hide()
-        self._session.engine.forget("model departures")
+        self._session.engine.forget(Topic.DEPARTURES)
         self._list_gone([])
         if text and self._session.status.position:
-            self._session.engine.ask("model departures", "departures", text, then=self._list_gone)
+            self._session.engine.query(
+                Topic.DEPARTURES,
+                lambda api: api.explainer.departures(search=text),
+                then=self._list_gone,
+            )
 
     def _found(self, found: list[int] | FoldlightError, go: bool) -> None:
         self._at = -1

@@ -20,36 +20,39 @@ class Matcher:
     """The search bar's line to that process, which starts when it is first needed."""
 
     def __init__(self, cancelled: Callable[[], bool]) -> None:
-        self._worker = Worker("foldlight_app.workers.matcher", "The search")
+        self._worker = Worker[MatchHost]("foldlight_app.workers.matcher", "The search")
         self._cancelled = cancelled
 
     def __call__(self, expression: str, texts: set[str]) -> set[str]:
         try:
-            found: set[str] = self._worker.call(
-                "match", expression, texts, seconds=SECONDS, cancelled=self._cancelled
+            return self._worker.call(
+                lambda host: host.match(expression, texts),
+                seconds=SECONDS,
+                cancelled=self._cancelled,
             )
         except TimedOut:
             raise FoldlightError(
                 f"The expression took more than {SECONDS:g} s and was stopped. "
                 "The usual cause is a repeat inside a repeat, as in (\\w+)+."
             ) from None
-        return found
 
     def close(self) -> None:
         self._worker.close()
 
 
-def match(expression: str, texts: set[str]) -> set[str]:
-    """Runs in the child."""
-    # If the window is killed meanwhile, only a watchdog that needs no GIL can end this process.
-    faulthandler.dump_traceback_later(3 * SECONDS, exit=True)
-    try:
-        return matching(expression, texts)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise FoldlightError(f"The expression is not valid: {error}.") from error
-    finally:
-        faulthandler.cancel_dump_traceback_later()
+class MatchHost:
+    """What the child process serves."""
+
+    def match(self, expression: str, texts: set[str]) -> set[str]:
+        # If the window is killed meanwhile, only a watchdog that needs no GIL can end this process.
+        faulthandler.dump_traceback_later(3 * SECONDS, exit=True)
+        try:
+            return matching(expression, texts)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise FoldlightError(f"The expression is not valid: {error}.") from error
+        finally:
+            faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":
-    serve(match)
+    serve(MatchHost())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from typing import Protocol
 
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.process import Worker
@@ -11,9 +12,15 @@ from foldlight_viewer.layout.geometry import Geometry, Structure
 _SECONDS, _SECONDS_TO_START = 2, 20
 
 
+class DotApi(Protocol):
+    """What can be asked of the Graphviz process. `dot_host.DotHost` implements it."""
+
+    def place(self, structure: Structure) -> Geometry | None: ...
+
+
 class DotPlacer:
     def __init__(self) -> None:
-        self._worker = Worker("foldlight_app.workers.dot_host", "Graphviz")
+        self._worker = Worker[DotApi]("foldlight_app.workers.dot_host", "Graphviz")
         self._worker.start()
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._seconds = _SECONDS_TO_START
@@ -23,8 +30,10 @@ class DotPlacer:
             if self._closed.is_set():
                 raise Cancelled
             try:
-                geometry: Geometry | None = self._worker.call(
-                    "place", structure, seconds=self._seconds, cancelled=self._closed.is_set
+                geometry = self._worker.call(
+                    lambda host: host.place(structure),
+                    seconds=self._seconds,
+                    cancelled=self._closed.is_set,
                 )
             except FoldlightError:
                 geometry = None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,12 +14,10 @@ from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import FLOATS, Tensor, dtype_name
 from foldlight_passes.present.labels import constant_view
+from foldlight_passes.runs.runner import Runner
 from foldlight_passes.shapes.fact import describe_type
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import shorten
-
-if TYPE_CHECKING:
-    from foldlight_passes.workspace import Workspace
 
 
 def _declared(value: Value) -> str:
@@ -91,12 +88,12 @@ def _node_changes(
             yield f"input {index} was {a} and is {b}"
 
 
-def diff(left: Workspace, right: Workspace, inputs: InputSpec, options: RunOptions) -> ModelDiff:
-    left.on_progress("Matching nodes")
-    matching = Matching(left.model, right.model)
+def diff(left: Runner, right: Runner, inputs: InputSpec, options: RunOptions) -> ModelDiff:
+    left.stepper.monitor.report("Matching nodes")
+    matching = Matching(left.stepper.model, right.stepper.model)
     entries, weights = [], dict[str, None]()
     known, taken = set(matching.values.values()), set(matching.nodes.values())
-    for node in left.model.nodes():
+    for node in left.stepper.model.nodes():
         other = matching.nodes.get(node)
         if other is None:
             entries.append(DiffEntry("removed", node.op, node.label, "", node.id, 0))
@@ -104,28 +101,28 @@ def diff(left: Workspace, right: Workspace, inputs: InputSpec, options: RunOptio
             entries.append(DiffEntry("changed", node.op, node.label, note, node.id, other.id))
     entries += [
         DiffEntry("added", n.op, n.label, "", 0, n.id)
-        for n in right.model.nodes()
+        for n in right.stepper.model.nodes()
         if n not in taken
     ]
     matches = {a.id: b.id for a, b in matching.nodes.items()}
-    interface = tuple(_interface(left.model, right.model))
+    interface = tuple(_interface(left.stepper.model, right.stepper.model))
     return ModelDiff(
         matches, tuple(entries), interface, tuple(weights), _outputs(left, right, inputs, options)
     )
 
 
-def _outputs(
-    left: Workspace, right: Workspace, inputs: InputSpec, options: RunOptions
-) -> Comparison:
-    graphs = left.model.graph, right.model.graph
+def _outputs(left: Runner, right: Runner, inputs: InputSpec, options: RunOptions) -> Comparison:
+    graphs = left.stepper.model.graph, right.stepper.model.graph
     fed = [{value.name for value in graph.inputs if not value.default} for graph in graphs]
     if not fed[1] <= fed[0] or {v.name for v in graphs[0].outputs} != {
         v.name for v in graphs[1].outputs
     }:
         return Comparison(NOT_CHECKED, "The two models name their inputs or outputs differently.")
     try:
-        left.require_sound()
-        right.require_sound()
+        left.stepper.require_sound()
+        right.stepper.require_sound()
     except FoldlightError as error:
         return Comparison(NOT_CHECKED, str(error))
-    return left.runs.compare(inputs, options, left.position, right.position, other=right.runs)
+    first = left.subject(options=options)
+    second = right.subject(options=options)
+    return left.compare(first, second, inputs, options)

@@ -9,20 +9,8 @@ from typing import NamedTuple
 
 from foldlight_passes.data.options import Options
 from foldlight_passes.data.results import DIFFERENT, Comparison
-from foldlight_passes.data.view import Highlight
-
-IS_CONSTANT = "is a constant."  # how an explanation ends the row of such an input
-
-
-class Setting(NamedTuple):
-    """An option of the command line, without its dashes."""
-
-    name: str
-    value: str = ""
-
-    @property
-    def flags(self) -> list[str]:
-        return [f"--{self.name}", self.value] if self.value else [f"--{self.name}"]
+from foldlight_passes.data.steps import Accuracy, SetOption
+from foldlight_passes.data.view import Highlight, ViewUpdate
 
 
 class RuleInfo(NamedTuple):
@@ -47,16 +35,20 @@ class Preview:
 
 @dataclass(frozen=True)
 class Change:
-    """One rewrite or setting of the history."""
+    """One step of the history, as scripts and the window see it."""
 
     position: int  # of the history, once it is applied
     rule: str
     summary: str
     nodes: int
     bytes: int  # of constants
+    is_rewrite: bool  # False for a step that sets an option
+    accuracy: Accuracy
 
 
-class StepInfo(NamedTuple):
+class EntryInfo(NamedTuple):
+    """One row of the history: the steps from `start` to `end`, and the model after them."""
+
     title: str
     start: int
     end: int
@@ -85,7 +77,7 @@ class Status:
     position: int = 0
     nodes: int = 0
     bytes: int = 0
-    steps: tuple[StepInfo, ...] = ()  # the first stands for the file
+    entries: tuple[EntryInfo, ...] = ()  # the first stands for the file
     branches: tuple[BranchInfo, ...] = ()
     options: Options = field(default_factory=Options)
     passes: tuple[PassInfo, ...] = ()
@@ -99,6 +91,15 @@ class Row(NamedTuple):
     label: str
     text: str
     target: int = 0  # what a click on it selects
+
+
+class InputRow(NamedTuple):
+    """What an explanation says of one input of its node."""
+
+    label: str
+    text: str
+    target: int  # what a click on it selects
+    is_constant: bool
 
 
 class Section(NamedTuple):
@@ -129,12 +130,12 @@ class RootCause:
 @dataclass(frozen=True)
 class Remedy:
     message: str
-    settings: tuple[Setting, ...]
+    steps: tuple[SetOption, ...]
     folds: int
 
     @property
     def flags(self) -> list[str]:
-        return [flag for setting in self.settings for flag in setting.flags]
+        return [flag for step in self.steps for flag in step.flags]
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ class Explanation:
     verdict: str  # "foldable" or "blocked"
     sentence: str
     causes: tuple[RootCause, ...]
-    inputs: tuple[Row, ...]  # what each input is
+    inputs: tuple[InputRow, ...]
     later: str = ""  # what another pass would do about it
     remedies: tuple[Remedy, ...] = ()
 
@@ -196,6 +197,16 @@ class ModelDiff:
         same = len(self.matches) - kinds["changed"]
         counts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("removed", "added", "changed"))
         return f"Nodes: {same:,} the same, {counts}. {self.outputs}"
+
+
+class Frame(NamedTuple):
+    """One entry of the history, as a walkthrough shows it."""
+
+    entry: EntryInfo
+    view: ViewUpdate
+    before: Highlight
+    after: Highlight
+    doc: str
 
 
 class LessonPage(NamedTuple):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from foldlight_passes.data.causes import Cause
-from foldlight_passes.data.reports import IS_CONSTANT, Blocker, Explanation, Link, RootCause, Row
+from foldlight_passes.data.reports import Blocker, Explanation, InputRow, Link, RootCause
+from foldlight_passes.data.steps import ApplyRule
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.explain.root_causes import Blame, Root, Tracer, Trail
 from foldlight_passes.model.graph import Node, Value
@@ -15,7 +16,6 @@ from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rules import FOLD, INLINE_IFS
-from foldlight_passes.rules.fold_constants import FROM_SHAPES
 from foldlight_passes.shapes.fact import Fact
 from foldlight_passes.support.wording import listing, quote
 
@@ -35,7 +35,7 @@ def _order(root: Root) -> tuple[bool, bool, int, str]:
     return not root.own, not root.is_data, root.source.id, root.subject
 
 
-class Outlook:
+class FoldForecast:
     def __init__(self, driver: Driver) -> None:
         self._driver, model = driver, driver.model
         self.nodes = list(model.nodes())
@@ -51,7 +51,7 @@ class Outlook:
             self._facts = {v: driver.analysis[v] for v in self._tracer.of_value}
             ifs = [node for node in self.nodes if node.kind == "If" and node.alive]
             if ifs:
-                records.extend(record for _, record in driver.settle([INLINE_IFS, FOLD]))
+                records.extend(driver.settle([INLINE_IFS, FOLD]))
                 left = survivors(model)
                 fates = {o: r for r in records for node in r.removed for o in lineage(node)}
                 self._removed |= {node: fates.get(node) for node in ifs if node not in left}
@@ -117,7 +117,7 @@ class Outlook:
         record = self._removed[node]
         if record is None:
             return "Foldable: once folding is done nothing calls its function, which then goes."
-        rule, direct = record.recipe["rule"], node in lineage(record.matched[-1])
+        rule, direct = record.step.name, node in lineage(record.matched[-1])
         if rule == "inline-if":
             how = (
                 "its condition is constant" if direct else "it lies in a branch that is never taken"
@@ -131,7 +131,7 @@ class Outlook:
             return f"Foldable: {_fold_reason(record)}, so fold-constants replaces it by a constant."
         return f"Foldable: only nodes that fold need it, so it goes with {record.matched[-1]}."
 
-    def _inputs(self, node: Node) -> tuple[Row, ...]:
+    def _inputs(self, node: Node) -> tuple[InputRow, ...]:
         slots = input_names(node.domain, node.op, node.opset)
         rows = []
         for index, value in enumerate(node.inputs):
@@ -139,13 +139,18 @@ class Outlook:
                 named = len(node.inputs) <= len(slots)
                 label = slots[index] if named else f"input {index}"
                 rows.append(
-                    Row(label, f"{value} {self._state(value)}", (value.producer or value).id)
+                    InputRow(
+                        label,
+                        f"{value} {self._state(value)}",
+                        (value.producer or value).id,
+                        is_constant=value.tensor is not None,
+                    )
                 )
         return tuple(rows)
 
     def _state(self, value: Value) -> str:
         if value.tensor:
-            return IS_CONSTANT
+            return "is a constant."
         while value in self._became:
             value = self._became[value]
         roots = sorted(self._tracer.of_value.get(value, {}), key=_order)
@@ -179,7 +184,7 @@ class Outlook:
         ranked = sorted(held, key=lambda key: (-len(held[key]), key))
         return [Blocker(*key, tuple(held[key]), sources[key]) for key in ranked]
 
-    def verdicts(self) -> Highlight:
+    def foldability(self) -> Highlight:
         def role(node: Node) -> Role:
             roots = self.roots(node)
             if any(root.is_data for root in roots):
@@ -195,8 +200,9 @@ def _sentence(text: str) -> str:
 
 
 def _fold_reason(record: Record) -> str:
-    shapes = FROM_SHAPES in record.summary
-    return "it follows from shapes that are known" if shapes else "all that it reads is constant"
+    if record.from_shapes:
+        return "it follows from shapes that are known"
+    return "all that it reads is constant"
 
 
 def _fates(driver: Driver, passes: Sequence[Pass]) -> dict[Node, str]:
@@ -204,18 +210,18 @@ def _fates(driver: Driver, passes: Sequence[Pass]) -> dict[Node, str]:
     fates: dict[Node, str] = {}
     with driver.trial() as records:
         enablers: list[str] = []
-        for pass_, record in driver.settle(
-            [FOLD, *(p for p in passes if p.default and p is not FOLD)]
-        ):
+        for record in driver.settle([FOLD, *(p for p in passes if p.default and p is not FOLD)]):
             records.append(record)
             copied = {added.template for top in record.added for added in (top, *top.nested())}
-            if pass_ is not FOLD and pass_.name not in enablers:
-                enablers.append(pass_.name)
+            assert isinstance(record.step, ApplyRule)
+            pass_name = record.step.pass_name
+            if pass_name != FOLD.name and pass_name not in enablers:
+                enablers.append(pass_name)
             for node in record.removed:
                 if node in copied:
                     continue
-                if pass_ is not FOLD:
-                    fate = f"The pass {pass_.name} can rewrite it: {record.summary}"
+                if pass_name != FOLD.name:
+                    fate = f"The pass {pass_name} can rewrite it: {record.summary}"
                 else:
                     first = [n for n in enablers if n.startswith("inline")] or enablers
                     fate = (

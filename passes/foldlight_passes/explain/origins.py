@@ -57,9 +57,7 @@ def departures(history: History, text: str, most: int = 20) -> list[Departure]:
             heir = copy or (new and (new.producer or new))
             kind = "the constant " if isinstance(heir, Value) and heir.tensor else ""
             outcome = f"replaced it by {kind}{heir}" if heir else "removed it"
-            sentence = (
-                f"{node} is gone: step {position + 1} ({record.recipe.get('rule')}) {outcome}."
-            )
+            sentence = f"{node} is gone: step {position + 1} ({record.step.name}) {outcome}."
             found.append(Departure(node.label, f"{sentence} {record.summary}", position, node.id))
             if len(found) >= most:
                 return found

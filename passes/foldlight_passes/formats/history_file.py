@@ -5,131 +5,233 @@ from __future__ import annotations
 import json
 import os
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, assert_never
 
+import msgspec
+
+from foldlight_passes.data.steps import ApplyRule, ChangeModel, HoldNode, SetOption, Step
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.files import atomic_write, read_text, real_path
 
-T = TypeVar("T")
-FORMAT, VERSION, SUFFIX = "foldlight-history", 1, ".foldlight"
-_KINDS = {
-    str: "text",
-    int: "a whole number",
-    list: "a list",
-    dict: "an object",
-    bool: "true or false",
-}
+FORMAT = "foldlight-history"
+VERSION = 1
+SUFFIX = ".foldlight"
 
 
-class SavedStep(NamedTuple):
+class SavedEntry(NamedTuple):
+    """One row of a saved history."""
+
+    title: str
+    steps: list[Step]
+    note: str = ""
+    joined: bool = False  # one undo takes it back together with the entry before
+
+
+class SavedBranch(NamedTuple):
+    """A line that leaves the main one."""
+
+    fork: int  # how many steps of the main line come before it
+    entries: list[SavedEntry]
+
+
+class SavedHistory(NamedTuple):
+    """A history apart from any open model: all that is needed to replay it."""
+
+    model: Path | None
+    sha256: str  # of the model's file; empty if that is not to be compared
+    text: str | None  # the model itself, if it was typed
+    position: int
+    entries: list[SavedEntry]
+    branches: list[SavedBranch]
+
+    @property
+    def step_count(self) -> int:
+        """In all its lines."""
+        lines = [self.entries, *(branch.entries for branch in self.branches)]
+        return sum(len(entry.steps) for line in lines for entry in line)
+
+
+# The JSON, which msgspec validates. It calls an entry a "step", and a step a "rewrite".
+
+
+class _OptionJson(msgspec.Struct):
+    """A SetOption, or with a reason a HoldNode."""
+
+    set: str
+    value: str = ""
+    reason: str = ""
+
+
+class _RuleJson(msgspec.Struct):
+    """An ApplyRule."""
+
+    pass_name: str = msgspec.field(name="pass")
+    rule: str
+    at: str
+    id: int = 0
+    survey: bool = False
+
+
+class _EntryJson(msgspec.Struct):
+    """A SavedEntry. Its steps have no tag, so `_read_step` tells them apart."""
+
     title: str
     rewrites: list[dict[str, Any]]
     note: str = ""
-    joined: bool = False  # one undo takes it back together with the step before
+    joined: bool = False
 
 
-class Branch(NamedTuple):
-    fork: int  # how many rewrites of the main line come before it
-    steps: list[SavedStep]
+class _BranchJson(msgspec.Struct):
+    """A SavedBranch."""
+
+    fork: int
+    steps: list[_EntryJson]
 
 
-class Document(NamedTuple):
-    model: Path | None
-    sha256: str
-    text: str | None  # the model itself, if it was typed
-    position: int
-    steps: list[SavedStep]
-    branches: list[Branch]
+class _ModelJson(msgspec.Struct):
+    """The original: its text, or its file as seen from the history's folder."""
+
+    text: str | None = None
+    path: str | None = None
+    sha256: str = ""
 
 
-def _folder(path: Path) -> Path:
-    """The folder that a history's model is named from: where the file really is."""
-    return (real_path(path) if path.is_symlink() else path.absolute()).parent
+class _VersionJson(msgspec.Struct):
+    """What is read first, since a later version may have other fields."""
+
+    version: int
 
 
-def _find_model(history: Path, name: str) -> Path:
-    """A history that is reached through a link may also name its model from the link's side."""
-    usual = Path(os.path.normpath(_folder(history) / name))
-    by_link = Path(os.path.normpath(history.absolute().parent / name))
-    return by_link if os.path.lexists(by_link) and not os.path.lexists(usual) else usual
+class _HistoryJson(msgspec.Struct):
+    """The whole file."""
+
+    model: _ModelJson
+    steps: list[_EntryJson]
+    position: int | None = None
+    branches: list[_BranchJson] = []
 
 
-def write(document: Document, path: Path, durable: bool = True) -> None:
-    model: dict[str, str] = {"text": document.text or ""}
-    if document.model:
-        try:
-            name = Path(os.path.relpath(document.model, _folder(path)))
-        except ValueError:  # on another drive
-            name = document.model
-        model = {"path": name.as_posix(), "sha256": document.sha256}
+def write(history: SavedHistory, path: Path, durable: bool = True) -> None:
     data = {
         "format": FORMAT,
         "version": VERSION,
-        "model": model,
-        "position": document.position,
-        "steps": [step._asdict() for step in document.steps],
+        "model": _model_data(history, path),
+        "position": history.position,
+        "steps": [_entry_data(entry) for entry in history.entries],
         "branches": [
-            {"fork": fork, "steps": [step._asdict() for step in steps]}
-            for fork, steps in document.branches
+            {"fork": branch.fork, "steps": [_entry_data(entry) for entry in branch.entries]}
+            for branch in history.branches
         ],
     }
+    one_entry_a_line = json.dumps(data).replace('{"title":', '\n{"title":')
     with atomic_write(path, durable) as file:
-        file.write(json.dumps(data).replace('{"title":', '\n{"title":').encode() + b"\n")
+        file.write(one_entry_a_line.encode() + b"\n")
 
 
-def _field(holder: object, name: str, kind: type[T], default: T | None = None) -> T:
-    value = holder.get(name, default) if isinstance(holder, dict) else None
-    if type(value) is not kind:
-        raise ValueError(f"'{name}' should be {_KINDS[kind]}")
-    return value
+def _model_data(history: SavedHistory, path: Path) -> dict[str, str]:
+    if history.model is None:
+        return {"text": history.text or ""}
+    try:
+        name = Path(os.path.relpath(history.model, _real_folder(path)))
+    except ValueError:  # on another drive
+        name = history.model
+    return {"path": name.as_posix(), "sha256": history.sha256}
 
 
-def _recipe(data: object) -> dict[str, Any]:
-    if isinstance(data, dict) and "set" in data:
-        return {"set": _field(data, "set", str), "value": _field(data, "value", str, "")}
-    recipe: dict[str, Any] = {name: _field(data, name, str) for name in ("pass", "rule", "at")}
-    return recipe | {
-        "id": _field(data, "id", int, 0),
-        "survey": _field(data, "survey", bool, False),
+def _entry_data(entry: SavedEntry) -> dict[str, Any]:
+    return {
+        "title": entry.title,
+        "rewrites": [_step_data(step) for step in entry.steps],
+        "note": entry.note,
+        "joined": entry.joined,
     }
 
 
-def _steps(holder: object) -> list[SavedStep]:
-    return [
-        SavedStep(
-            _field(step, "title", str),
-            [_recipe(recipe) for recipe in _field(step, "rewrites", list)],
-            _field(step, "note", str, ""),
-            _field(step, "joined", bool, False),
-        )
-        for step in _field(holder, "steps", list)
-    ]
+def _step_data(step: Step) -> dict[str, Any]:
+    match step:
+        case ApplyRule():
+            data = {
+                "pass": step.pass_name,
+                "rule": step.rule,
+                "at": step.site_name,
+                "id": step.site_id,
+            }
+            if step.starts_sweep:
+                data["survey"] = True
+            return data
+        case SetOption():
+            return {"set": step.name, "value": step.value}
+        case HoldNode():
+            return {"set": step.name, "value": step.node, "reason": step.complaint}
+        case ChangeModel():
+            raise FoldlightError(f"The step {step.name} cannot be saved in a history.")
+        case _:
+            assert_never(step)
 
 
-def read(path: Path) -> Document:
+def read(path: Path) -> SavedHistory:
     text = read_text(path)
     try:
         data = json.loads(text)
         if not isinstance(data, dict) or data.get("format") != FORMAT:
             raise FoldlightError(f"{path} is not a Foldlight history.")
-        if (version := _field(data, "version", int)) > VERSION:
+        version = msgspec.convert(data, _VersionJson).version
+        if version > VERSION:
             raise FoldlightError(
                 f"{path} has format version {version}; this Foldlight reads up to {VERSION}. "
                 "Upgrade it."
             )
-        model = _field(data, "model", dict)
-        typed = _field(model, "text", str) if "text" in model else None
-        source = None if typed is not None else _find_model(path, _field(model, "path", str))
-        steps = _steps(data)
-        length = sum(len(step.rewrites) for step in steps)
-        branches = [
-            Branch(_field(b, "fork", int), _steps(b)) for b in _field(data, "branches", list, [])
-        ]
-        position = _field(data, "position", int, length)
-        if not all(
-            0 <= place <= length for place in (position, *(branch.fork for branch in branches))
-        ):
-            raise ValueError(f"a position lies outside its {length} rewrites")
-        return Document(source, _field(model, "sha256", str, ""), typed, position, steps, branches)
-    except (ValueError, RecursionError) as error:
+        return _read_history(msgspec.convert(data, _HistoryJson), path)
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise FoldlightError(f"The history {path} is damaged: {error}.") from error
+
+
+def _read_history(data: _HistoryJson, path: Path) -> SavedHistory:
+    entries = [_read_entry(entry) for entry in data.steps]
+    branches = [
+        SavedBranch(branch.fork, [_read_entry(entry) for entry in branch.steps])
+        for branch in data.branches
+    ]
+    length = sum(len(entry.steps) for entry in entries)
+    position = length if data.position is None else data.position
+    for place in (position, *(branch.fork for branch in branches)):
+        if not 0 <= place <= length:
+            raise ValueError(f"a position lies outside its {length} rewrites")
+    if data.model.text is not None:
+        model = None
+    elif data.model.path is not None:
+        model = _find_model(path, data.model.path)
+    else:
+        raise ValueError("its model has neither a `path` nor a `text`")
+    return SavedHistory(model, data.model.sha256, data.model.text, position, entries, branches)
+
+
+def _read_entry(data: _EntryJson) -> SavedEntry:
+    steps = [_read_step(step) for step in data.rewrites]
+    return SavedEntry(data.title, steps, data.note, data.joined)
+
+
+def _read_step(data: dict[str, Any]) -> Step:
+    if "set" not in data:
+        rule = msgspec.convert(data, _RuleJson)
+        return ApplyRule(rule.pass_name, rule.rule, rule.at, rule.id, starts_sweep=rule.survey)
+    option = msgspec.convert(data, _OptionJson)
+    if option.set == HoldNode.name:
+        return HoldNode(option.value, option.reason)
+    return SetOption(option.set, option.value)
+
+
+def _real_folder(history: Path) -> Path:
+    """The folder that a history's model is named from: where the file really is."""
+    if history.is_symlink():
+        return real_path(history).parent
+    return history.absolute().parent
+
+
+def _find_model(history: Path, name: str) -> Path:
+    """A history that is reached through a link may also name its model from the link's side."""
+    usual = Path(os.path.normpath(_real_folder(history) / name))
+    by_link = Path(os.path.normpath(history.absolute().parent / name))
+    if os.path.lexists(by_link) and not os.path.lexists(usual):
+        return by_link
+    return usual

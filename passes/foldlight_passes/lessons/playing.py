@@ -27,7 +27,10 @@ class Player:
 
     def turn_to(self, number: int) -> LessonPage:
         """Whatever the student did meanwhile stays in the history, as a branch."""
-        history, number = self.workspace.history, min(max(number, 0), len(self.lesson.pages) - 1)
+        history, number = (
+            self.workspace.stepper.history,
+            min(max(number, 0), len(self.lesson.pages) - 1),
+        )
         while len(self._played) <= number:
             history.return_to(self._played[-1][0] if self._played else None)
             page = self._play(len(self._played))
@@ -67,9 +70,9 @@ class Player:
         workspace, (verb, words, _) = self.workspace, directive
         match verb:
             case "preview":
-                return {verb: workspace.find_pass(words[0]).name}
+                return {verb: workspace.stepper.passes.find(words[0]).name}
             case "select" | "why":
-                return {verb: workspace.node(words[0]).id}
+                return {verb: workspace.stepper.node(words[0]).id}
             case "set":
                 workspace.set(words[0], " ".join(words[1:]))
             case "restart":
@@ -88,7 +91,7 @@ class Player:
             case "nodes":
                 holds = (found := workspace.node_count) == int(words[0])
             case "ops":
-                ops = [node.op for node in workspace.model.graph.walk()]
+                ops = [node.op for node in workspace.stepper.model.graph.walk()]
                 holds, found = Counter(ops) == Counter(words), " ".join(ops)
             case "rewrites":
                 holds = (found := workspace.preview(words[0]).count) == int(words[1])
@@ -99,11 +102,13 @@ class Player:
                 holds, found = words[1] in codes, " ".join(codes)
             case "says":
                 found = " ".join(
-                    f"{row.label}: {row.text}" for row in workspace.rule_answers(words[0])
+                    f"{row.label}: {row.text}" for row in workspace.presenter.rule_answers(words[0])
                 )
                 holds = " ".join(words[1:]) in found
             case "input":
-                data = workspace.facts.array(workspace.node(words[0]).operand(int(words[1])))
+                data = workspace.stepper.facts.array(
+                    workspace.stepper.node(words[0]).operand(int(words[1]))
+                )
                 wanted = np.array(words[2:], float)
                 found = "no constant" if data is None else data.ravel().tolist()
                 holds = (

@@ -14,29 +14,19 @@ from foldlight_passes.formats.serialize import Serializer
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import STRING, Tensor, numpy_dtype
+from foldlight_passes.ort.api import OrtWorker
+from foldlight_passes.ort.failures import EvaluationFailed
 from foldlight_passes.ort.packed import Packed
 from foldlight_passes.shapes.fact import Fact
 from foldlight_passes.shapes.type_protos import to_type
 from foldlight_passes.support.errors import Cancelled, FoldlightError
-from foldlight_passes.support.process import ChildDied, Worker
+from foldlight_passes.support.process import ChildDied
 
 FOLD_SECONDS = 20
 _SMALL, _CACHE_BYTES = 1 << 12, 16 << 20
 _IR_VERSION = 10
 
 Data = Tensor | list[Tensor] | None  # a tensor, a sequence, or an empty optional
-
-
-class EvaluationFailed(FoldlightError):
-    @property
-    def lacks_kernel(self) -> bool:
-        signs = (
-            "NOT_IMPLEMENTED",
-            "Could not find an impl",
-            "No Op registered",
-            "not a registered",
-        )
-        return any(sign in str(self) for sign in (*signs, "under development", "Unsupported model"))
 
 
 def pack(data: Data) -> Any:
@@ -58,7 +48,7 @@ def unpack(raw: Any) -> Any:
 class Evaluator:
     """Repeated layers ask the same questions, so answers are kept, failures too."""
 
-    def __init__(self, worker: Worker, cancelled: Callable[[], bool]) -> None:
+    def __init__(self, worker: OrtWorker, cancelled: Callable[[], bool]) -> None:
         self.worker, self._cancelled = worker, cancelled
         self._cache: OrderedDict[Hashable, tuple[list[Data] | str, int]] = OrderedDict()
         self._cached_bytes = 0
@@ -108,9 +98,7 @@ class Evaluator:
                 proto.graph.input.append(helper.make_value_info(value.name, to_type(fact)))
                 feeds[value.name] = pack(item)
         results = self.worker.call(
-            "evaluate",
-            proto.SerializeToString(),
-            feeds,
+            lambda ort: ort.evaluate(model=proto.SerializeToString(), feeds=feeds),
             seconds=FOLD_SECONDS,
             cancelled=self._cancelled,
         )
@@ -145,10 +133,11 @@ class Evaluator:
     def load_fault(self, model: bytes) -> str:
         """Why onnxruntime does not load this model on the CPU; empty if it does."""
         try:
-            fault: str = self.worker.call("load_fault", model, cancelled=self._cancelled)
+            return self.worker.call(
+                lambda ort: ort.load_fault(model=model), cancelled=self._cancelled
+            )
         except ChildDied as error:
             return str(error)
-        return fault
 
 
 def _wrap(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:

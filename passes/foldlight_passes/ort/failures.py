@@ -1,4 +1,7 @@
-"""onnxruntime's complaints, as sentences about the user's own nodes."""
+"""The only module that reads onnxruntime's error messages.
+
+It turns them into fields, and into sentences about the user's own nodes.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,22 @@ _SOURCE_LINE = r"/\S+\.(?:cc|h|cpp):\d+ [^\n]*?\) (?:const )?(?=[\w(!]+[^:])"
 _FAILED_NODE = (
     r"(?s).*Non-zero status code returned while running (\S+) node. Name:'(.*?)' Status Message: "
 )
+_NO_KERNEL_SIGNS = (
+    "NOT_IMPLEMENTED",
+    "Could not find an impl",
+    "No Op registered",
+    "not a registered",
+    "under development",
+    "Unsupported model",
+)
+
+
+class EvaluationFailed(FoldlightError):
+    """onnxruntime could not compute a node on its constant inputs."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.lacks_kernel = any(sign in message for sign in _NO_KERNEL_SIGNS)
 
 
 class RunFailed(FoldlightError):

@@ -16,6 +16,7 @@ import onnxruntime as ort
 
 from foldlight_passes.data.devices import Device
 from foldlight_passes.ort import providers
+from foldlight_passes.ort.api import OrtApi
 from foldlight_passes.ort.packed import Feeds, Measures, Outputs, Packed
 from foldlight_passes.support.process import serve
 
@@ -66,25 +67,35 @@ def _on_cpu(model: bytes) -> Any:
     return ort.InferenceSession(model, _options(1), ["CPUExecutionProvider"], enable_fallback=0)
 
 
-def evaluate(model: bytes, feeds: dict[str, Any]) -> list[Any]:
-    return _execute(_on_cpu(model), feeds)
-
-
-def load_fault(model: bytes) -> str:
-    """Why onnxruntime does not load it; empty if it does."""
-    try:
-        _on_cpu(model)
-    except Exception as error:  # onnxruntime's errors share no narrower base
-        return str(error)
-    return ""
-
-
-class Loaded:
-    """The one model that this process holds, so that many inputs cost only one load."""
+class Host:
+    """Answers the requests of `OrtApi`, and holds the one loaded model."""
 
     def __init__(self) -> None:
         self._session: Any = None
         self._load_seconds = 0.0
+
+    def devices(self) -> list[Device]:
+        return providers.devices()
+
+    def evaluate(self, model: bytes, feeds: Feeds) -> list[Any]:
+        return _execute(_on_cpu(model), feeds)
+
+    def load_fault(self, model: bytes) -> str:
+        try:
+            _on_cpu(model)
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            return str(error)
+        return ""
+
+    def write_optimized(self, path: Path, target: Path, device: Device) -> None:
+        # The last level is left out: it only lays data out for one kind of CPU.
+        options = _options()
+        options.graph_optimization_level = _LEVELS.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(target)
+        if path.with_name(f"{path.name}.data").exists():
+            entry = "session.optimized_model_external_initializers_file_name"
+            options.add_session_config_entry(entry, f"{target.name}.data")
+        providers.open_session(path, options, device)
 
     def open_model(self, path: Path, device: Device, optimize: bool, profile: bool) -> None:
         self.close_model()
@@ -111,7 +122,6 @@ class Loaded:
         return dict(zip(names, _execute(self._session, self._accepted(feeds)), strict=True))
 
     def measure(self, feeds: Feeds, repeats: int, profile: bool) -> Measures:
-        """Time the model on inputs that it has run before, which was the warm-up."""
         feeds = self._accepted(feeds)
         if profile:
             repeats = max(repeats, 1)
@@ -145,27 +155,7 @@ def _read_profile(session: Any, count: int) -> dict[str, float]:
     return {name: statistics.median(run[name] for run in measured) for name in names}
 
 
-def write_optimized(path: Path, target: Path, device: Device) -> None:
-    """The graph that onnxruntime would run. The last level only lays data out for one CPU."""
-    options = _options()
-    options.graph_optimization_level = _LEVELS.ORT_ENABLE_EXTENDED
-    options.optimized_model_filepath = str(target)
-    if path.with_name(f"{path.name}.data").exists():
-        entry = "session.optimized_model_external_initializers_file_name"
-        options.add_session_config_entry(entry, f"{target.name}.data")
-    providers.open_session(path, options, device)
-
-
 if __name__ == "__main__":
     ort.set_default_logger_severity(4)
-    model = Loaded()
-    serve(
-        evaluate,
-        load_fault,
-        model.open_model,
-        model.run,
-        model.measure,
-        model.close_model,
-        write_optimized,
-        providers.devices,
-    )
+    api: OrtApi = Host()
+    serve(api)

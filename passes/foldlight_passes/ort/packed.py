@@ -24,6 +24,3 @@ class Measures(NamedTuple):
     run_seconds: list[float]
     placement: dict[str, str]  # node name to provider
     profile: dict[str, float]  # node name to seconds
-
-
-HOST = ("foldlight_passes.ort.host", "onnxruntime")  # its module, and what messages call it

@@ -11,6 +11,7 @@ from foldlight_passes.data.view import (
 )
 from foldlight_passes.model.graph import ENTRY, EXIT, Node, Value
 from foldlight_passes.rewrite.record import Record
+from foldlight_passes.rules.fold_constants import fold
 
 
 def _original(item: Node | Value | None, last_id: int) -> Node | Value | None:
@@ -37,7 +38,7 @@ def preview_highlight(title: str, records: Sequence[Record], last_id: int) -> Hi
         for node in record.removed:
             if node.id <= last_id:
                 roles.setdefault(
-                    node.id, Role.FOLDABLE if record.recipe["rule"] == "fold" else Role.DEAD
+                    node.id, Role.FOLDABLE if record.step.name == fold.name else Role.DEAD
                 )
         marked = any(mark.role != Role.TAKEN for mark in record.marks[:1])
         roles.update((node.id, Role.MATCH) for node in ([] if marked else matched))
@@ -56,7 +57,7 @@ def result_highlight(title: str, records: Sequence[Record]) -> Highlight:
     roles: dict[int, Role] = {}
     focus: list[int] = []
     for record in records:
-        made, users = record.step.made, []
+        made, users = record.entry.made, []
         for _, new in record.replaced:
             users += [user.id for user in new.users() if user.kind != EXIT]
         added = [n.id for top in record.added if top.alive for n in (top, *top.nested())]

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
-from typing import Any
 
 import onnx
 
 from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.steps import Accuracy, ApplyRule
 from foldlight_passes.model.graph import Node, Origin, Rank, Value
 from foldlight_passes.model.model import Function, Model
 from foldlight_passes.ort.evaluate import Evaluator
 from foldlight_passes.rewrite import safeguards, validity
 from foldlight_passes.rewrite.edits import Inherit, Remove, Replace
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.rewrite.record import Record
+from foldlight_passes.rewrite.record import Record, record_of
 from foldlight_passes.rewrite.rule import (
     CONSTANTS,
     FUNCTIONS,
@@ -26,7 +26,7 @@ from foldlight_passes.rewrite.rule import (
     Rewrite,
     Rule,
 )
-from foldlight_passes.rewrite.transaction import Transaction, transaction
+from foldlight_passes.rewrite.transaction import transaction
 from foldlight_passes.shapes.analysis import Analysis
 from foldlight_passes.shapes.dims import TooComplex
 from foldlight_passes.shapes.loading import LoadAnalysis
@@ -77,14 +77,6 @@ def site_kind(site: Site) -> str:
     return (
         site.kind if isinstance(site, Node) else CONSTANTS if isinstance(site, Value) else FUNCTIONS
     )
-
-
-def record_of(work: Transaction, recipe: dict[str, Any], summary: str) -> Record:
-    model = work.model
-    return Record(
-        recipe, summary, work.journal, model.node_count, model.constant_bytes, model.last_id,
-        (), (), work.added, work.removed, work.constants, work.replaced,
-    )  # fmt: skip
 
 
 def _changed_nodes(rewrite: Rewrite) -> list[Node]:
@@ -166,12 +158,14 @@ class Driver:
         self.faults.setdefault(rule.name, f"The rule {rule.name} failed at {site}: {reason}")
         return Refusal(Cause.RULE_FAILED, f"the rule failed ({reason})")
 
-    def attempt(self, pass_: Pass, rule: Rule, site: Site, facts: Facts) -> Record | Refusal | None:
+    def attempt(
+        self, pass_: Pass, rule: Rule, site: Site, facts: Facts, starts_sweep: bool = False
+    ) -> Record | Refusal | None:
         """Apply the rule's rewrite, if it has one and that is safe."""
         outcome = self._consult(pass_, rule, site, facts)
         if not isinstance(outcome, Rewrite):
             return outcome
-        return self._apply(pass_, rule, site, outcome, facts)
+        return self._apply(pass_, rule, site, outcome, facts, starts_sweep)
 
     def consult(self, pass_: Pass, rule: Rule, site: Site, facts: Facts) -> Outcome:
         """What `attempt` would find. A rewrite is applied and undone, to see that it is safe."""
@@ -186,10 +180,23 @@ class Driver:
         return outcome
 
     def _apply(
-        self, pass_: Pass, rule: Rule, site: Site, rewrite: Rewrite, facts: Facts
+        self,
+        pass_: Pass,
+        rule: Rule,
+        site: Site,
+        rewrite: Rewrite,
+        facts: Facts,
+        starts_sweep: bool = False,
     ) -> Record | Refusal:
         model = self.model
-        recipe = {"pass": pass_.name, "rule": rule.name, "at": site_name(site), "id": site.id}
+        step = ApplyRule(
+            pass_name=pass_.name,
+            rule=rule.name,
+            site_name=site_name(site),
+            site_id=site.id,
+            starts_sweep=starts_sweep,
+            accuracy=Accuracy.NONE if rule.is_users else rewrite.accuracy,
+        )
         before = model.constant_bytes
         replacements = [edit for edit in rewrite.edits if isinstance(edit, Replace)]
         try:
@@ -213,8 +220,10 @@ class Driver:
             return unsafe.refusal._replace(matched=rewrite.matched)
         except Exception as error:
             return self._fault(rule, site, error)
-        record = record_of(work, recipe, rewrite.summary)
-        record.matched, record.marks = rewrite.matched, rewrite.marks
+        record = record_of(work, step, rewrite.summary)
+        record.matched = rewrite.matched
+        record.marks = rewrite.marks
+        record.from_shapes = rewrite.from_shapes
         return record
 
     def run(self, pass_: Pass) -> Iterator[Record]:
@@ -229,10 +238,8 @@ class Driver:
                 if not site.alive:
                     continue
                 for rule in pass_.rules_for(site_kind(site)):
-                    record = self.attempt(pass_, rule, site, facts)
+                    record = self.attempt(pass_, rule, site, facts, starts_sweep=last is None)
                     if isinstance(record, Record):
-                        if last is None:  # a replay surveys the model at the same moments
-                            record.recipe["survey"] = True
                         last = rule
                         yield record
                         break
@@ -240,7 +247,7 @@ class Driver:
                 return
         raise Endless(f"The rule {last and last.name} never stops rewriting, so it was taken back.")
 
-    def settle(self, passes: Sequence[Pass]) -> Iterator[tuple[Pass, Record]]:
+    def settle(self, passes: Sequence[Pass]) -> Iterator[Record]:
         """Repeat the passes until none changes anything. Those that are not default go last."""
         repeated = [pass_ for pass_ in passes if pass_.default]
         patience = _Patience(self.model, MAX_ROUNDS * len(repeated))
@@ -252,13 +259,13 @@ class Driver:
             idle += 1
             for record in self.run(pass_):
                 idle = 1
-                last_rule = record.recipe["rule"]
-                yield pass_, record
+                last_rule = record.step.name
+                yield record
             if idle >= len(repeated):
                 break
         for pass_ in passes:
             if not pass_.default:
-                yield from ((pass_, record) for record in self.run(pass_))
+                yield from self.run(pass_)
 
     @contextmanager
     def trial(self) -> Iterator[list[Record]]:

@@ -1,32 +1,64 @@
-"""A step that has been applied, with all that is needed to undo and to show it."""
+"""A step that has been applied, with all that is needed to undo it and to show it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from foldlight_passes.data.steps import Step
+from foldlight_passes.data.view import Role
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.journal import Journal
 from foldlight_passes.rewrite.rule import Mark
+from foldlight_passes.rewrite.transaction import Transaction
+
+
+@dataclass(eq=False)
+class HistoryEntry:
+    """One row of the history: the steps that a pass made in a row, or one option.
+
+    The records of those steps share it.
+    """
+
+    title: str
+    command: object  # shared by the entries of one command, which undo takes back together
+    made: Role = Role.NEW  # how the picture marks the nodes that it made
+    note: str = ""
 
 
 @dataclass(eq=False, slots=True)
 class Record:
-    """One applied rewrite or setting."""
+    """One applied step. The history owns it, or a trial until that ends."""
 
-    recipe: dict[str, Any]  # enough to do it again in another process
+    step: Step
     summary: str
     journal: Journal
-    nodes: int  # the model's, afterwards
-    bytes: int
-    last_id: int
-    matched: Sequence[Node] = ()
+    nodes: int  # in the model afterwards
+    bytes: int  # of its constants afterwards
+    last_id: int  # the highest id that had been given out afterwards
+    added: Sequence[Node]
+    removed: Sequence[Node]
+    constants: Sequence[Value]  # those that it added
+    replaced: Sequence[Replace]
+    matched: Sequence[Node] = ()  # these three are the rewrite's, if it is one
     marks: Sequence[Mark] = ()
-    added: Sequence[Node] = ()
-    removed: Sequence[Node] = ()
-    constants: Sequence[Value] = ()
-    replaced: Sequence[Replace] = ()
+    from_shapes: bool = False
     is_valid: bool = False  # the model after it has been verified
-    step: Any = field(init=False)
+    entry: HistoryEntry = field(init=False)  # set when it enters the history
+
+
+def record_of(work: Transaction, step: Step, summary: str) -> Record:
+    """Make the record of a transaction that has just ended."""
+    return Record(
+        step=step,
+        summary=summary,
+        journal=work.journal,
+        nodes=work.model.node_count,
+        bytes=work.model.constant_bytes,
+        last_id=work.model.last_id,
+        added=work.added,
+        removed=work.removed,
+        constants=work.constants,
+        replaced=work.replaced,
+    )

@@ -41,6 +41,7 @@ class Rewrite(NamedTuple):
     edits: Sequence[Edit]
     marks: Sequence[Mark] = ()
     accuracy: Accuracy = Accuracy.EXACT
+    from_shapes: bool = False  # a fold that rests on known shapes, not on constant inputs
 
 
 Outcome = Rewrite | Refusal | None

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldlight_passes.data.options import PIN
 from foldlight_passes.data.results import InputSpec, RunOptions, RunResult
+from foldlight_passes.data.steps import SetOption
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.ort.failures import Crashed, RunFailed
 from foldlight_passes.ort.packed import Feeds, Outputs
@@ -79,7 +81,7 @@ class Case(NamedTuple):
         return listing(parts, 8)
 
 
-class Trial(NamedTuple):
+class Baseline(NamedTuple):
     """The cases on which a model ran. The first is the one that is timed and shown."""
 
     cases: list[Case]
@@ -91,34 +93,35 @@ class Trial(NamedTuple):
         return [case.feeds for case in self.cases]
 
 
-def find_trial(
+def find_baseline(
     subject: Subject,
     inputs: InputSpec,
     options: RunOptions = RunOptions(),
     suits: int | None = None,
     thorough: bool = False,
-) -> Trial:
+) -> Baseline:
     """Run the subject on inputs that also suit the pins and binds at the later position `suits`.
 
-    A `thorough` trial is for a check: it has more cases, with other lengths and values. What
-    the user gave wrongly raises FoldlightError; what the model refuses, one of `NO_TRIAL`.
+    A `thorough` baseline is for a check: it has more cases, with other lengths and values. What
+    the user gave wrongly raises FoldlightError; what the model refuses, one of `NO_BASELINE`.
     """
-    workspace = subject.workspace
-    workspace.require_sound()
+    stepper = subject.stepper
+    stepper.require_sound()
     once_open = {}
-    if inputs.sizes and any(r.recipe.get("set") == "pin" for r in workspace.history.records):
-        with workspace.visiting(0):
-            once_open = open_dims(workspace.model.graph.inputs)
-    with workspace.visiting(subject.position if suits is None else suits):
-        given = read_given(inputs, workspace.facts, once_open)
+    steps = (record.step for record in stepper.history.records)
+    if inputs.sizes and any(isinstance(s, SetOption) and s.name == PIN.name for s in steps):
+        with stepper.visiting(0):
+            once_open = open_dims(stepper.model.graph.inputs)
+    with stepper.visiting(subject.position if suits is None else suits):
+        given = read_given(inputs, stepper.facts, once_open)
     if suits in (None, subject.position):  # the other model may be a file with frozen initializers
         given = given._replace(overridable=frozenset())
     # The subject itself says how its inputs are used: a wrong rewrite may have dropped a use.
-    with workspace.visiting(subject.position):
-        facts = workspace.facts
+    with stepper.visiting(subject.position):
+        facts = stepper.facts
         fixed = fixed_lengths(given, facts)
         _require_inlinable(facts)
-        solver = Solver(facts, workspace.poll)
+        solver = Solver(facts, stepper.monitor.poll)
         choices = flag_choices(given, facts, thorough)
         with ExitStack() as stack:
 
@@ -133,10 +136,10 @@ def find_trial(
             cases, limits = _run_searches(searches, thorough)
             first = cases[0]
             result = session.report(first.feeds, first.outputs, first.lengths, options.repeats)
-    return Trial(cases, result, limits + untried_settings(choices))
+    return Baseline(cases, result, limits + untried_settings(choices))
 
 
-NO_TRIAL = (CannotGenerate, RunFailed)
+NO_BASELINE = (CannotGenerate, RunFailed)
 
 
 def _run_searches(searches: Sequence[_Search], thorough: bool) -> tuple[list[Case], list[str]]:
@@ -197,8 +200,8 @@ class _Search:
     ) -> None:
         self._session = session
         self._reload = reload
-        self._workspace = session.subject.workspace
-        self._facts = self._workspace.facts
+        self._stepper = session.subject.stepper
+        self._facts = self._stepper.facts
         self._solver = solver
         self._given = given
         self._flags = flags
@@ -373,7 +376,7 @@ class _Search:
             return None
         self._tried.add(digest)
         if self._failures:
-            self._workspace.on_progress(f"Looking for inputs that run: attempt {len(self._tried)}")
+            self._stepper.monitor.report(f"Looking for inputs that run: attempt {len(self._tried)}")
         try:
             outputs = self._session.run(feeds)
         except Crashed:

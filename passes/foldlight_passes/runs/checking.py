@@ -1,4 +1,4 @@
-"""The verdict on two models: each output by itself, in each case of a trial."""
+"""The verdict on two models: each output by itself, in each case of a baseline."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from foldlight_passes.ort.exports import Tap
 from foldlight_passes.ort.failures import Crashed, RunFailed
 from foldlight_passes.ort.packed import Outputs
 from foldlight_passes.runs import excuses
-from foldlight_passes.runs.baseline import Case, Trial
+from foldlight_passes.runs.baseline import Baseline, Case
 from foldlight_passes.runs.compare import EMPTY, difference, worst
 from foldlight_passes.runs.coverage import untried_branches
 from foldlight_passes.runs.dependence import random_values
@@ -35,28 +35,29 @@ _FLOAT16_ERROR = 2e-2  # of the largest value, after many layers
 
 
 class Check:
-    """The results of a first model on a trial, by which second models are judged."""
+    """The results of a first model on a baseline, by which second models are judged."""
 
-    def __init__(self, first: Subject, trial: Trial) -> None:
+    def __init__(self, first: Subject, baseline: Baseline) -> None:
         self.first = first
-        self.trial = trial
+        self.baseline = baseline
+        self.last_outputs: Outputs | None = None  # of the last second model that ran
         self._steady: dict[tuple[int, str], bool] = {}
 
     def against(self, second: Subject, options: RunOptions = RunOptions()) -> Comparison:
         """The whole verdict, with its reasons and the times."""
-        trial = self.trial
+        baseline = self.baseline
         try:
             if second == self.first:
-                outputs = [case.outputs for case in trial.cases]
-                result = trial.result
+                outputs = [case.outputs for case in baseline.cases]
+                result = baseline.result
             else:
                 with second.loaded(profile=options.profile) as session:
-                    outputs = [session.run(feeds) for feeds in trial.feeds]
-                    timed = trial.cases[0]
+                    outputs = [session.run(feeds) for feeds in baseline.feeds]
+                    timed = baseline.cases[0]
                     result = session.report(timed.feeds, outputs[0], timed.lengths, options.repeats)
         except RunFailed as error:
             return self._of_failure(second, error)
-        self.first.workspace.runs.last_outputs = outputs[0]
+        self.last_outputs = outputs[0]
         findings = self._findings(second, outputs)
         reasons = self._excuse(second, findings)
         rows = _rows(findings)
@@ -66,20 +67,20 @@ class Check:
         else:
             reasons[:0] = self._why_unchecked(second, rows)
         if any(row.verdict in (IDENTICAL, ROUNDING) for row in rows) and verdict != DIFFERENT:
-            reasons += [self._untried(second), *trial.limits]
+            reasons += [self._untried(second), *baseline.limits]
         return Comparison(
             verdict,
             reason=" ".join(filter(None, reasons)),
             differences=tuple(rows),
-            before=trial.result,
+            before=baseline.result,
             after=result,
-            cases=tuple(map(str, trial.cases)),
+            cases=tuple(map(str, baseline.cases)),
         )
 
     def moves(self, second: Subject) -> bool:
         """Whether any output differs, with no excuse looked for. It costs one load."""
         try:
-            return bool(differing(self._findings(second, second.run(self.trial.feeds))))
+            return bool(differing(self._findings(second, second.run(self.baseline.feeds))))
         except RunFailed:
             return True
 
@@ -89,15 +90,15 @@ class Check:
 
     def _of_failure(self, second: Subject, error: RunFailed) -> Comparison:
         if isinstance(error, Crashed) or not self._is_rewritten(second):
-            return Comparison(NOT_CHECKED, str(error), before=self.trial.result)
+            return Comparison(NOT_CHECKED, str(error), before=self.baseline.result)
         reason = str(error)
         if self._plain and not self._plain.moves(_plainly(second)):
             reason += f" {_only_there(second)}"
-        return Comparison(DIFFERENT, reason, before=self.trial.result)
+        return Comparison(DIFFERENT, reason, before=self.baseline.result)
 
     def _random_outputs(self, second: Subject) -> dict[str, str]:
         """Each with the random node behind it. A rewrite that adds one is not excused by it."""
-        if second.workspace is self.first.workspace:
+        if second.stepper is self.first.stepper:
             return self._own_random_outputs
         return _random_outputs(second) | self._own_random_outputs
 
@@ -108,9 +109,9 @@ class Check:
     def _findings(self, second: Subject, outputs: Sequence[Outputs]) -> list[Finding]:
         random = self._random_outputs(second)
         findings = []
-        for case, after in zip(self.trial.cases, outputs, strict=True):
+        for case, after in zip(self.baseline.cases, outputs, strict=True):
             for name, before in case.outputs.items():
-                self.first.workspace.poll()
+                self.first.stepper.monitor.poll()
                 finding = Finding(case, after[name], difference(name, before, after[name]))
                 differs = finding.difference.verdict == DIFFERENT
                 if name in random and not (differs and self._is_steady(case, name)):
@@ -156,18 +157,18 @@ class Check:
         if first == self.first:
             return None
         try:
-            outputs = first.run(self.trial.feeds)
+            outputs = first.run(self.baseline.feeds)
         except RunFailed:
             return None
-        pairs = zip(self.trial.cases, outputs, strict=True)
+        pairs = zip(self.baseline.cases, outputs, strict=True)
         cases = [case._replace(outputs=found) for case, found in pairs]
-        return Check(first, self.trial._replace(cases=cases))
+        return Check(first, self.baseline._replace(cases=cases))
 
     def _ask_the_cpu(self, plain: Check, second: Subject, findings: list[Finding]) -> list[str]:
         """Tell the fault of a rewrite from that of a device or of onnxruntime's optimizer."""
         other = _plainly(second)
         try:
-            theirs = plain._findings(other, other.run(self.trial.feeds))
+            theirs = plain._findings(other, other.run(self.baseline.feeds))
         except RunFailed as error:
             return [str(error)]
         reasons = plain._excuse(other, theirs)
@@ -188,7 +189,7 @@ class Check:
                 return (
                     "TF32 explains it: with TF32 matrix products switched off, the outputs agree."
                 )
-        facts = second.workspace.facts
+        facts = second.stepper.facts
         results = (value for node in facts.model.nodes() for value in node.results)
         is_small = all(
             not finding.difference.note and finding.difference.relative < _FLOAT16_ERROR
@@ -204,7 +205,7 @@ class Check:
     def _where_it_differs(self, findings: Sequence[Finding]) -> str:
         """The inputs that show it, if the first ones, which a plain run gets, do not."""
         case = differing(findings)[0].case
-        if case is self.trial.cases[0]:
+        if case is self.baseline.cases[0]:
             return ""
         details = f" ({case})" if str(case) else ""
         return f"It shows on a further set of inputs{details}."
@@ -233,11 +234,11 @@ class Check:
 
     def _untried(self, second: Subject) -> str:
         subject = _plainly(second)
-        feeds = self.trial.feeds
+        feeds = self.baseline.feeds
         try:
-            with subject.workspace.visiting(subject.position):
+            with subject.stepper.visiting(subject.position):
                 return untried_branches(
-                    subject.workspace.model.graph,
+                    subject.stepper.model.graph,
                     lambda values: subject.tapped(feeds, [Tap.of(value) for value in values]),
                 )
         except Cancelled:
@@ -263,9 +264,9 @@ def _only_there(subject: Subject) -> str:
 
 
 def _random_outputs(subject: Subject) -> dict[str, str]:
-    with subject.workspace.visiting(subject.position):
-        random = random_values(subject.workspace.facts)
-        outputs = subject.workspace.model.graph.outputs
+    with subject.stepper.visiting(subject.position):
+        random = random_values(subject.stepper.facts)
+        outputs = subject.stepper.model.graph.outputs
         return {value.name: str(random[value]) for value in outputs if value in random}
 
 

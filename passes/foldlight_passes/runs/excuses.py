@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING, Difference
+from foldlight_passes.data.steps import Accuracy
 from foldlight_passes.model.graph import Graph
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.ort.exports import Tap
@@ -56,8 +57,8 @@ def excuse_ties(first: Subject, findings: Sequence[Finding]) -> str:
     sentence = ""
     if not differing(findings):
         return sentence
-    with first.workspace.visiting(first.position):
-        outputs = {value.name: value for value in first.workspace.model.graph.outputs}
+    with first.stepper.visiting(first.position):
+        outputs = {value.name: value for value in first.stepper.model.graph.outputs}
         for finding in differing(findings):
             chooser = chooser_of(outputs[finding.output])
             if chooser is None:
@@ -110,11 +111,11 @@ def doubt_users_steps(first: Subject, second: Subject, findings: Sequence[Findin
 
     So its own results must have been seen, and agree. If not, nothing behind it counts as checked.
     """
-    workspace = first.workspace
+    stepper = first.stepper
     positions = [
         position
         for position in range(first.position + 1, second.position + 1)
-        if workspace.is_by_users_rule(workspace.history.records[position - 1])
+        if stepper.history.records[position - 1].step.accuracy is Accuracy.NONE
     ]
     if not positions:
         return ""
@@ -123,9 +124,9 @@ def doubt_users_steps(first: Subject, second: Subject, findings: Sequence[Findin
     if doubt is None:
         return ""
     position, reason = doubt
-    replaced = workspace.history.records[position - 1].replaced
-    with workspace.visiting(position - 1):
-        doubted = outputs_behind((old for old, _ in replaced), workspace.facts)
+    replaced = stepper.history.records[position - 1].replaced
+    with stepper.visiting(position - 1):
+        doubted = outputs_behind((old for old, _ in replaced), stepper.facts)
     hidden = [
         finding
         for finding in findings
@@ -164,7 +165,7 @@ def _never_run(
     """The first of these steps that lies in a body which no case has run, and a sentence on it."""
     asked: set[Graph] = set()
     for position in positions:
-        for old, _ in first.workspace.history.records[position - 1].replaced[:1]:
+        for old, _ in first.stepper.history.records[position - 1].replaced[:1]:
             owner = old.graph.owner
             if owner is None or old.graph in asked:
                 continue
@@ -190,8 +191,8 @@ def _flat_outputs(first: Subject, findings: Sequence[Finding]) -> list[str]:
     names = [name for name, parts in held.items() if _is_flat(np.concatenate(parts))]
     if not names:
         return []
-    with first.workspace.visiting(first.position):
-        facts = first.workspace.facts
+    with first.stepper.visiting(first.position):
+        facts = first.stepper.facts
         known = {v.name for v in facts.model.graph.outputs if v.tensor or facts[v].elements}
     return [name for name in names if name not in known]
 
@@ -279,5 +280,5 @@ def _is_as_far(own: Difference, found: Difference) -> bool:
 
 
 def name_step(subject: Subject, position: int) -> str:
-    recipe = subject.workspace.history.records[position - 1].recipe
-    return f"Step {position}, {recipe.get('rule') or recipe['set']}"
+    step = subject.stepper.history.records[position - 1].step
+    return f"Step {position}, {step.name}"

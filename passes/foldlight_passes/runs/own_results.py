@@ -56,7 +56,7 @@ def mismatches(
     first: Subject, second: Subject, pairs: Sequence[Pair], feeds: Feeds, tolerance: Tolerance
 ) -> list[Mismatch]:
     """Raises FoldlightError if the values cannot be brought out, or the models do not run so."""
-    with first.workspace.visiting(first.position):
+    with first.stepper.visiting(first.position):
         names = {pair: pair.old.value.name for pair in pairs}
         choosers = {pair: node for pair in pairs if (node := chooser_of(pair.old.value))}
         data = {pair: Tap(node.operand(), pair.old.scope) for pair, node in choosers.items()}
@@ -112,8 +112,8 @@ def pairs_by_name(first: Subject, second: Subject) -> list[Pair]:
 
 
 def _results_by_name(subject: Subject) -> dict[str, Value]:
-    with subject.workspace.visiting(subject.position):
-        facts = subject.workspace.facts
+    with subject.stepper.visiting(subject.position):
+        facts = subject.stepper.facts
         random = random_values(facts)
         return {
             value.name: value
@@ -128,8 +128,8 @@ class Audit:
 
     def __init__(self, subject: Subject, feeds: Feeds) -> None:
         self._subject = subject
-        self._workspace = subject.workspace
-        self._records = subject.workspace.history.records
+        self._stepper = subject.stepper
+        self._records = subject.stepper.history.records
         self._feeds = feeds
         self._cleared: set[int] = set()
         self._comparisons = 0
@@ -163,9 +163,9 @@ class Audit:
         if position in self._cleared or not replaced:
             return None
         self._cleared.add(position)
-        with self._workspace.visiting(position - 1):
-            random = random_values(self._workspace.facts)
-        with self._workspace.visiting(position):
+        with self._stepper.visiting(position - 1):
+            random = random_values(self._stepper.facts)
+        with self._stepper.visiting(position):
             pairs = [
                 Pair(Tap.of(old), Tap(new, old.graph), is_overridden=False)
                 for old, new in replaced
@@ -193,9 +193,9 @@ class Audit:
     def _pairs(self, start: int, end: int) -> list[Pair]:
         """The values of the main graph that a rewrite between two positions can have changed."""
         heirs = _heirs(self._records[start:end])
-        model = self._workspace.model
-        with self._workspace.visiting(start):
-            facts = self._workspace.facts
+        model = self._stepper.model
+        with self._stepper.visiting(start):
+            facts = self._stepper.facts
             random = random_values(facts)
             existing = dict.fromkeys(model.graph.values())
             outputs = set(model.graph.outputs)
@@ -207,7 +207,7 @@ class Audit:
                 if (is_changed or value in outputs) and value not in random:
                     watched.append(value)
         pairs = []
-        with self._workspace.visiting(end):
+        with self._stepper.visiting(end):
             for old in watched:
                 new = heirs.get(old, old)
                 if new.alive:

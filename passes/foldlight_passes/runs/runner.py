@@ -1,139 +1,194 @@
-"""Running a workspace's model at any point of its history."""
+"""Runs a model at any position of its history, and checks it against the original."""
 
 from __future__ import annotations
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from foldlight_passes.data.devices import CPU, Device
-from foldlight_passes.data.results import NOT_CHECKED, Comparison, InputSpec, RunOptions, RunResult
-from foldlight_passes.ort import exports
-from foldlight_passes.ort.exports import Override, Tap
+from foldlight_passes.data.results import (
+    NOT_CHECKED,
+    Comparison,
+    Culprit,
+    InputForm,
+    InputSpec,
+    RunOptions,
+    RunResult,
+)
+from foldlight_passes.formats.serialize import Serializer
+from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.tensor import Array
 from foldlight_passes.ort.packed import Feeds, Outputs
-from foldlight_passes.rewrite.record import Record
-from foldlight_passes.runs import arrays
-from foldlight_passes.runs.baseline import NO_TRIAL, find_trial
+from foldlight_passes.runs import arrays, bisection, parts
+from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
+from foldlight_passes.runs.bisection import Evidence
 from foldlight_passes.runs.checking import Check
+from foldlight_passes.runs.inputs import input_form
+from foldlight_passes.runs.model_copies import ModelCopies
 from foldlight_passes.runs.sessions import Subject
+from foldlight_passes.steps.saver import Saver
+from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.scratch import Scratch
 from foldlight_passes.support.wording import suggest
 
-if TYPE_CHECKING:
-    from foldlight_passes.workspace import Workspace
 
-_KEPT_EXPORTS = 2
+class Runner:
+    """The runs of one model, with their temporary files and last outputs. A Workspace owns it."""
 
-
-class Evidence(NamedTuple):
-    """The set of inputs on which a search found a node to differ."""
-
-    node: int
-    state: Record | None  # of the history
-    inputs: str  # the `repr` of the InputSpec, which may hold arrays
-    feeds: Feeds
-
-
-class Runs:
-    """The runs of one workspace, which owns it: their devices, files and last outputs."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._scratch: Scratch | None = None
-        self._exports: dict[object, Path] = {}  # the one used last comes last
+    def __init__(self, stepper: Stepper, saver: Saver) -> None:
+        self.stepper = stepper
+        self._saver = saver
+        self._copies = ModelCopies(stepper, saver)
         self._devices: list[Device] = []
-        self._inputs_file: Path | None = None
+        self._inputs_file: Path | None = None  # of the last run; saving its outputs must spare it
+        self._evidence: Evidence | None = None
         self.last_outputs: Outputs = {}
-        self.evidence: Evidence | None = None
 
     def close(self) -> None:
         """Remove the temporary files."""
-        if self._scratch:
-            self._scratch.close()
-        self._scratch = None
-        self._exports = {}
-
-    def scratch(self) -> Path:
-        """A new empty folder, which lasts until `close`."""
-        self._scratch = self._scratch or Scratch()
-        try:
-            return Path(tempfile.mkdtemp(dir=self._scratch.path))
-        except OSError as error:
-            raise FoldlightError(f"Cannot make a temporary folder: {error.strerror}.") from error
-
-    def _call(self, function: str, *arguments: Any) -> Any:
-        workspace = self._workspace
-        return workspace.worker.call(function, *arguments, cancelled=workspace.stop.is_set)
+        self._copies.close()
 
     def devices(self) -> list[Device]:
-        self._devices = self._devices or self._call("devices")
+        if not self._devices:
+            self._devices = self.stepper.ort.call(
+                lambda ort: ort.devices(), cancelled=self.stepper.monitor.is_stopped
+            )
         return self._devices
 
     def device(self, name: str) -> Device:
-        return CPU if name == "cpu" else find_device(self.devices(), name)
+        return CPU if name == CPU.id else find_device(self.devices(), name)
 
-    def subject(self, position: int, options: RunOptions) -> Subject:
-        return Subject(self._workspace, position, self.device(options.device), options.optimize)
+    def subject(self, position: int | None = None, options: RunOptions = RunOptions()) -> Subject:
+        """Name what is to run: the model at this position, by default the present one."""
+        if position is None:
+            position = self.stepper.position
+        device = self.device(options.device)
+        return Subject(self.stepper, self._copies, position, device, options.optimize)
 
-    def export(self, position: int, taps: Sequence[Tap], overrides: Sequence[Override]) -> Path:
-        """A file with the model at this position, for onnxruntime to load."""
-        workspace = self._workspace
-        state = workspace.history.records[position - 1] if position else None
-        key = (state, tuple(taps), tuple(overrides))
-        path = self._exports.pop(key, None)
-        if path is None:
-            while len(self._exports) >= _KEPT_EXPORTS:
-                oldest = self._exports.pop(next(iter(self._exports)))
-                shutil.rmtree(oldest.parent, ignore_errors=True)
-            path = self.scratch() / "model.onnx"
-            with workspace.visiting(position):
-                serialize = exports.for_running(workspace.driver.analysis, taps, overrides)
-                workspace.write(path, serialize, durable=False)
-        self._exports[key] = path
-        return path
+    def input_form(self) -> InputForm:
+        """List the inputs and the open dimensions that a user can give."""
+        return input_form(self.stepper.facts)
 
-    def run(self, inputs: InputSpec, options: RunOptions, position: int) -> RunResult:
-        trial = find_trial(self.subject(position, options), inputs, options)
-        self.last_outputs = trial.cases[0].outputs
+    # Runs and checks
+
+    def run(self, inputs: InputSpec, options: RunOptions, position: int | None = None) -> RunResult:
+        """Run the model. Inputs that are not given are generated."""
+        baseline = find_baseline(self.subject(position, options), inputs, options)
+        self.last_outputs = baseline.cases[0].outputs
         self._inputs_file = inputs.file
-        return trial.result
+        return baseline.result
+
+    def check(
+        self, inputs: InputSpec, options: RunOptions, position: int | None = None
+    ) -> Comparison:
+        """Compare the outputs with the original's."""
+        return self.compare(
+            self.subject(0, options), self.subject(position, options), inputs, options
+        )
+
+    def check_device(self, inputs: InputSpec, options: RunOptions) -> Comparison:
+        """Compare the present model's outputs on the chosen device with those on the CPU."""
+        on_device = self.subject(options=options)
+        return self.compare(on_device._replace(device=CPU), on_device, inputs, options)
 
     def compare(
-        self,
-        inputs: InputSpec,
-        options: RunOptions,
-        before: int,
-        after: int,
-        reference: str = "",
-        other: Runs | None = None,
+        self, first: Subject, second: Subject, inputs: InputSpec, options: RunOptions
     ) -> Comparison:
-        """The first may run on a `reference` device, and the second be of an `other` model."""
-        second = (other or self).subject(after, options)
-        first = self.subject(before, options._replace(device=reference or options.device))
+        """Judge `second` by the outputs of `first`. The second may be another workspace's."""
+        # Pins and binds narrow what a model takes, so the inputs must suit its later position.
+        suits = second.position if second.stepper is first.stepper else first.position
         try:
-            trial = find_trial(first, inputs, options, before if other else after, thorough=True)
-        except NO_TRIAL as error:
+            baseline = find_baseline(first, inputs, options, suits, thorough=True)
+        except NO_BASELINE as error:
             return Comparison(NOT_CHECKED, str(error))
         self._inputs_file = inputs.file
-        return Check(first, trial).against(second, options)
+        check = Check(first, baseline)
+        comparison = check.against(second, options)
+        if check.last_outputs is not None:
+            self.last_outputs = check.last_outputs
+        return comparison
+
+    def value_in_run(
+        self, value: Value, inputs: InputSpec, options: RunOptions
+    ) -> tuple[Array, str]:
+        """Give what a value holds in a run, and words for where that is from."""
+        return parts.value_in_run(self._unoptimized(options), value, inputs)
+
+    def _unoptimized(self, options: RunOptions) -> Subject:
+        """The present model on the chosen device, with every value still there to look at."""
+        return self.subject(options=options._replace(optimize=False))
+
+    # Finding the culprit
+
+    def first_bad_step(self, inputs: InputSpec, options: RunOptions) -> Culprit:
+        """Bisect the history to the one step that changed the outputs."""
+        return self._remember(bisection.first_bad_step(self.subject(options=options), inputs))
+
+    def first_divergence(self, inputs: InputSpec, options: RunOptions) -> Culprit:
+        """Find the first node on which the chosen device and the CPU differ."""
+        return self._remember(bisection.first_divergence(self._unoptimized(options), inputs))
+
+    def _remember(self, search: bisection.SearchResult) -> Culprit:
+        if search.evidence is not None:
+            self._evidence = search.evidence
+        if search.outputs is not None:
+            self.last_outputs = search.outputs
+        return search.culprit
+
+    def _telling_feeds(self, nodes: Sequence[Node], inputs: InputSpec) -> Feeds | None:
+        """If a search has just blamed one of the nodes, give the inputs that showed its fault."""
+        evidence = self._evidence
+        if evidence is None or evidence.state is not self.stepper.history.state:
+            return None
+        is_blamed = any(node.id == evidence.node for node in nodes)
+        if is_blamed and evidence.inputs == repr(inputs):
+            return evidence.feeds
+        return None
+
+    # Files. A save gives a sentence for each array that had to change its form.
 
     def save_outputs(self, path: Path) -> list[str]:
-        """Write those of the last run as .npz. Gives a sentence for each that changed its form."""
+        """Write the outputs of the last run as .npz."""
+        self._saver.protected.also(self._inputs_file).check(path)
         if not self.last_outputs:
             raise FoldlightError("There are no outputs to save: run the model first.")
-        self._workspace.protected.also(self._inputs_file).check(Path(path))
-        return arrays.save_arrays(Path(path), self.last_outputs)
+        return arrays.save_arrays(path, self.last_outputs)
+
+    def save_part(
+        self, nodes: Sequence[int], path: Path, inputs: InputSpec | None = None
+    ) -> list[str]:
+        """Save nodes as a model of their own.
+
+        With `inputs` it is a reproducer: a single node comes with its neighbours, and what they
+        get in a real run goes beside the model as .npz.
+        """
+        saver = self._saver
+        chosen = [self.stepper.node(key) for key in nodes]
+        if inputs and len(chosen) == 1:
+            chosen = parts.neighbourhood(chosen[0])
+        output = saver.model_output(path)
+        saver.protected.check(output)
+        if inputs:
+            saver.protected.also(inputs.file).check(output, path.with_suffix(".npz"))
+        feeds = self._telling_feeds(chosen, inputs or InputSpec())
+        part = parts.cut_out(self.subject(), chosen, inputs, feeds)
+        saver.write(path, lambda store: Serializer(part.model, store).model())
+        saver.saved_work.overwritten(path)
+        if not inputs:
+            return []
+        return arrays.save_arrays(path.with_suffix(".npz"), part.feeds)
 
     def runtime_graph(self, device: str) -> Path:
-        """A file with the graph that onnxruntime would run; it lasts until `close`."""
-        self._workspace.require_sound()
-        source = self.scratch() / "source.onnx"
-        target = self.scratch() / "as run by onnxruntime.onnx"
-        self._workspace.write(source, self._workspace.serialize, durable=False)
-        self._call("write_optimized", source, target, self.device(device))
+        """Give a file with the graph that onnxruntime would run. It lasts until `close`."""
+        self.stepper.require_sound()
+        source = self._copies.new_folder() / "source.onnx"
+        target = self._copies.new_folder() / "as run by onnxruntime.onnx"
+        self._saver.write(source, self._saver.serialize, durable=False)
+        self.stepper.ort.call(
+            lambda ort: ort.write_optimized(path=source, target=target, device=self.device(device)),
+            cancelled=self.stepper.monitor.is_stopped,
+        )
         shutil.rmtree(source.parent, ignore_errors=True)
         return target
 

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from foldlight_passes.data.devices import CPU, CPU_PROVIDER, Device
 from foldlight_passes.data.results import NodeTime, OutputInfo, RunResult, Timing
 from foldlight_passes.model.graph import Node
+from foldlight_passes.ort.api import OrtApi
 from foldlight_passes.ort.exports import NODE_TAG, Override, Tap
 from foldlight_passes.ort.failures import Crashed, RunFailed, complaint, shapes_given
 from foldlight_passes.ort.packed import Feeds, Measures, Outputs
 from foldlight_passes.runs.compare import as_array
+from foldlight_passes.runs.model_copies import ModelCopies
+from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.process import ChildDied
 from foldlight_passes.support.wording import plural
 
-if TYPE_CHECKING:
-    from foldlight_passes.workspace import Workspace
+T = TypeVar("T")
 
 
 class Subject(NamedTuple):
-    """What is run, and how: a workspace's model at one position, on one device."""
+    """What is run, and how: a model at one position, on one device."""
 
-    workspace: Workspace
+    stepper: Stepper
+    copies: ModelCopies
     position: int
     device: Device = CPU
     optimize: bool = False  # onnxruntime's own optimizations
@@ -43,16 +46,20 @@ class Subject(NamedTuple):
         self, taps: Sequence[Tap] = (), overrides: Sequence[Override] = (), profile: bool = False
     ) -> Iterator[Session]:
         """The process holds one model at a time, so these blocks must not nest."""
-        self.workspace.on_progress(f"Running {self} on {self.device.name}")
-        path = self.workspace.runs.export(self.position, list(dict.fromkeys(taps)), overrides)
+        self.stepper.monitor.report(f"Running {self} on {self.device.name}")
+        path = self.copies.at(self.position, list(dict.fromkeys(taps)), overrides)
         session = Session(self, profile)
-        session.call("open_model", path, self.device, self.optimize, profile)
+        session.call(
+            lambda ort: ort.open_model(
+                path=path, device=self.device, optimize=self.optimize, profile=profile
+            )
+        )
         try:
             yield session
         finally:
-            if self.workspace.worker.process is not None:  # it has neither died nor been stopped
+            if self.stepper.ort.process is not None:  # it has neither died nor been stopped
                 with suppress(ChildDied):
-                    self.workspace.worker.call("close_model")
+                    self.stepper.ort.call(lambda ort: ort.close_model())
 
     def run(self, feeds: Sequence[Feeds]) -> list[Outputs]:
         with self.loaded() as session:
@@ -69,37 +76,40 @@ class Session:
 
     def __init__(self, subject: Subject, profile: bool) -> None:
         self.subject = subject
-        self._workspace = subject.workspace
+        self._stepper = subject.stepper
         self._profile = profile
 
-    def call(self, function: str, *arguments: Any, given: Feeds | None = None) -> Any:
-        workspace = self._workspace
+    def call(self, use: Callable[[OrtApi], T], given: Feeds | None = None) -> T:
+        """Ask the onnxruntime process. A failure names the node, and the shapes `given`."""
+        stepper = self._stepper
         try:
-            return workspace.worker.call(function, *arguments, cancelled=workspace.stop.is_set)
+            return stepper.ort.call(use, cancelled=stepper.monitor.is_stopped)
         except Cancelled:
             raise
         except ChildDied as error:
             raise Crashed(f"Could not run {self.subject}: {error}") from error
         except FoldlightError as error:
-            with workspace.visiting(self.subject.position):
+            with stepper.visiting(self.subject.position):
                 text = complaint(str(error), self._label)
             shapes = shapes_given(given or {})
             raise RunFailed(f"Could not run {self.subject}: {text}.{shapes}") from error
 
     def _label(self, key: int) -> str:
-        node = self._workspace.item(key)
+        node = self._stepper.item(key)
         return node.label if isinstance(node, Node) else "?"
 
     def run(self, feeds: Feeds) -> Outputs:
-        self._workspace.poll()
-        outputs: Outputs = self.call("run", feeds, given=feeds)
-        return outputs
+        self._stepper.monitor.poll()
+        return self.call(lambda ort: ort.run(feeds=feeds), given=feeds)
 
     def report(
         self, feeds: Feeds, outputs: Outputs, lengths: Mapping[str, int], repeats: int
     ) -> RunResult:
         """Time a set of inputs that has run, and say where the nodes ran."""
-        measures: Measures = self.call("measure", feeds, repeats, self._profile, given=feeds)
+        measures = self.call(
+            lambda ort: ort.measure(feeds=feeds, repeats=repeats, profile=self._profile),
+            given=feeds,
+        )
         device = self.subject.device
         on_cpu = [
             _node_id(name)
@@ -118,9 +128,9 @@ class Session:
 
     def _node_times(self, measures: Measures) -> tuple[NodeTime, ...]:
         times = []
-        with self._workspace.visiting(self.subject.position):
+        with self._stepper.visiting(self.subject.position):
             for name, seconds in sorted(measures.profile.items(), key=lambda entry: -entry[1]):
-                node = self._workspace.item(_node_id(name))
+                node = self._stepper.item(_node_id(name))
                 provider = measures.placement.get(name, "").removesuffix("ExecutionProvider")
                 if isinstance(node, Node):
                     times.append(NodeTime(node.id, node.label, node.op, seconds, provider))

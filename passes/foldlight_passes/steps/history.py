@@ -1,29 +1,27 @@
-"""What has been done, and where in it the model stands."""
+"""What has been done to a model, and where in it the model stands."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from foldlight_passes.data.view import Role
-from foldlight_passes.rewrite.record import Record
-
-
-@dataclass(eq=False)
-class Step:
-    """One line of the history: a pass, a single rewrite, or a setting."""
-
-    title: str
-    action: object  # shared by the steps of one command, which undo takes back together
-    made: Role = Role.NEW
-    note: str = ""
+from foldlight_passes.data.reports import Change
+from foldlight_passes.data.steps import ApplyRule
+from foldlight_passes.rewrite.record import HistoryEntry, Record
 
 
 class History:
+    """The records of one model, as a line with branches. The Stepper owns it.
+
+    Position 0 is the original, and position n is the model after the first n records. Moving runs
+    the records' journals backwards or forwards, so no rule is asked again.
+    """
+
     def __init__(self) -> None:
-        self.records: list[Record] = []
-        self.position = 0  # how many of them are applied
-        self.branches: list[list[Record]] = []  # lines that were left by stepping after an undo
+        self.records: list[Record] = []  # the present line, with what was undone and can be redone
+        self.position = 0
+        # Lines that were left by stepping after an undo. Each is whole, from the original on.
+        self.branches: list[list[Record]] = []
 
     @property
     def applied(self) -> list[Record]:
@@ -32,14 +30,32 @@ class History:
     @property
     def state(self) -> Record | None:
         """Stands for the model's present state: it is the same object whenever that is."""
-        return self.records[self.position - 1] if self.position else None
+        return self.state_at(self.position)
 
-    def append(self, record: Record, step: Step) -> None:
-        """Note a record that has just been applied."""
+    def state_at(self, position: int) -> Record | None:
+        return self.records[position - 1] if position else None
+
+    def changes(self, start: int, end: int) -> list[Change]:
+        """Describe the steps between two positions."""
+        return [
+            Change(
+                position=position,
+                rule=record.step.name,
+                summary=record.summary,
+                nodes=record.nodes,
+                bytes=record.bytes,
+                is_rewrite=isinstance(record.step, ApplyRule),
+                accuracy=record.step.accuracy,
+            )
+            for position, record in enumerate(self.records[start:end], start + 1)
+        ]
+
+    def append(self, record: Record, entry: HistoryEntry) -> None:
+        """Add a record that has just been applied. What could be redone becomes a branch."""
         if self.position < len(self.records):
             self.branches.append(self.records)
             self.records = self.applied
-        record.step = step
+        record.entry = entry
         self.records.append(record)
         self.position += 1
 
@@ -56,29 +72,47 @@ class History:
         self.jump(position)
         self.records = self.applied
 
-    def action_boundary(self, forward: bool) -> int:
-        """Where undo or redo of one command leads."""
-        indices = range(self.position, len(self.records)) if forward else range(self.position)[::-1]
-        count = 0
-        for index in indices:
-            if self.records[index].step.action is not self.records[indices[0]].step.action:
-                break
-            count += 1
-        return self.position + (count if forward else -count)
+    def undo_position(self) -> int:
+        """Where the model stood before the last command."""
+        return self.position - _length_of_first_command(self.applied[::-1])
+
+    def redo_position(self) -> int:
+        """Where the model stands after the next command, which was undone."""
+        return self.position + _length_of_first_command(self.records[self.position :])
 
     def shared_length(self, line: Sequence[Record]) -> int:
-        pairs = enumerate(zip(self.records, line, strict=False))
-        return next((i for i, (a, b) in pairs if a is not b), min(len(line), len(self.records)))
+        """How many records another line has in common with the present one."""
+        for index, (ours, theirs) in enumerate(zip(self.records, line, strict=False)):
+            if ours is not theirs:
+                return index
+        return min(len(line), len(self.records))
 
     def return_to(self, state: Record | None) -> None:
         """Go to a state of any line."""
-        if state and state not in self.records:
-            self.switch(next(i for i, line in enumerate(self.branches) if state in line))
-        self.jump(self.records.index(state) + 1 if state else 0)
+        if state is None:
+            self.jump(0)
+            return
+        if state not in self.records:
+            self.switch(next(index for index, line in enumerate(self.branches) if state in line))
+        self.jump(self.records.index(state) + 1)
 
     def switch(self, branch: int) -> None:
         """Go to the end of another line; this one takes its place among the branches."""
         line = self.branches[branch]
         self.jump(min(self.position, self.shared_length(line)))
-        self.branches[branch], self.records = self.records, line
+        self.branches[branch] = self.records
+        self.records = line
         self.jump(len(line))
+
+
+def by_entry(records: Sequence[Record]) -> Iterator[tuple[HistoryEntry, list[Record]]]:
+    """Split a line of records into the rows of the history."""
+    for entry, group in groupby(records, lambda record: record.entry):
+        yield entry, list(group)
+
+
+def _length_of_first_command(records: Sequence[Record]) -> int:
+    for count, record in enumerate(records):
+        if record.entry.command is not records[0].entry.command:
+            return count
+    return len(records)

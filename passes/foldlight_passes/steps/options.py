@@ -1,25 +1,29 @@
-"""Options as steps. Each changes the model through the journal, so each can be undone."""
+"""Applies the options of `data/options.py`. Each goes through the journal, so it can be undone.
+
+A function here takes the value as the user wrote it, and gives the summary of the step.
+"""
 
 from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from onnx import ValueInfoProto
 
+from foldlight_passes.data import options
 from foldlight_passes.data.options import TARGETS
-from foldlight_passes.data.reports import Setting
+from foldlight_passes.data.steps import HoldNode, SetOption
 from foldlight_passes.formats.literals import parse_tensor
 from foldlight_passes.model.graph import Origin, Value
+from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import Tensor, dtype_name
 from foldlight_passes.rewrite.build import constant
-from foldlight_passes.rewrite.driver import Driver, record_of
 from foldlight_passes.rewrite.edits import Replace
-from foldlight_passes.rewrite.record import Record
+from foldlight_passes.rewrite.record import Record, record_of
 from foldlight_passes.rewrite.transaction import Transaction, transaction
 from foldlight_passes.shapes.open_dims import open_dims
 from foldlight_passes.shapes.type_protos import of_type
@@ -35,12 +39,49 @@ from foldlight_passes.support.wording import (
     suggest,
 )
 
-_ON = ("", "on", "true", "yes", "1")
-_OFF = ("off", "false", "no", "0")
+_ON_WORDS = ("", "on", "true", "yes", "1")
+_OFF_WORDS = ("off", "false", "no", "0")
 
 
-def _option(work: Transaction, **changes: Any) -> None:
+def apply_option(model: Model, step: SetOption) -> Record:
+    option = options.find_option(step.name)
+    with transaction(model, Origin(step.name, ())) as work:
+        if option.switch:
+            summary = _set_switch(work, option.switch, step.value)
+        else:
+            summary = _APPLIERS[option](work, step.value)
+    return record_of(work, step, summary)
+
+
+def apply_hold(model: Model, step: HoldNode) -> Record:
+    node = model.find_node(step.node)
+    with transaction(model, Origin(step.name, ())) as work:
+        _change_options(
+            work,
+            protected=model.options.protected | {node.id},
+            held=(*model.options.held, (node.id, step.complaint)),
+        )
+    return record_of(work, step, f"{node} stays, since {model.options.protection(node.id, 'it')}.")
+
+
+def _change_options(work: Transaction, **changes: Any) -> None:
     work.journal.assign(work.model, "options", replace(work.model.options, **changes))
+
+
+def _is_on(text: str) -> bool:
+    """An option with no value is switched on."""
+    word = text.strip().lower()
+    if word not in (*_ON_WORDS, *_OFF_WORDS):
+        raise FoldlightError(f"'{text}' does not switch an option on or off. Write true or false.")
+    return word in _ON_WORDS
+
+
+def _set_switch(work: Transaction, switch: options.Switch, text: str) -> str:
+    is_on = _is_on(text)
+    _change_options(work, **{switch.field: is_on})
+    if switch.changes_facts:
+        work.journal.touch(work.model.graph.walk())
+    return switch.when_on if is_on else switch.when_off
 
 
 def _assignment(text: str, form: str) -> tuple[str, str]:
@@ -53,110 +94,93 @@ def _assignment(text: str, form: str) -> tuple[str, str]:
 def _target(work: Transaction, text: str) -> str:
     if text not in TARGETS:
         raise FoldlightError(f"'{text}' is not a target.{suggest(text, TARGETS)}")
-    _option(work, target=text)
+    _change_options(work, target=text)
     return f"The target is now {text}."
 
 
 def _max_growth(work: Transaction, text: str) -> str:
-    _option(work, max_growth=None if text == "default" else parse_size(text))
+    _change_options(work, max_growth=None if text == "default" else parse_size(text))
     limit = work.model.options.growth_limit(work.model.original_bytes)
-    return f"Folds may now add {'any amount' if math.isinf(limit) else format_bytes(limit)}."
-
-
-def _switch(text: str) -> bool:
-    """An option with no value is switched on."""
-    word = text.strip().lower()
-    if word not in (*_ON, *_OFF):
-        raise FoldlightError(f"'{text}' does not switch an option on or off. Write true or false.")
-    return word in _ON
-
-
-def _fold_quantized(work: Transaction, text: str) -> str:
-    is_on = _switch(text)
-    _option(work, fold_quantized=is_on)
-    return f"Quantized weights {'may now be folded' if is_on else 'stay quantized'}."
-
-
-def _trust_stored_shapes(work: Transaction, text: str) -> str:
-    is_on = _switch(text)
-    _option(work, trust_stored_shapes=is_on)
-    work.journal.touch(work.model.graph.walk())
-    return f"The shapes stored in the file are {'now' if is_on else 'no longer'} trusted."
-
-
-def _exact(work: Transaction, text: str) -> str:
-    is_on = _switch(text)
-    _option(work, exact=is_on)
-    if is_on:
-        return "Only rewrites that keep every bit of the results are allowed from here on."
-    return "Rewrites may round differently again."
+    if math.isinf(limit):
+        return "Folds may now add any amount."
+    return f"Folds may now add {format_bytes(limit)}."
 
 
 def _protect(work: Transaction, text: str) -> str:
     node = work.model.find_node(text)
-    _option(work, protected=work.model.options.protected | {node.id})
+    _change_options(work, protected=work.model.options.protected | {node.id})
     return f"No pass may change {node}."
 
 
-def _hold(work: Transaction, text: str) -> str:
-    """`optimize` makes this step by itself. The text is a node's name, and on a last line why."""
-    name, _, complaint = text.rpartition("\n")
-    node, options = work.model.find_node(name), work.model.options
-    held = (*options.held, (node.id, complaint))
-    _option(work, protected=options.protected | {node.id}, held=held)
-    return f"{node} stays, since {work.model.options.protection(node.id, 'it')}."
-
-
 def _unprotect(work: Transaction, text: str) -> str:
-    node, options = work.model.find_node(text), work.model.options
-    held = tuple(entry for entry in options.held if entry[0] != node.id)
-    _option(work, protected=options.protected - {node.id}, held=held)
+    node = work.model.find_node(text)
+    before = work.model.options
+    held = tuple((key, complaint) for key, complaint in before.held if key != node.id)
+    _change_options(work, protected=before.protected - {node.id}, held=held)
     return f"Passes may change {node} again."
 
 
 def _disable(work: Transaction, text: str) -> str:
-    _option(work, disabled=work.model.options.disabled.union(split_names(text)))
+    _change_options(work, disabled=work.model.options.disabled.union(split_names(text)))
     return f"Switched {listing(split_names(text))} off."
 
 
 def _enable(work: Transaction, text: str) -> str:
-    _option(work, disabled=work.model.options.disabled.difference(split_names(text)))
+    _change_options(work, disabled=work.model.options.disabled.difference(split_names(text)))
     return f"Switched {listing(split_names(text))} on."
 
 
 def _order(work: Transaction, text: str) -> str:
-    _option(work, order=tuple(split_names(text)))
+    _change_options(work, order=tuple(split_names(text)))
     return f"The passes now run in the order {', '.join(split_names(text))}."
 
 
 def _pin(work: Transaction, text: str) -> str:
-    name, number = _assignment(text, "DIM=N")
-    graph = work.model.graph
-    dims = open_dims(graph.inputs)
-    by_axis = {
-        f"{value.name}:{axis}": key for key, places in dims.items() for value, axis in places
-    }
-    name = name if name in dims else by_axis.get(name, name)
-    if name not in dims:
-        raise FoldlightError(f"No input has an open dimension '{name}'.{suggest(name, dims)}")
-    if not (number.isascii() and number.isdigit()) or int(number) >= 2**31:
-        raise FoldlightError(f"'{number}' is not a length for '{name}': give a whole number.")
+    written_name, length = _assignment(text, options.PIN.value_form)
+    dims = open_dims(work.model.graph.inputs)
+    name = _dimension_named(written_name, dims)
+    if not (length.isascii() and length.isdigit()) or int(length) >= 2**31:
+        raise FoldlightError(f"'{length}' is not a length for '{name}': give a whole number.")
     places = set(dims[name])
-    for value in [v for inner in graph.graphs() for v in inner.values() if v.info]:
-        assert value.info is not None
-        shape = value.info.type.tensor_type.shape.dim
-        axes = [i for i, dim in enumerate(shape) if dim.dim_param == name or (value, i) in places]
-        if axes:
-            info = ValueInfoProto()
-            info.CopyFrom(value.info)
-            for axis in axes:
-                info.type.tensor_type.shape.dim[axis].dim_value = int(number)
-            work.journal.assign(value, "info", info)
+    for graph in work.model.graph.graphs():
+        for value in graph.values():
+            _store_length(work, value, name, places, int(length))
     work.journal.assign(work.model, "rewritten", True)  # stored shapes may have become false
-    return f"Pinned {quote(name)} to {number}: the model now accepts only that length."
+    return f"Pinned {quote(name)} to {length}: the model now accepts only that length."
+
+
+def _dimension_named(name: str, dims: Mapping[str, Sequence[tuple[Value, int]]]) -> str:
+    """Find an open dimension by its symbol, or by its place as in `input:0`."""
+    if name in dims:
+        return name
+    for symbol, places in dims.items():
+        if any(name == f"{value.name}:{axis}" for value, axis in places):
+            return symbol
+    raise FoldlightError(f"No input has an open dimension '{name}'.{suggest(name, dims)}")
+
+
+def _store_length(
+    work: Transaction, value: Value, symbol: str, places: set[tuple[Value, int]], length: int
+) -> None:
+    """Write the length into the value's stored shape, at the symbol and at these places."""
+    if not value.info:
+        return
+    axes = [
+        axis
+        for axis, dim in enumerate(value.info.type.tensor_type.shape.dim)
+        if dim.dim_param == symbol or (value, axis) in places
+    ]
+    if not axes:
+        return
+    info = ValueInfoProto()
+    info.CopyFrom(value.info)
+    for axis in axes:
+        info.type.tensor_type.shape.dim[axis].dim_value = length
+    work.journal.assign(value, "info", info)
 
 
 def _make_constant(work: Transaction, data: dict[Value, Tensor]) -> None:
+    """Turn these inputs of the model into constants."""
     graph = work.model.graph
     work.journal.assign(graph, "inputs", tuple(v for v in graph.inputs if v not in data))
     bound = {value.name: tensor for value, tensor in data.items() if tensor is not value.default}
@@ -170,7 +194,7 @@ def _make_constant(work: Transaction, data: dict[Value, Tensor]) -> None:
 
 def _bind(work: Transaction, text: str) -> str:
     inputs = {value.name: value for value in work.model.graph.inputs}
-    name, written = _assignment(text, "INPUT=VALUE")
+    name, written = _assignment(text, options.BIND.value_form)
     if name not in inputs:
         raise FoldlightError(f"The model has no input '{name}'.{suggest(name, inputs)}")
     value = inputs[name]
@@ -184,7 +208,7 @@ def _bind(work: Transaction, text: str) -> str:
 
 
 def _freeze_initializers(work: Transaction, text: str) -> str:
-    if not _switch(text):
+    if not _is_on(text):
         return "The initializers stay as they are."
     model = work.model
     data = {
@@ -196,20 +220,16 @@ def _freeze_initializers(work: Transaction, text: str) -> str:
     return f"Froze {plural(len(data), 'initializer')}: callers can no longer override them."
 
 
-SETTINGS: dict[str, Callable[[Transaction, str], str]] = {
-    function.__name__.strip("_").replace("_", "-"): function
-    for function in (
-        _target, _max_growth, _fold_quantized, _trust_stored_shapes, _exact, _protect,
-        _hold, _unprotect, _disable, _enable, _order, _pin, _bind, _freeze_initializers,
-    )
-}  # fmt: skip
-
-
-def apply_setting(driver: Driver, setting: Setting) -> Record:
-    if setting.name not in SETTINGS:
-        raise FoldlightError(
-            f"There is no option '{setting.name}'.{suggest(setting.name, SETTINGS)}"
-        )
-    with transaction(driver.model, Origin(setting.name, ())) as work:
-        summary = SETTINGS[setting.name](work, setting.value)
-    return record_of(work, {"set": setting.name, "value": setting.value}, summary)
+# Every option but the switches.
+_APPLIERS: dict[options.Option, Callable[[Transaction, str], str]] = {
+    options.TARGET: _target,
+    options.PIN: _pin,
+    options.BIND: _bind,
+    options.PROTECT: _protect,
+    options.UNPROTECT: _unprotect,
+    options.MAX_GROWTH: _max_growth,
+    options.FREEZE_INITIALIZERS: _freeze_initializers,
+    options.DISABLE: _disable,
+    options.ENABLE: _enable,
+    options.ORDER: _order,
+}

@@ -4,28 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from foldlight_passes.data.reports import Setting
+from foldlight_passes.data.options import find_option
+from foldlight_passes.data.steps import SetOption
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rules import FOLD, INLINE_FUNCTIONS, INLINE_IFS
-from foldlight_passes.steps.options import apply_setting
-
-_FIXING = ("pin", "bind", "freeze-initializers")
+from foldlight_passes.steps.options import apply_option
 
 
-def fault_after(settings: Sequence[Setting], driver: Driver) -> str:
-    """What would be wrong with the model once all these are applied; empty if nothing new is.
+def fault_after(steps: Sequence[SetOption], driver: Driver) -> str:
+    """Say what would be wrong with the model once all these are applied; empty if nothing new is.
 
     A fault in a branch that they rule out does not count, since the passes then remove it.
     """
-    if not any(setting.name in _FIXING for setting in settings):
+    if not any(find_option(step.name).narrows_inputs for step in steps):
         return ""
     with driver.trial() as records:
-        for setting in settings:
-            records.append(apply_setting(driver, setting))
-        found = driver.validity_faults()
-        if found:
+        for step in steps:
+            records.append(apply_option(driver.model, step))
+        faults = driver.validity_faults()
+        if faults:
             passes = [INLINE_FUNCTIONS, FOLD, INLINE_IFS]
-            records.extend(record for _, record in driver.settle(passes))
-            found = driver.validity_faults()
-    excused = driver.validity_faults() if found else {}
-    return next((fault for test, fault in found.items() if test not in excused), "")
+            records.extend(driver.settle(passes))
+            faults = driver.validity_faults()
+    if not faults:
+        return ""
+    failed_before = driver.validity_faults()
+    return next((fault for test, fault in faults.items() if test not in failed_before), "")

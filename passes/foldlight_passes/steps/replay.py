@@ -1,163 +1,204 @@
-"""Between a history and its document. A replay asks each rule again, so it is as safe as a step."""
+"""Turns a history into its saved form, and back.
+
+A replay asks each rule again, so it is as safe as a step, and it works on a changed model.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import assert_never
 
-from foldlight_passes.data.reports import Setting
-from foldlight_passes.data.view import Role
-from foldlight_passes.formats.history_file import Branch, Document, SavedStep
+from foldlight_passes.data.steps import ApplyRule, ChangeModel, HoldNode, SetOption, Step
+from foldlight_passes.formats.history_file import SavedBranch, SavedEntry, SavedHistory
 from foldlight_passes.rewrite.driver import Site, site_kind, site_name
-from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass, Refusal, Rule
-from foldlight_passes.rules import UNGROUP
-from foldlight_passes.steps.history import History, Step
-from foldlight_passes.steps.options import apply_setting
-from foldlight_passes.steps.stepper import Editor
+from foldlight_passes.steps.history import History, by_entry
+from foldlight_passes.steps.options import apply_hold, apply_option
+from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.wording import plural, quote, shorten
 
 _MOST_PROBLEMS = 8
 
 
-def _saved(records: Sequence[Record]) -> list[SavedStep]:
-    steps, action = [], None
-    for step, group in groupby(records, lambda record: record.step):
-        steps.append(
-            SavedStep(step.title, [r.recipe for r in group], step.note, step.action is action)
-        )
-        action = step.action
-    return steps
+def describe(history: History, model: Path | None, sha256: str, text: str | None) -> SavedHistory:
+    branches = []
+    for line in history.branches:
+        fork = history.shared_length(line)
+        branches.append(SavedBranch(fork, _saved_entries(line[fork:])))
+    entries = _saved_entries(history.records)
+    return SavedHistory(model, sha256, text, history.position, entries, branches)
 
 
-def describe(history: History, model: Path | None, sha256: str, text: str | None) -> Document:
-    forks = map(history.shared_length, history.branches)
-    branches = [
-        Branch(fork, _saved(line[fork:]))
-        for fork, line in zip(forks, history.branches, strict=True)
-    ]
-    return Document(model, sha256, text, history.position, _saved(history.records), branches)
+def _saved_entries(records: Sequence[Record]) -> list[SavedEntry]:
+    saved = []
+    last_command = None
+    for entry, group in by_entry(records):
+        steps = [record.step for record in group]
+        saved.append(SavedEntry(entry.title, steps, entry.note, entry.command is last_command))
+        last_command = entry.command
+    return saved
 
 
-class _Player:
-    def __init__(self, editor: Editor) -> None:
-        editor.require_sound()
-        self._editor, self._driver = editor, editor.driver
-        self._passes = {UNGROUP.name: UNGROUP, **editor.known_passes}
-        self._facts: list[Facts] = []
-        self._surveyed: tuple[str, Record | None] = "", None
-        self._by_id: dict[int, Site] = {}
-        self._by_name: dict[str, Site] = {}
-        self._problems: list[str] = []
+def replay(stepper: Stepper, saved: SavedHistory) -> list[str]:
+    """Apply all its lines, and go to its position. Gives a sentence for each step left out."""
+    history = stepper.history
+    replayer = _Replayer(stepper)
+    positions = replayer.play(saved.entries)
+    main_line = history.records
+    for number, branch in enumerate(saved.branches, 1):
+        fork = positions[branch.fork]
+        history.cut(fork)
+        try:
+            replayer.play(branch.entries, branch.fork + 1, f" of branch {number}")
+        finally:
+            history.jump(fork)
+            if len(history.records) > fork:
+                history.branches.append(history.records)
+            history.records = main_line
+    history.jump(positions[saved.position])
+    return replayer.problems
 
-    @property
-    def problems(self) -> list[str]:
-        rest = len(self._problems) - _MOST_PROBLEMS
-        return self._problems[:_MOST_PROBLEMS] + [f"So it is with {plural(rest, 'more step')}."] * (
-            rest > 0
-        )
 
-    def play(self, steps: Sequence[SavedStep], first: int = 1, line: str = "") -> list[int]:
-        """Gives the position that each saved one has become, from before the first."""
-        history, action = self._editor.history, object()
-        positions = [history.position]
-        self._surveyed = "", None
-        for saved in steps:
-            action = action if saved.joined else object()
-            pass_ = self._passes.get(saved.title)
-            step = Step(saved.title, action, pass_.made if pass_ else Role.NEW, saved.note)
-            for recipe in saved.rewrites:
-                self._editor.poll()
-                number = first + len(positions) - 1
-                self._editor.on_progress(f"Replaying step {number:,}")
-                try:
-                    history.append(self._apply(recipe), step)
-                except Cancelled:
-                    raise
-                except FoldlightError as error:
-                    name = shorten(recipe.get("rule") or recipe.get("set", ""))
-                    self._problems.append(
-                        f"Step {number}{line} ({name}) no longer applies: {error}"
-                    )
-                positions.append(history.position)
-        return positions
+def replay_without(stepper: Stepper, position: int) -> list[str]:
+    """Apply the present line again as one command, less the step that leads to this position."""
+    history = stepper.history
+    if not 0 < position <= len(history.records):
+        raise FoldlightError(f"No step leads to position {position}.")
+    replayer = _Replayer(stepper)
+    later = [entry._replace(joined=True) for entry in _saved_entries(history.records[position:])]
+    history.jump(position - 1)
+    replayer.play(later, position + 1)
+    return replayer.problems
 
-    def _apply(self, recipe: dict[str, Any]) -> Record:
-        if "set" in recipe:
-            self._surveyed = "", None
-            return apply_setting(self._driver, Setting(recipe["set"], recipe["value"]))
-        pass_ = self._passes.get(recipe["pass"])
-        rule = next((r for r in pass_.rules if r.name == recipe["rule"]), None) if pass_ else None
-        if pass_ is None or rule is None:
-            raise FoldlightError("there is no such rule. If it is your own, load its file first.")
-        if recipe.get("survey") or self._surveyed[0] != pass_.name:
-            self._survey(pass_)
-        while True:
-            site = self._find(recipe)
-            fits = site is not None and rule in pass_.rules_for(site_kind(site))
-            outcome = self._attempt(pass_, rule, site) if site and fits else None
-            if isinstance(outcome, Record):
-                outcome.recipe |= {"survey": True} if recipe.get("survey") else {}
-                return outcome
-            if self._surveyed[1] is self._editor.history.state:
-                break
-            self._survey(pass_)
-        if site is None:
-            raise FoldlightError(f"the model has no {quote(recipe['at'])}.")
-        raise FoldlightError(
-            f"{outcome.message if outcome else f'the rule does not match {site}'}."
-        )
 
-    def _attempt(self, pass_: Pass, rule: Rule, site: Site) -> Record | Refusal | None:
-        """First as a step would. If that fails, without the precautions: see `Facts`."""
+class _Sweep:
+    """One look at the model for one pass: its sites, and the facts that its rules share.
+
+    A pass looks at the whole model once, and then makes many rewrites. A replay looks at the same
+    moments, which makes it as fast, and gives the rules the same facts.
+    """
+
+    def __init__(self, stepper: Stepper, pass_: Pass) -> None:
+        self.pass_ = pass_
+        self.state = stepper.history.state
+        self._driver = stepper.driver
+        sites = self._driver.sites(pass_)
+        self._by_id = {site.id: site for site in sites}
+        self._by_name = {site_name(site): site for site in reversed(sites)}
+        self._facts = self._driver.facts()
+        self._facts_without_precautions = self._driver.facts(cautious=False)
+
+    def find(self, step: ApplyRule) -> Site | None:
+        """Find the step's site by its name. Branches may use one name twice; the id decides."""
+        for site in (self._by_id.get(step.site_id), self._by_name.get(step.site_name)):
+            if site and site.alive and site_name(site) == step.site_name:
+                return site
+        return None
+
+    def attempt(self, rule: Rule, step: ApplyRule) -> Record | Refusal | None:
+        """Apply the rule as a pass would. If it refuses, ask again without the precautions.
+
+        So a recorded rewrite still applies when this version would no longer choose it, unless it
+        is wrong.
+        """
+        site = self.find(step)
+        if site is None or rule not in self.pass_.rules_for(site_kind(site)):
+            return None
         outcome = None
-        for facts in self._facts:
-            outcome = self._driver.attempt(pass_, rule, site, facts)
+        for facts in (self._facts, self._facts_without_precautions):
+            outcome = self._driver.attempt(self.pass_, rule, site, facts, step.starts_sweep)
             if isinstance(outcome, Record):
                 break
         return outcome
 
-    def _survey(self, pass_: Pass) -> None:
-        sites = self._driver.sites(pass_)
-        self._by_id = {site.id: site for site in sites}
-        self._by_name = {site_name(site): site for site in reversed(sites)}
-        self._facts = [self._driver.facts(), self._driver.facts(cautious=False)]
-        self._surveyed = pass_.name, self._editor.history.state
 
-    def _find(self, recipe: dict[str, Any]) -> Site | None:
-        """By name. Branches may use one name twice, and then the id decides."""
-        found = (self._by_id.get(recipe["id"]), self._by_name.get(recipe["at"]))
-        return next((s for s in found if s and s.alive and site_name(s) == recipe["at"]), None)
+class _Replayer:
+    """Applies saved steps one by one, and notes those that no longer apply. One replay owns it."""
 
+    def __init__(self, stepper: Stepper) -> None:
+        stepper.require_sound()
+        self._stepper = stepper
+        self._sweep: _Sweep | None = None
+        self._problems: list[str] = []
 
-def replay(editor: Editor, document: Document) -> list[str]:
-    history, player = editor.history, _Player(editor)
-    positions = player.play(document.steps)
-    main = history.records
-    for number, (fork, steps) in enumerate(document.branches, 1):
-        history.jump(positions[fork])
-        history.records = history.applied
-        try:
-            player.play(steps, fork + 1, f" of branch {number}")
-        finally:
-            history.jump(positions[fork])
-            if len(history.records) > history.position:
-                history.branches.append(history.records)
-            history.records = main
-    history.jump(positions[document.position])
-    return player.problems
+    @property
+    def problems(self) -> list[str]:
+        shown = self._problems[:_MOST_PROBLEMS]
+        rest = len(self._problems) - len(shown)
+        if rest:
+            shown.append(
+                f"{plural(rest, 'more step no longer applies', 'more steps no longer apply')}."
+            )
+        return shown
 
+    def play(
+        self, entries: Sequence[SavedEntry], first_number: int = 1, line_name: str = ""
+    ) -> list[int]:
+        """Apply one line. Gives the position that each saved one has become, from its start on."""
+        stepper = self._stepper
+        positions = [stepper.position]
+        command = object()
+        number = first_number
+        self._sweep = None
+        for saved in entries:
+            if not saved.joined:
+                command = object()
+            entry = stepper.new_entry(saved.title, command)
+            entry.note = saved.note
+            for step in saved.steps:
+                stepper.monitor.poll()
+                stepper.monitor.report(f"Replaying step {number:,}")
+                try:
+                    stepper.history.append(self._apply(step), entry)
+                except Cancelled:
+                    raise
+                except FoldlightError as error:
+                    which = f"Step {number}{line_name} ({shorten(step.name)})"
+                    self._problems.append(f"{which} no longer applies: {error}")
+                positions.append(stepper.position)
+                number += 1
+        return positions
 
-def without(editor: Editor, position: int) -> list[str]:
-    history = editor.history
-    if not 0 < position <= len(history.records):
-        raise FoldlightError(f"No step leads to position {position}.")
-    player = _Player(editor)
-    steps = [step._replace(joined=True) for step in _saved(history.records[position:])]
-    history.jump(position - 1)
-    player.play(steps, position + 1)
-    return player.problems
+    def _apply(self, step: Step) -> Record:
+        if not isinstance(step, ApplyRule):
+            self._sweep = None  # its facts rest on the options
+        match step:
+            case ApplyRule():
+                return self._apply_rule(step)
+            case SetOption():
+                return apply_option(self._stepper.model, step)
+            case HoldNode():
+                return apply_hold(self._stepper.model, step)
+            case ChangeModel():
+                raise FoldlightError("it cannot be replayed.")
+            case _:
+                assert_never(step)
+
+    def _apply_rule(self, step: ApplyRule) -> Record:
+        pass_, rule = self._find_rule(step)
+        if step.starts_sweep or self._sweep is None or self._sweep.pass_ is not pass_:
+            self._sweep = _Sweep(self._stepper, pass_)
+        outcome = self._sweep.attempt(rule, step)
+        is_sweep_old = self._sweep.state is not self._stepper.history.state
+        if is_sweep_old and not isinstance(outcome, Record):
+            self._sweep = _Sweep(self._stepper, pass_)
+            outcome = self._sweep.attempt(rule, step)
+        if isinstance(outcome, Record):
+            return outcome
+        if outcome is not None:
+            raise FoldlightError(f"{outcome.message}.")
+        site = self._sweep.find(step)
+        if site is None:
+            raise FoldlightError(f"the model has no {quote(step.site_name)}.")
+        raise FoldlightError(f"the rule does not match {site}.")
+
+    def _find_rule(self, step: ApplyRule) -> tuple[Pass, Rule]:
+        pass_ = self._stepper.passes.including_manual(step.pass_name)
+        if pass_ is not None:
+            for rule in pass_.rules:
+                if rule.name == step.rule:
+                    return pass_, rule
+        raise FoldlightError("there is no such rule. If it is your own, load its file first.")

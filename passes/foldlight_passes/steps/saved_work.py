@@ -30,7 +30,7 @@ class _HistoryFile(NamedTuple):
 
 
 class SavedWork:
-    """What the files that an Editor wrote hold. The Editor owns it and tells it of each save.
+    """What the files that a workspace wrote hold. Its Saver owns this, and tells it of each save.
 
     A saved history holds every state, as long as the original is still on the disk. A saved model
     holds one state, and neither branches nor notes. A file holds only what was written last.
@@ -84,7 +84,7 @@ class SavedWork:
             return Holders(self._original)
         copies = []
         with_original = [file.stamps for file in self._histories.values() if file.ends == ends]
-        if not history.branches and not any(record.step.note for record in history.records):
+        if not history.branches and not any(record.entry.note for record in history.records):
             models = [file for file in self._models.values() if file.ends == ends]
             copies += [file.stamps for file in models if file.state is history.state]
             if history.state is None:  # all was undone after the save

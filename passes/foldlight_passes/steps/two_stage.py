@@ -6,18 +6,19 @@ from collections.abc import Sequence
 
 from onnx import helper
 
+from foldlight_passes.data.steps import Accuracy, ChangeModel
 from foldlight_passes.model.graph import Node, Origin, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import FLOATS
 from foldlight_passes.rewrite.build import op
-from foldlight_passes.rewrite.driver import record_of
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.extract import boundary, extract
+from foldlight_passes.rewrite.record import record_of
 from foldlight_passes.rewrite.transaction import Transaction, transaction
 from foldlight_passes.rules.helpers.evaluability import barrier, unpredictable
 from foldlight_passes.shapes.fact import Fact
 from foldlight_passes.shapes.type_protos import to_type
-from foldlight_passes.steps.stepper import Editor
+from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.steps.verify import require_valid_result
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import suggest
@@ -25,25 +26,26 @@ from foldlight_passes.support.wording import suggest
 _ORIGIN = Origin("split-folder", ())
 
 
-def split(editor: Editor, passes: Sequence[str] | None, listed: Sequence[str]) -> Model:
-    """Turn the editor's model into the main stage, and give the folder."""
-    model = editor.model
+def split(stepper: Stepper, passes: Sequence[str] | None, listed: Sequence[str]) -> Model:
+    """Turn the stepper's model into the main stage, and give the folder."""
+    model = stepper.model
     if model.proto.training_info or model.referrers:
         raise FoldlightError(
             "A model with training_info or quantization annotations cannot be saved in two "
             "stages: they name tensors that would move to the other file."
         )
-    parameters = _lift_parameters(editor, listed)
-    editor.optimize(passes)
-    require_valid_result(editor.driver, editor.history)  # while it has the nodes of both stages
-    folder = _split_off_folder(editor, parameters)
-    require_valid_result(editor.driver, editor.history)
+    parameters = _lift_parameters(stepper, listed)
+    stepper.optimize(passes)
+    require_valid_result(stepper.driver, stepper.history)  # while it has the nodes of both stages
+    folder = _split_off_folder(stepper, parameters)
+    require_valid_result(stepper.driver, stepper.history)
     return folder
 
 
-def _record(editor: Editor, work: Transaction, summary: str) -> None:
-    """As a step, since the check for validity goes back through the history to the original."""
-    editor.record([(None, record_of(work, {"set": _ORIGIN.rule, "value": ""}, summary))])
+def _record(stepper: Stepper, work: Transaction, summary: str) -> None:
+    """Make it a step, since the test of validity goes back through the history."""
+    step = ChangeModel(_ORIGIN.rule, Accuracy.EXACT)
+    stepper.record([record_of(work, step, summary)])
 
 
 def _declare(model: Model, name: str, fact: Fact) -> Value:
@@ -53,9 +55,9 @@ def _declare(model: Model, name: str, fact: Fact) -> Value:
     return value
 
 
-def _lift_parameters(editor: Editor, listed: Sequence[str]) -> list[Value]:
+def _lift_parameters(stepper: Stepper, listed: Sequence[str]) -> list[Value]:
     """Make the parameters inputs without data, so that no rule can look at their values."""
-    model = editor.model
+    model = stepper.model
     graph = model.graph
     stored = [
         v for g in graph.graphs() for v in g.values() if v.default or (v.tensor and not v.proto)
@@ -85,14 +87,14 @@ def _lift_parameters(editor: Editor, listed: Sequence[str]) -> list[Value]:
         work.journal.assign(graph, "inputs", (*inputs, *parameters))
         work.journal.assign(model, "rewritten", True)
         work.journal.touch([graph.entry])
-    _record(editor, work, "Made the parameters inputs.")
+    _record(stepper, work, "Made the parameters inputs.")
     return parameters
 
 
-def _split_off_folder(editor: Editor, parameters: list[Value]) -> Model:
+def _split_off_folder(stepper: Stepper, parameters: list[Value]) -> Model:
     """Move what depends on parameters and constants alone out of the model, into the result."""
-    driver = editor.driver
-    model = editor.model
+    driver = stepper.driver
+    model = stepper.model
     graph = model.graph
     facts = driver.facts()
     ready = set(parameters)
@@ -129,5 +131,5 @@ def _split_off_folder(editor: Editor, parameters: list[Value]) -> Model:
             work.journal.remove(value)
         work.journal.assign(graph, "inputs", (*(v for v in graph.inputs if v not in ready), *taken))
         work.journal.touch([graph.entry])
-    _record(editor, work, "Moved the folder's nodes out of the main model.")
+    _record(stepper, work, "Moved the folder's nodes out of the main model.")
     return folder

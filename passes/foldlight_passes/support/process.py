@@ -18,12 +18,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
+from foldlight_passes.support.calls import Call, record_call
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.log import logger
 
 Receive = Callable[[Any], None]
+Api = TypeVar("Api")
+T = TypeVar("T")
 
 # onnxruntime's official builds send telemetry unless this is set before they are imported.
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
@@ -40,11 +43,33 @@ def _debugging() -> bool:
 
 
 class ChildDied(FoldlightError):
-    pass
+    """A child process ended while it was needed."""
 
 
 class TimedOut(FoldlightError):
-    pass
+    """A call to a child process took too long, and the process was killed."""
+
+
+class Exit(NamedTuple):
+    """The last message of a child process: how it ended."""
+
+    code: int  # negative for a signal
+
+    @property
+    def _signal(self) -> signal.Signals | None:
+        if -self.code in signal.Signals.__members__.values():
+            return signal.Signals(-self.code)
+        return None
+
+    @property
+    def was_killed(self) -> bool:
+        """Whether it ended as a process does when the system runs out of memory."""
+        return self._signal is not None and self._signal.name == "SIGKILL"
+
+    def __str__(self) -> str:
+        if self._signal is None:
+            return f"exit code {self.code}"
+        return f"signal {self._signal.name}"
 
 
 def _pump(stream: IO[bytes], receive: Receive) -> None:
@@ -59,7 +84,7 @@ def _write(stream: IO[bytes], message: Any) -> None:
 
 
 class Process:
-    """`receive` gets each message on a thread of its own, and at the end a ChildDied."""
+    """`receive` gets each message on a thread of its own, and at the end an Exit."""
 
     def __init__(self, module: str, receive: Receive, python: str = sys.executable) -> None:
         self._popen = subprocess.Popen(
@@ -92,15 +117,11 @@ class Process:
         assert self._popen.stdout is not None
         with self._popen.stdout as stream:
             _pump(stream, receive)
-        code = self._popen.wait()
+        ending = Exit(self._popen.wait())
         self._listener.join(1)  # so that its last words come before its death in the log
-        if -code in signal.Signals.__members__.values():
-            cause = f"signal {signal.Signals(-code).name}"
-        else:
-            cause = f"exit code {code}"
         if not self._stopped:
-            logger.warning("%s died: %s", self._name, cause)
-        receive(ChildDied(cause))
+            logger.warning("%s died: %s", self._name, ending)
+        receive(ending)
 
     def send(self, message: Any) -> None:
         assert self._popen.stdin is not None
@@ -120,11 +141,15 @@ class Process:
         self._reader.join(5)
 
 
-class Worker:
-    """Calls functions of a module that `serve`s them. A crash costs one result."""
+class Worker(Generic[Api]):
+    """A child process whose module `serve`s an object of the type `Api`.
+
+    It starts when it is first needed, and again after a crash, which so costs only one result.
+    """
 
     def __init__(self, module: str, title: str) -> None:
-        self._module, self._title = module, title
+        self._module = module
+        self._title = title  # what messages call it
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.process: Process | None = None
 
@@ -138,12 +163,14 @@ class Worker:
 
     def call(
         self,
-        function: str,
-        *arguments: Any,
+        use: Callable[[Api], T],
+        *,
         seconds: float = float("inf"),
-        cancelled: Callable[[], bool] = bool,
-    ) -> Any:
-        self.start().send((function, arguments))
+        cancelled: Callable[[], bool] = lambda: False,
+    ) -> T:
+        """Make the call that `use` makes, in the child. A timeout or a cancel kills the child."""
+        call = record_call(use)
+        self.start().send(call)
         deadline = time.monotonic() + seconds
         try:
             while True:
@@ -154,20 +181,23 @@ class Worker:
                     raise Cancelled
                 if time.monotonic() > deadline:
                     raise TimedOut(f"{self._title} did not finish in {seconds:g} s.")
-            if isinstance(reply, ChildDied):
-                hint = " The system may have run out of memory." if "KILL" in str(reply) else ""
+            if isinstance(reply, Exit):
+                hint = " The system may have run out of memory." if reply.was_killed else ""
                 raise ChildDied(f"{self._title} crashed ({reply}).{hint}")
         except BaseException:
             self.close()
             raise
         if isinstance(reply, FoldlightError):
             raise reply
-        return reply
+        result: T = reply
+        return result
 
-    def take_over(self, other: Worker) -> None:
+    def take_over(self, other: Worker[Api]) -> None:
         """Use the other's process, which has already started."""
         self.close()
-        self.process, self._replies, other.process = other.process, other._replies, None
+        self.process = other.process
+        self._replies = other._replies
+        other.process = None
 
     def close(self) -> None:
         process, self.process = self.process, None
@@ -200,16 +230,16 @@ def connect(receive: Receive, closed: Callable[[], None]) -> Receive:
     return send
 
 
-def serve(*functions: Callable[..., Any]) -> None:
-    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+def serve(api: object) -> None:
+    """In the child: run the calls of the parent's Worker on this object, until the parent goes."""
+    requests: queue.SimpleQueue[Call] = queue.SimpleQueue()
     send = connect(requests.put, lambda: os._exit(0))
-    by_name = {function.__name__: function for function in functions}
     while True:
-        name, arguments = requests.get()
+        call = requests.get()
         try:
-            send(by_name[name](*arguments))
+            send(call.run_on(api))
         except MemoryError:
             send(FoldlightError("There is not enough memory."))
         except Exception as error:
             send(FoldlightError(str(error)))
-        del arguments
+        del call  # its arguments may be large

@@ -77,7 +77,7 @@ def test_errors_and_deaths_are_in_the_log_that_help_shows(user, monkeypatch):
         monkeypatch.setattr(log.logger, name, getattr(log.logger, name))
     log.start([])
     user.open("examples/1-folding.onnxtxt")
-    user.session.engine.do("Failing", "jump", "not a number")
+    user.session.engine.command("Failing", lambda api: api.stepper.jump(position="not a number"))
     user.wait()
     assert "log file" in user.notices.pop().text
     user.kill_engine()

@@ -117,7 +117,7 @@ def test_a_wrong_rule_is_found_and_dropped(user):
     user.docks.run.page.anchorClicked.emit(QUrl("drop_culprit"))
     user.wait()
     part = onnx.load(user.folder / "repro.onnx")
-    assert "Relu" in [node.op_type for node in part.graph.node]
+    assert [node.op_type for node in part.graph.node] == ["Gemm", "Neg"]
     with np.load(user.folder / "repro.npz") as inputs:
         assert sorted(inputs) == sorted(info.name for info in part.graph.input)
         assert run(part, dict(inputs))[0].shape[-1] == 2
@@ -140,7 +140,7 @@ def test_tensors_profile_and_trend(user):
     user.show("Trend")
     user.docks.trend.measure()
     user.wait()
-    assert sorted(user.session.latencies) == [step.end for step in user.session.status.steps]
+    assert sorted(user.session.latencies) == [step.end for step in user.session.status.entries]
     assert "y" in np.load(user.save("save_outputs", "outputs.npz"))
 
 

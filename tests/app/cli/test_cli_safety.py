@@ -136,8 +136,8 @@ def test_only_a_model_with_a_shape_clash_gets_a_warning(capsys):
         assert main([*command, "clash.onnx"]) == 0
         assert "warning: The inputs of MatMul" in capsys.readouterr().err
     with Workspace(clash) as workspace:
-        workspace.view_update()
-        assert len(workspace.status().problems) == 1
+        workspace.presenter.view_update()
+        assert len(workspace.presenter.status().problems) == 1
 
 
 def test_a_model_is_written_when_no_inputs_can_be_made(capsys):

@@ -1,13 +1,15 @@
 """The real scheduler, with the test in the place of the engine's process."""
 
 from collections import defaultdict
+from operator import methodcaller
 
 from PySide6.QtCore import QCoreApplication
 
 from foldlight_app.engine.client import Engine
 from foldlight_app.engine.messages import CANCEL, Reply
+from foldlight_app.engine.topics import Topic
 from foldlight_passes.support.errors import Cancelled
-from foldlight_passes.support.process import ChildDied
+from foldlight_passes.support.process import Exit
 
 
 class FakeLink:
@@ -35,7 +37,7 @@ class FakeLink:
 
 
 class Bench:
-    """An Engine on a FakeLink. Only `command`, `question` and `sent` know the form of a request.
+    """An Engine on a FakeLink. Only `command`, `query` and `sent` know the form of a request.
 
     A request is known by a tag. What its callbacks get is in `answers` and `errors`.
     """
@@ -56,10 +58,12 @@ class Bench:
 
     def command(self, tag, **options):
         """Its label is its tag with a capital."""
-        self.engine.do(tag.capitalize(), tag, **(self._callbacks(tag) | options))
+        self.engine.command(tag.capitalize(), methodcaller(tag), **(self._callbacks(tag) | options))
 
-    def question(self, tag, topic=None, **options):
-        self.engine.ask(topic or tag, tag, **(self._callbacks(tag) | options))
+    def query(self, tag, topic=None, **options):
+        """With no topic, it is the subject of its own and replaces no other."""
+        key = {"topic": topic} if topic else {"topic": Topic.INSPECTOR, "subject": tag}
+        self.engine.query(request=methodcaller(tag), **key, **(self._callbacks(tag) | options))
 
     @property
     def sent(self):
@@ -81,5 +85,5 @@ class Bench:
     def heed_cancel(self):
         self.fail(Cancelled())
 
-    def die(self, cause="exit code 3"):
-        self.deliver(ChildDied(cause))
+    def die(self, code=3):
+        self.deliver(Exit(code))

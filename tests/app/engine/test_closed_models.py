@@ -9,10 +9,11 @@ import onnx
 import pytest
 
 from foldlight_app.engine.blame import RuleNote
-from foldlight_app.engine.messages import Request, StepsDoNotApply
+from foldlight_app.engine.messages import StepsDoNotApply
 from foldlight_app.engine.service import Service
 from foldlight_passes.data.results import InputSpec, RunOptions
 from foldlight_passes.model.graph import Graph
+from foldlight_passes.support.calls import record_call
 from tests.models import model
 
 # The length of NonZero's result is a symbol of the analysis, which refers to the graph.
@@ -32,27 +33,27 @@ def test_the_engine_frees_them(tmp_path, monkeypatch, no_automatic_collection):
     monkeypatch.setattr(Graph, "__init__", lambda self, *a: graphs.add(self) or make(self, *a))
     service = Service(lambda message: None, threading.Event(), note := RuleNote(tmp_path))
 
-    def ask(name, *arguments):
+    def ask(request):
         with contextlib.suppress(StepsDoNotApply):
-            service.handle(Request(name, arguments))
+            service.handle(record_call(request))
         service.release_closed()
 
     def assert_only_the_open_one():
-        assert set(graphs) == {service.workspace.model.graph}
+        assert set(graphs) == {service.opener.workspace.stepper.model.graph}
 
     onnx.save(model(GRAPH, x="float[n]"), path := tmp_path / "m.onnx")
     with contextlib.closing(note):
         for _ in range(2):
-            ask("open", path)
+            ask(lambda api: api.opener.open(path=path))
             assert_only_the_open_one()
-            ask("run_all")
-            ask("blockers")
-        ask("compare_with", path, InputSpec(), RunOptions())
+            ask(lambda api: api.stepper.optimize())
+            ask(lambda api: api.explainer.blockers())
+        ask(lambda api: api.compare_with(path=path, inputs=InputSpec(), options=RunOptions()))
         assert_only_the_open_one()
         onnx.save(model("y = NonZero(x)", x="float[n]"), path)
-        ask("reload", 0)  # refused
+        ask(lambda api: api.opener.reload(allowed_loss=0))  # refused
         assert_only_the_open_one()
-        service.workspace.close()
+        service.opener.workspace.close()
 
 
 def test_the_window_frees_them(user, no_automatic_collection):

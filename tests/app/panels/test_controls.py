@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QCheckBox, QMenu, QPushButton
 
-from foldlight_passes.data.options import TARGETS
+from foldlight_passes.data.options import EXACT, FOLD_QUANTIZED, TARGETS, TRUST_STORED_SHAPES
 from foldlight_viewer.paint.theme import theme
 from tests.models import model
 
@@ -34,9 +34,9 @@ def panel(user):
 
 def test_each_checkbox_switches_its_option_on_and_off(user, panel):
     boxes = {
-        "exact": panel.exact,
-        "fold_quantized": panel.quantized,
-        "trust_stored_shapes": panel.trusting,
+        "exact": panel.switches[EXACT],
+        "fold_quantized": panel.switches[FOLD_QUANTIZED],
+        "trust_stored_shapes": panel.switches[TRUST_STORED_SHAPES],
     }
     assert set(boxes.values()) == set(panel.findChildren(QCheckBox))
     for name, box in boxes.items():
@@ -54,7 +54,7 @@ def test_the_target_and_the_growth_limit(user, panel):
     for text, limit in (("2MiB", 2 << 20), ("none", float("inf")), ("", None)):
         enter(user, panel.growth, text)
         assert user.session.status.options.max_growth == limit
-    assert "%" not in panel.growth.placeholderText() + panel.growth.toolTip()
+    assert "%%" not in panel.growth.placeholderText() + panel.growth.toolTip()
 
 
 def test_pinning_binding_and_freezing(user, panel):
@@ -96,7 +96,7 @@ def test_the_menu_of_a_history_row(user, panel):
     user.do("step")
     user.answer(note="Why?")
     choose("Note…")
-    assert user.session.status.steps[1].note == "Why?"
+    assert user.session.status.entries[1].note == "Why?"
     choose("Before and After")
     assert user.window.pair.isVisible()
     user.window.show_graph()

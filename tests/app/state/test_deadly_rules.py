@@ -52,7 +52,7 @@ def test_the_steps_of_that_file_can_be_saved(user, deaths):
     assert "without mine.py. 1 of the 2 steps no longer applies" in user.banner
     user.answer(file_to_save=user.folder / "full.foldlight")
     user.press("Save Full History…")
-    steps = history_file.read(user.folder / "full.foldlight").steps
+    steps = history_file.read(user.folder / "full.foldlight").entries
     assert [step.title for step in steps] == ["remove-noops", "mine"]
 
 

@@ -16,7 +16,7 @@ ONE_FOLD = "j = Neg(1.0)  t = Add(x, j)  y = Sin(t)"
 
 
 def saved_steps(path):
-    return sum(len(step.rewrites) for step in history_file.read(path).steps)
+    return sum(len(entry.steps) for entry in history_file.read(path).entries)
 
 
 def saved_ops(path):

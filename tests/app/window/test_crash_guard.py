@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from foldlight_app.cli import main
-from foldlight_passes import FoldlightError, Workspace, log
+from foldlight_passes import FoldlightError, Workspace
+from foldlight_passes.support import log
 from foldlight_resources import ROOT
 
 # The window installs its handler in a process of its own, where pytest-qt has none.

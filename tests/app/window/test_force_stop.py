@@ -56,7 +56,7 @@ def test_a_command_shows_with_its_progress_until_it_ends(bench, activity, qtbot)
     bench.deliver(Progress("Round 2"))
     qtbot.wait(5)
     assert (text.text(), activity.stop.text()) == ("Round 2", "Cancel")
-    bench.question("why")
+    bench.query("why")
     bench.reply(None)
     qtbot.wait(5)
     assert not activity.isVisible()
@@ -93,8 +93,8 @@ def test_work_that_stops_leaves_no_force_stop_for_the_next(bench, activity, qtbo
     assert (bench.sent[-2:], bench.engine.link.killed) == (["saving", CANCEL], False)
 
 
-def test_a_question_that_holds_up_a_command_can_be_killed(bench, activity, qtbot):
-    bench.question("counts")
+def test_a_query_that_holds_up_a_command_can_be_killed(bench, activity, qtbot):
+    bench.query("counts")
     bench.command("undoing")
     press(qtbot, activity, "Cancel")
     assert activity.findChild(QLabel).text() == "Stopping…"

@@ -147,7 +147,7 @@ def test_work_is_offered_back_after_a_crash(start_user):
 def test_an_unexpected_error_has_a_report_and_the_history_goes_on(user):
     user.open("examples/1-folding.onnxtxt")
     user.do("step")
-    user.session.engine.do("Failing", "jump", "not a number")
+    user.session.engine.command("Failing", lambda api: api.stepper.jump(position="not a number"))
     user.wait()
     assert "Traceback" in user.notices.pop().report
     next(
@@ -215,7 +215,7 @@ def test_names_stay_text_everywhere(user):
         for tag, attributes in tags
         if tag == "img"
     ]
-    assert len(pictures) == 2 * len(user.session.status.steps) - 1
+    assert len(pictures) == 2 * len(user.session.status.entries) - 1
     assert all(
         ElementTree.fromstring(base64.b64decode(picture)).tag.endswith("svg")
         for picture in pictures

@@ -3,7 +3,7 @@ import random
 import numpy as np
 from hypothesis import given, settings
 
-from tests.models import model, weights
+from tests.models import difference_of, model, weights
 from tests.passes.random_graphs import random_model
 from tests.seeds import numbers
 
@@ -31,7 +31,7 @@ def test_renaming_is_no_difference(open_model, seed):
     for workspace in (original, renamed):
         workspace.optimize(["remove-dead"])
     rename((proto := renamed.to_proto()).graph)
-    found = original.diff(open_model(proto))
+    found = difference_of(original, open_model(proto))
     assert (found.entries, found.differs) == ((), False)
     assert all(entry.verdict == "identical" or entry.note for entry in found.outputs.differences)
     assert found.outputs.verdict == original.check().verdict  # an output may be empty or NaN
@@ -42,7 +42,7 @@ def test_each_kind_of_change_is_reported(open_model):
         "k = MatMul(x, b)  q = MatMul(x, a)  r = Relu(q)  s = Softmax<axis=1>(r)  y = Sub(s, k)"
     )
     other = model(changed, **NAMED | {"b": NAMED["b"] + np.float32(0.5), "x": "float[n,4]"})
-    found = open_model(model(BODY, **NAMED)).diff(open_model(other))
+    found = difference_of(open_model(model(BODY, **NAMED)), open_model(other))
     assert [(e.kind, e.name, e.note) for e in found.entries] == [
         ("changed", "k", "`b` differs by up to 0.5"),
         ("changed", "s", "axis was 0 and is 1"),
@@ -53,7 +53,7 @@ def test_each_kind_of_change_is_reported(open_model):
 
 
 def test_swapped_operands_are_a_change(open_model):
-    found = open_model(model(BODY, **NAMED)).diff(
-        open_model(model(BODY.replace("s, k", "k, s"), **NAMED))
+    found = difference_of(
+        open_model(model(BODY, **NAMED)), open_model(model(BODY.replace("s, k", "k, s"), **NAMED))
     )
     assert [(entry.kind, entry.op) for entry in found.entries] == [("changed", "Sub")]

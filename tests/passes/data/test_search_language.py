@@ -38,4 +38,4 @@ def test_removed_nodes_are_found_in_the_same_language(open_model, query, is_foun
     proto.graph.node[0].name = "/block/copy"
     workspace = open_model(proto)
     workspace.optimize()
-    assert bool(workspace.departures(query)) == is_found
+    assert bool(workspace.explainer.departures(query)) == is_found

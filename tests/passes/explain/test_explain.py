@@ -40,7 +40,7 @@ def test_a_remedy_states_its_gain_and_price_and_delivers(open_model):
         == "Pin `sequence` to 128: 2 more nodes fold; the model then accepts only that length."
     )
     assert saved(workspace) == original
-    workspace.apply_settings(remedy.settings)
+    workspace.stepper.set_options(remedy.steps)
     workspace.run_pass("fold-constants")
     assert workspace.node_count == 6 - remedy.folds
 
@@ -96,13 +96,13 @@ def test_blockers_are_ranked_and_verdicts_cover_every_node(open_model):
     workspace = open_model(
         model(f"{_SIZES}  y3 = Abs(b)  y4 = Abs(1.0)  y5 = Abs(x)", x="float[batch,sequence]")
     )
-    assert [(b.subject, len(b.nodes)) for b in workspace.blockers()] == [
+    assert [(b.subject, len(b.nodes)) for b in workspace.explainer.blockers()] == [
         ("batch", 5),
         ("sequence", 4),
         ("x", 1),
     ]
-    roles = workspace.outlook.verdicts().roles
-    assert [roles[workspace.node(name).id] for name in ("y3", "y4", "y5")] == [
+    roles = workspace.explainer.forecast.foldability().roles
+    assert [roles[workspace.stepper.node(name).id] for name in ("y3", "y4", "y5")] == [
         Role.SIZES,
         Role.FOLDABLE,
         Role.DATA,
@@ -120,7 +120,7 @@ def test_blockers_are_ranked_and_verdicts_cover_every_node(open_model):
 )
 def test_pairs(open_model, body, pair, words):
     workspace = open_model(model(body, x="float[1,1,2,2]", w=weights(1, 1, 1, 1)))
-    assert words in " ".join(row.text for row in workspace.explain_pair(*pair))
+    assert words in " ".join(row.text for row in workspace.explainer.explain_pair(*pair))
 
 
 def test_origins_lead_back_to_the_exporter(open_model):
@@ -133,13 +133,16 @@ def test_origins_lead_back_to_the_exporter(open_model):
     workspace = open_model(proto)
     workspace.optimize()
     assert ops(workspace) == ["Conv"]
-    rows = {row.label: row for row in workspace.details(workspace.node("y").id).sections[-1].rows}
+    rows = {
+        row.label: row
+        for row in workspace.presenter.details(workspace.stepper.node("y").id).sections[-1].rows
+    }
     assert rows["Step 1"].target == -1
     assert (rows["Module"].text, rows["Source"].text) == ("body", "net.py:7 in forward")
-    (gone,) = workspace.departures("op:conv name:c")
+    (gone,) = workspace.explainer.departures("op:conv name:c")
     assert (gone.position, "step 1 (scale-into-conv)" in gone.sentence) == (0, True)
     kept, stripped = (
-        workspace.serialize(strip_origins=strip).graph.node[0] for strip in (False, True)
+        workspace.saver.serialize(strip_origins=strip).graph.node[0] for strip in (False, True)
     )
     assert "foldlight.rule" in [entry.key for entry in kept.metadata_props]
     assert not stripped.metadata_props

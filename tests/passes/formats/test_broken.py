@@ -27,7 +27,7 @@ def chain():
 
 
 def draw(workspace):
-    view = View().updated(workspace.view_update())
+    view = View().updated(workspace.presenter.view_update())
     return Layout(lambda text, title: 7 * len(text), lambda structure: None).scene(view, Display())
 
 
@@ -74,11 +74,11 @@ def test_a_faulty_graph_still_draws_and_leads_to_the_node(
     )
     proto.graph.node[0].input[0] = source
     workspace = open_model(proto)
-    scene, status = draw(workspace), workspace.status()
+    scene, status = draw(workspace), workspace.presenter.status()
     (problem,) = status.problems
     assert (words in problem.text, problem.id, status.editable) == (
         True,
-        workspace.node(node).id,
+        workspace.stepper.node(node).id,
         editable,
     )
     assert all(scene.locate(key) for key in scene.view.nodes)
@@ -98,7 +98,7 @@ def test_a_faulty_graph_still_draws_and_leads_to_the_node(
 def test_a_node_that_breaks_its_schema_is_a_problem(open_model, body, words):
     workspace = open_model(model(body, x="float[2]", outputs="float[2] y"))
     assert draw(workspace).parts
-    assert workspace.details(workspace.node("y").id)
+    assert workspace.presenter.details(workspace.stepper.node("y").id)
     with pytest.raises(FoldlightError, match=words):
         workspace.optimize()
 
@@ -110,7 +110,7 @@ def test_a_newer_opset_is_drawn_and_left_alone(open_model):
         )
     )
     assert draw(workspace).parts
-    assert "Opset 99" in workspace.status().problems[0].text
+    assert "Opset 99" in workspace.presenter.status().problems[0].text
     assert workspace.optimize() == []
 
 
@@ -171,10 +171,10 @@ def test_damaged_models(open_model, tmp_path, rng):
         assert "\n" not in str(error)
         return
     scene = draw(workspace)
-    assert all(scene.locate(node.id) for node in workspace.model.graph.nodes)
-    actions = [lambda key=key: workspace.details(key) for key in (0, *scene.view.nodes)]
+    assert all(scene.locate(node.id) for node in workspace.stepper.model.graph.nodes)
+    actions = [lambda key=key: workspace.presenter.details(key) for key in (0, *scene.view.nodes)]
     actions += [lambda key=key: workspace.explain(key) for key in list(scene.view.nodes)[-2:]]
-    actions += [workspace.blockers, workspace.optimize, workspace.check, workspace.undo]
+    actions += [workspace.explainer.blockers, workspace.optimize, workspace.check, workspace.undo]
     for action in (*actions, lambda: workspace.save(tmp_path / "saved.onnx")):
         with contextlib.suppress(FoldlightError):
             action()
@@ -215,13 +215,13 @@ def test_damaged_lessons(shared_worker, tmp_path, rng):
     except FoldlightError as error:
         assert "mine.lesson" in str(error)
         return
-    player.workspace.worker = player.workspace.driver.evaluator.worker = shared_worker
+    player.workspace.stepper.driver.evaluator.worker = shared_worker
     assert player.turn_to(99).number == len(player.lesson.pages) - 1
-    player.workspace.runs.close()
+    player.workspace.runner.close()
 
 
 def test_a_misspelt_operator_is_a_problem(open_model):
-    status = open_model("g (float[2] x) => (float[2] y) { y = Rellu(x) }").status()
+    status = open_model("g (float[2] x) => (float[2] y) { y = Rellu(x) }").presenter.status()
     assert ("no operator that opset 21 has" in status.problems[0].text, status.editable) == (
         True,
         True,
@@ -234,6 +234,6 @@ def test_a_loop_that_returns_too_little_is_drawn_and_left(open_model):
     }>"""
     source = '<ir_version: 9, opset_import: ["": 18]> g (int64 n, float[2] x) => (float[2] y)'
     workspace = open_model(onnx.parser.parse_model(f"{source} {{ {body} }}"))
-    assert draw(workspace).locate(workspace.node("y").id)
+    assert draw(workspace).locate(workspace.stepper.node("y").id)
     workspace.optimize()
-    assert workspace.node("y").op == "Loop"
+    assert workspace.stepper.node("y").op == "Loop"

@@ -82,10 +82,10 @@ def test_five_gigabytes_open_in_the_memory_of_the_graph(open_model, tmp_path):
     tracemalloc.start()
     workspace = open_model(path)
     workspace.optimize()
-    workspace.view_update()
+    workspace.presenter.view_update()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (ops(workspace), workspace.status().bytes >> 30) == (["Add", "MatMul"], 5)
+    assert (ops(workspace), workspace.presenter.status().bytes >> 30) == (["Add", "MatMul"], 5)
     assert peak < 50 << 20
 
 

@@ -7,7 +7,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from foldlight_passes.data.view import View
-from tests.models import model, ops, saved, weights
+from tests.models import difference_of, model, ops, saved, weights
 
 _FOLDABLE = "k = Neg(1.0)  t = Add(x, k)"
 
@@ -148,11 +148,11 @@ def test_open_step_undo_run_save(open_model, tmp_path, kind):
     original = saved(workspace)
     if kind != "unsorted":
         assert workspace.to_proto() == proto
-    view = View().updated(workspace.view_update())
-    assert all(workspace.details(key).title for key in (0, *view.nodes, *view.values))
+    view = View().updated(workspace.presenter.view_update())
+    assert all(workspace.presenter.details(key).title for key in (0, *view.nodes, *view.values))
     workspace.optimize()
     assert "Neg" not in ops(workspace)
-    assert (workspace.status().problems, workspace.status().faults) == ((), ())
+    assert (workspace.presenter.status().problems, workspace.presenter.status().faults) == ((), ())
     assert workspace.check().verdict == "identical"
     workspace.save(result := tmp_path / "result.onnx")
     after = onnx.load(result)
@@ -194,7 +194,7 @@ def test_text_models_open_whichever_editor_saved_them(
     clean = saved(open_model(path))
     path.write_bytes(path.read_text().replace("\n", newline).encode(encoding))
     assert saved(open_model(path)) == clean
-    assert not original.diff(open_model(path)).differs
+    assert not difference_of(original, open_model(path)).differs
 
 
 @pytest.mark.parametrize(
@@ -210,5 +210,5 @@ def test_spellings_of_an_option_agree(open_model, option, spellings):
     for text in spellings:
         workspace = open_model(model("y = Where(c, x, 0.0)", x="float[2]", c="bool"))
         workspace.set(option, text)
-        results.add((saved(workspace), workspace.model.options))
+        results.add((saved(workspace), workspace.stepper.model.options))
     assert len(results) == 1

@@ -71,9 +71,9 @@ def test_no_other_output_replaces_the_model_or_its_weights(external, tmp_path, h
     before = contents(tmp_path)
     for action in (
         lambda: external.save_history(path),
-        lambda: external.split_folder(tmp_path / "main.onnx", path),
-        lambda: external.split_folder(path, tmp_path / "folder.onnx"),
-        lambda: external.save_part([external.node("y").id], path),
+        lambda: external.saver.save_in_two_stages(tmp_path / "main.onnx", path),
+        lambda: external.saver.save_in_two_stages(path, tmp_path / "folder.onnx"),
+        lambda: external.runner.save_part([external.stepper.node("y").id], path),
     ):
         with pytest.raises(FoldlightError, match="the open model"):
             action()
@@ -82,17 +82,17 @@ def test_no_other_output_replaces_the_model_or_its_weights(external, tmp_path, h
 
 def test_a_model_may_replace_its_own_file_but_not_its_weights(external):
     with pytest.raises(FoldlightError, match="holds the weights"):
-        external.save(reached_by("hard link", external.model.path.with_name("weights.bin")))
+        external.save(reached_by("hard link", external.stepper.model.path.with_name("weights.bin")))
     external.optimize()
-    external.save(external.model.path)
-    assert [node.op_type for node in onnx.load(external.model.path).graph.node] == ["Add"]
+    external.save(external.stepper.model.path)
+    assert [node.op_type for node in onnx.load(external.stepper.model.path).graph.node] == ["Add"]
 
 
 def test_what_is_left_of_truncated_weights_is_protected(external, open_model):
-    weights = external.model.path.with_name("weights.bin")
+    weights = external.stepper.model.path.with_name("weights.bin")
     os.truncate(weights, 100)
     with pytest.raises(FoldlightError, match="holds the weights"):
-        open_model(external.model.path).save_history(weights)
+        open_model(external.stepper.model.path).save_history(weights)
 
 
 def test_the_data_of_an_output_replaces_nothing_else(tmp_path):
@@ -141,7 +141,9 @@ def test_a_history_saved_through_a_link_finds_its_model_by_either_path(external,
     link = tmp_path / "h.foldlight"
     link.symlink_to(real)
     external.save_history(link)
-    assert [history_file.read(path).model for path in (link, real)] == [external.model.path] * 2
+    assert [history_file.read(path).model for path in (link, real)] == [
+        external.stepper.model.path
+    ] * 2
 
 
 def test_a_link_that_would_find_other_weights_is_refused(external, tmp_path):
@@ -254,7 +256,7 @@ def test_two_stages_come_from_the_model_that_was_opened(open_model, tmp_path):
     )
     workspace = open_model(path)
     write(path, adding(7, "Mul"))
-    workspace.split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")
+    workspace.saver.save_in_two_stages(tmp_path / "main.onnx", tmp_path / "folder.onnx")
     stages = [onnx.load(tmp_path / name).graph for name in ("folder.onnx", "main.onnx")]
     assert [[node.op_type for node in graph.node] for graph in stages] == [["Neg"], ["Add"]]
 
@@ -263,7 +265,9 @@ def test_two_stages_are_both_written_or_neither(open_model, tmp_path):
     proto = adding(2)
     proto.configuration.add(name="two", num_devices=2)
     with pytest.raises(FoldlightError, match=r"main\.onnxtxt.*configuration"):
-        open_model(proto).split_folder(tmp_path / "main.onnxtxt", tmp_path / "folder.onnx")
+        open_model(proto).saver.save_in_two_stages(
+            tmp_path / "main.onnxtxt", tmp_path / "folder.onnx"
+        )
     assert contents(tmp_path) == {}
 
 
@@ -271,7 +275,7 @@ def test_two_stages_do_not_part_a_tensor_from_its_annotation(open_model, tmp_pat
     proto = adding(2)
     proto.graph.quantization_annotation.add(tensor_name="w")
     with pytest.raises(FoldlightError, match="cannot be saved in two stages"):
-        open_model(proto).split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")
+        open_model(proto).saver.save_in_two_stages(tmp_path / "main.onnx", tmp_path / "folder.onnx")
 
 
 def test_data_that_was_read_on_loading_is_protected_too(open_model, tmp_path):
@@ -290,10 +294,10 @@ def test_a_rewrite_that_makes_the_model_invalid_stops_every_save(open_model, tmp
         return {} if has_identity else {"structure": "it lacks an Identity"}
 
     monkeypatch.setattr(validity, "faults", faults)  # no rule of ours is known to be wrong
-    monkeypatch.setattr("foldlight_passes.steps.stepper._MOST_REPAIRS", 0)
+    monkeypatch.setattr("foldlight_passes.steps.stepper._MOST_HELD_NODES", 0)
     workspace = open_model(adding(2))
     with pytest.raises(FoldlightError, match=r"first bad step is 2, .*Identity"):
-        workspace.split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")
+        workspace.saver.save_in_two_stages(tmp_path / "main.onnx", tmp_path / "folder.onnx")
     workspace.optimize()
     with pytest.raises(FoldlightError, match=r"first bad step is 1, .*Identity"):
         workspace.save(tmp_path / "m.onnx")

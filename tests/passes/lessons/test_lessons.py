@@ -34,7 +34,7 @@ def test_the_examples_show_every_pass_at_work(open_model):
         workspace.optimize(["all", "fuse-groups"])
         assert workspace.check().verdict in ("identical", "within rounding")
         idle = set(workspace.passes if idle is None else idle) - {
-            step.title for step in workspace.status().steps
+            step.title for step in workspace.presenter.status().entries
         }
     assert idle == set()
 

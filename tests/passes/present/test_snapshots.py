@@ -5,7 +5,7 @@ from tests.models import model
 
 
 def view_of(workspace):
-    return View().updated(workspace.view_update())
+    return View().updated(workspace.presenter.view_update())
 
 
 def types_of(workspace):

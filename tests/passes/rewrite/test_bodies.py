@@ -80,7 +80,7 @@ def test_no_input_is_brought_into_a_body_that_hides_its_name(open_model):
         y = local.Mystery<body = b (float[2] x) => (float[2] r) { r = Add(x, same) }>(x)"""
     workspace = open_model(model(body, x="float[2]", outputs="float[2] y"))
     assert workspace.optimize() == []
-    assert "neither of the two may be renamed" in workspace.rule_answers("same")[1].text
+    assert "neither of the two may be renamed" in workspace.presenter.rule_answers("same")[1].text
 
 
 def test_a_branch_with_a_sparse_initializer_stays_and_says_why(open_model):
@@ -95,7 +95,7 @@ def test_a_branch_with_a_sparse_initializer_stays_and_says_why(open_model):
     branch.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [2]))
     workspace = open_model(proto)
     workspace.optimize()
-    assert not workspace.driver.faults
+    assert not workspace.stepper.driver.faults
     assert "sparse initializer `s`" in workspace.preview("inline-ifs").refusal
     assert run(workspace.to_proto(), {"x": np.float32([1, 1])})[0].tolist() == [1, 6]
 

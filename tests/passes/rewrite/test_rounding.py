@@ -41,7 +41,7 @@ def test_a_size_that_lands_just_below_a_step_stays_there(open_model, body, expec
     workspace = open_model(model(body, 18, function, x="float[n]"))
     workspace.optimize(["fuse-patterns"])
     assert run(workspace.to_proto(), {"x": weights(41)})[0].tolist() == expected
-    refusals = {row.label: row.text for row in workspace.rule_answers("q")}
+    refusals = {row.label: row.text for row in workspace.presenter.rule_answers("q")}
     assert "whole steps" in refusals["reciprocal-to-division"]
 
 
@@ -106,7 +106,7 @@ def test_a_switch_means_what_it_says(open_model, option):
     workspace = open_model(model("y = Neg(x)", x="float[1]"))
     for word, state in (("", True), ("false", False), ("Yes", True), ("0", False), ("on", True)):
         workspace.set(option, word)
-        assert getattr(workspace.model.options, option.replace("-", "_")) is state
+        assert getattr(workspace.stepper.model.options, option.replace("-", "_")) is state
     with pytest.raises(FoldlightError, match="Write true or false"):
         workspace.set(option, "maybe")
 

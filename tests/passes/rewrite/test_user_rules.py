@@ -46,7 +46,7 @@ def test_a_bad_rule_is_rolled_back_and_named(with_rule, monkeypatch, body, words
     workspace = with_rule(body)
     original = saved(workspace)
     assert workspace.run_pass("my-rules") == []
-    (fault,) = workspace.status().faults
+    (fault,) = workspace.presenter.status().faults
     assert "The rule mine failed" in fault
     assert words in fault
     assert saved(workspace) == original
@@ -66,10 +66,14 @@ def test_bisection_finds_a_wrong_rule_and_the_history_replays_without_it(with_ru
         workspace.run_pass(name)
     assert workspace.check().verdict == "different"
     culprit = workspace.first_bad_step()
-    assert (culprit.position, culprit.tensor, workspace.node(culprit.node).op) == (2, "n", "Abs")
-    assert workspace.replay_without(culprit.position) == []
+    assert (culprit.position, culprit.tensor, workspace.stepper.node(culprit.node).op) == (
+        2,
+        "n",
+        "Abs",
+    )
+    assert workspace.saver.replay_without(culprit.position) == []
     assert (ops(workspace), workspace.check().verdict) == (["Add", "Neg", "Sin"], "identical")
-    assert len(workspace.status().branches) == 1
+    assert len(workspace.presenter.status().branches) == 1
 
 
 @pytest.mark.parametrize(
@@ -106,7 +110,7 @@ def test_a_rule_cannot_change_the_model_in_a_preview(with_rule, body, is_refused
     workspace = with_rule(body)
     original = saved(workspace)
     assert workspace.preview("my-rules").count == 0
-    assert bool(workspace.status().faults) == is_refused
+    assert bool(workspace.presenter.status().faults) == is_refused
     assert saved(workspace) == original
     workspace.optimize()
     assert workspace.check(InputSpec(typed={"x": "0"})).verdict == "identical"

@@ -34,7 +34,7 @@ def test_an_identity_is_made_only_for_types_that_it_takes(open_model, kind, opse
         <domain: "local", opset_import: ["" : {opset}]> Same (a) => (a) {{ }}""")
     workspace.optimize()
     assert ops(workspace) == ["Identity" if is_inlined else "Same"]
-    assert not workspace.driver.faults
+    assert not workspace.stepper.driver.faults
     if not is_inlined:
         assert "does not take" in workspace.preview("inline-functions").refusal
 
@@ -71,7 +71,7 @@ def test_a_joined_piece_does_not_inherit_the_stored_shape_of_its_first_part(open
     proto.graph.value_info.extend(onnx.helper.make_tensor_value_info(n, 1, [3, 2]) for n in "abd")
     workspace = open_model(proto)
     workspace.optimize()
-    assert len(workspace.node("a").outputs) == 2
+    assert len(workspace.stepper.node("a").outputs) == 2
     assert_equivalent(proto, workspace.to_proto(), runs=[(3, True)])
 
 
@@ -223,7 +223,7 @@ def test_optimize_takes_back_a_step_that_only_loading_shows_to_be_bad(
     workspace.save_history(history := tmp_path / "steps.foldlight")
     again = open_model(source)
     assert (again.replay(history), saved(again)) == ([], saved(workspace))
-    workspace.split_folder(tmp_path / "main.onnx", tmp_path / "folder.onnx")
+    workspace.saver.save_in_two_stages(tmp_path / "main.onnx", tmp_path / "folder.onnx")
 
 
 def test_a_node_that_is_held_says_why_and_offers_no_remedy(open_model):
@@ -234,7 +234,7 @@ def test_a_node_that_is_held_says_why_and_offers_no_remedy(open_model):
     assert_valid(workspace.to_proto())
     explanation = workspace.explain("a")
     assert "rewriting it would leave a model that is not valid (Resize" in explanation.sentence
-    assert (explanation.remedies, workspace.status().branches) == ((), ())
+    assert (explanation.remedies, workspace.presenter.status().branches) == ((), ())
     workspace.undo()
     assert workspace.position == 0
 
@@ -267,7 +267,7 @@ def test_no_gather_is_made_for_strings(open_model):
 def test_no_rule_raises_on_odd_arguments(open_model, body):
     workspace = open_model(model(body, x="float[6]", none=np.int64([]), outputs="float[n] y"))
     workspace.optimize()
-    assert workspace.driver.faults == {}
+    assert workspace.stepper.driver.faults == {}
 
 
 def test_a_stored_length_that_keeps_onnx_right_about_an_einsum_stays(open_model, tmp_path):

@@ -68,10 +68,10 @@ class Rewrites(NamedTuple):
         changes = workspace.run_pass(name)
         assert self.rule in [change.rule for change in changes]
         assert (preview.count, preview.first) == (len(changes), changes[0].summary)
-        assert not workspace.driver.faults
+        assert not workspace.stepper.driver.faults
         results = ", ".join(output.name for output in proto.graph.output)
         expected = _form(load(model(self.after, **named | {"K": "float", "outputs": results})))
-        found = _form(workspace.model)
+        found = _form(workspace.stepper.model)
         assert re.fullmatch(re.sub(r"\bK\b", "«[^»]*»", re.escape(expected)), found), (
             f"\n{found}\n{expected}"
         )
@@ -92,13 +92,15 @@ class Refuses(NamedTuple):
     def check(self, open_model):
         _, workspace, _ = _prepare(open_model, self.before, self.given)
         pass_, rule = PASS_OF[self.rule]
-        outcome = workspace.driver.consult(pass_, rule, workspace.node("y"), workspace.facts)
+        outcome = workspace.stepper.driver.consult(
+            pass_, rule, workspace.stepper.node("y"), workspace.stepper.facts
+        )
         if self.words:
             assert isinstance(outcome, Refusal), outcome
             assert self.words in f"{outcome.code}: {outcome.message}"
         else:
             assert outcome is None
-        assert not workspace.driver.faults
+        assert not workspace.stepper.driver.faults
 
 
 def rewrites(rule, before, after, **given):

@@ -83,7 +83,7 @@ def test_a_fold_that_kills_onnxruntime_costs_only_itself(open_model):
     workspace = open_model(model(body, x="float[2]", outputs="int64[9,9] y, float[2] y1", **data))
     workspace.run_pass("fold-constants")
     assert "Neg" not in ops(workspace)
-    assert not workspace.driver.faults
+    assert not workspace.stepper.driver.faults
 
 
 def test_an_endless_loop_runs_out_of_time(open_model, monkeypatch):
@@ -97,13 +97,13 @@ def test_small_folds_go_first_within_the_limit(open_model):
     workspace = open_model(model(body, x="float[1]"))
     workspace.set("max-growth", "1kB")
     workspace.run_pass("fold-constants")
-    assert [node.output.name for node in workspace.model.graph.walk()] == ["a", "y", "y1"]
+    assert [node.output.name for node in workspace.stepper.model.graph.walk()] == ["a", "y", "y1"]
 
 
 def test_the_preview_marks_subgraph_and_frontier(open_model):
     workspace = open_model(model("a = Exp(1.0)  b = Neg(a)  y = Add(x, b)", x="float[2]"))
     roles = workspace.preview("fold-constants").highlight.roles
-    assert [roles.get(workspace.node(name).id) for name in "aby"] == [
+    assert [roles.get(workspace.stepper.node(name).id) for name in "aby"] == [
         Role.FOLDABLE,
         Role.FRONTIER,
         None,

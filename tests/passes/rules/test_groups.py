@@ -28,7 +28,7 @@ def test_groups_follow_the_post_dominators(open_model, body, groups):
     proto = model(body, flag="bool", **IMAGE)
     workspace = open_model(proto)
     original, regions = saved(workspace), workspace.preview("fuse-groups").highlight.regions
-    found = [sorted(workspace.node(key).op for key in region.nodes) for region in regions]
+    found = [sorted(workspace.stepper.node(key).op for key in region.nodes) for region in regions]
     assert found == [sorted(group.split()) for group in groups]
     assert len(workspace.run_pass("fuse-groups")) == len(groups)
     assert_equivalent(proto, workspace.to_proto())
@@ -42,11 +42,11 @@ def test_equal_groups_share_a_function_and_can_be_ungrouped(open_model):
     workspace = open_model(proto)
     workspace.run_pass("fuse-groups")
     assert [function.name for function in workspace.to_proto().functions] == ["Conv_Relu"]
-    workspace.ungroup(workspace.node("y").id)
+    workspace.stepper.ungroup(workspace.stepper.node("y").id)
     assert ops(workspace) == ["Conv_Relu", "Conv", "Relu"]
     assert_equivalent(proto, workspace.to_proto())
     with pytest.raises(FoldlightError, match="no group"):
-        workspace.ungroup(workspace.node("y").id)
+        workspace.stepper.ungroup(workspace.stepper.node("y").id)
 
 
 def test_a_group_has_at_most_256_nodes(open_model):

@@ -94,7 +94,7 @@ def test_functions_that_double_at_each_level_are_refused_at_once(open_model):
         model("y = local.F0(x)", x="float[2]", functions=functions, outputs="float[2] y")
     )
     assert workspace.optimize() == []
-    assert "limit of 1,000,000 nodes" in workspace.rule_answers("y")[0].text
+    assert "limit of 1,000,000 nodes" in workspace.presenter.rule_answers("y")[0].text
 
 
 def test_the_preview_of_nested_ifs_crosses_out_both_dead_branches(open_model):
@@ -106,8 +106,13 @@ def test_the_preview_of_nested_ifs_crosses_out_both_dead_branches(open_model):
     workspace = open_model(
         model(f"y = {choice('true', f'r = {inner}', 'r = Neg(x)')}", x="float[2,3,4]")
     )
-    roles, dropped = workspace.preview("inline-ifs").highlight.roles, workspace.node("dropped")
-    assert [roles[key] for key in (workspace.node("kept").id, dropped.id, dropped.graph.id)] == [
+    roles, dropped = (
+        workspace.preview("inline-ifs").highlight.roles,
+        workspace.stepper.node("dropped"),
+    )
+    assert [
+        roles[key] for key in (workspace.stepper.node("kept").id, dropped.id, dropped.graph.id)
+    ] == [
         Role.TAKEN,
         Role.DEAD,
         Role.DEAD,

@@ -21,7 +21,7 @@ def apply_rule(tmp_path):
     """Replaces each node of a kind. In `result`, a and b are the node's inputs."""
 
     def apply(workspace, kind, result):
-        name = "mine" + "_too" * len(workspace.rule_files)
+        name = "mine" + "_too" * len(workspace.stepper.passes.rule_files)
         path = tmp_path / f"{name}.py"
         path.write_text(_RULE.format(name=name, kind=kind, result=result))
         assert workspace.run_pass(workspace.load_rules(path))

@@ -19,11 +19,11 @@ def mixed():
 
 
 def assert_runs_on(workspace, device):
-    comparison = workspace.check_device(InputSpec(), RunOptions(device.id))
+    comparison = workspace.runner.check_device(InputSpec(), RunOptions(device.id))
     assert comparison.verdict in ("identical", "within rounding")
     assert comparison.after.placement[device.provider] >= 3
     assert "fell back to the CPU" in comparison.after.placement_text
-    assert [workspace.node(key).op for key in comparison.after.on_cpu] == ["Det"]
+    assert [workspace.stepper.node(key).op for key in comparison.after.on_cpu] == ["Det"]
 
 
 @pytest.fixture
@@ -36,12 +36,12 @@ def software_gpu(monkeypatch):
 
 def test_webgpu_reports_its_placement_and_is_called_software(software_gpu):
     with Workspace(mixed()) as workspace:
-        device = workspace.runs.device("webgpu")
+        device = workspace.runner.device("webgpu")
         assert (device.kind, "software" in device.name) == ("software", True)
         assert_runs_on(workspace, device)
         assert (
             "No node differs"
-            in workspace.first_divergence(InputSpec(), RunOptions("webgpu")).sentence
+            in workspace.runner.first_divergence(InputSpec(), RunOptions("webgpu")).sentence
         )
 
 
@@ -50,13 +50,15 @@ def test_the_first_node_that_diverges_is_found(software_gpu):
     with Workspace(
         model("a = Abs(x)  b = Mul(a, 1e15)  s = Sin(b)  y = Neg(s)", x="float[64]")
     ) as workspace:
-        assert workspace.first_divergence(InputSpec(), RunOptions("webgpu")).tensor == "s"
+        assert workspace.runner.first_divergence(InputSpec(), RunOptions("webgpu")).tensor == "s"
 
 
 def test_real_gpus(open_model):
     workspace = open_model(mixed())
     gpus = [
-        device for device in workspace.runs.devices() if device.kind == "gpu" and not device.missing
+        device
+        for device in workspace.runner.devices()
+        if device.kind == "gpu" and not device.missing
     ]
     if not gpus:
         pytest.skip("there is no GPU")
@@ -66,7 +68,7 @@ def test_real_gpus(open_model):
 
 def test_an_unavailable_device_says_what_is_missing_and_never_falls_back(open_model):
     workspace = open_model(mixed())
-    device = next(device for device in workspace.runs.devices() if device.missing)
+    device = next(device for device in workspace.runner.devices() if device.missing)
     with pytest.raises(FoldlightError) as error:
         workspace.run(options=RunOptions(device.id))
     assert device.missing in str(error.value)

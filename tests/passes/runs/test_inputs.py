@@ -156,9 +156,9 @@ def test_the_attempts_are_bounded_show_progress_and_can_be_cancelled(open_model,
 
     def cancel_at_the_third(text):
         if text.endswith("attempt 3"):
-            workspace.stop.set()
+            workspace.stepper.monitor.stop.set()
 
-    workspace.on_progress = cancel_at_the_third
+    workspace.stepper.monitor.on_progress = cancel_at_the_third
     with pytest.raises(Cancelled):
         workspace.check()
 
@@ -181,7 +181,7 @@ def test_a_spec_takes_plain_python_values(open_model, tmp_path):
         file=str(tmp_path / "x.npz"),
     )
     assert workspace.run(spec).outputs[1].shape == (3,)
-    assert workspace.runs.last_outputs["y"].tolist() == [22, 44]
+    assert workspace.runner.last_outputs["y"].tolist() == [22, 44]
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,7 @@ def test_a_file_that_is_damaged_anywhere_gives_a_message(open_model, tmp_path, k
             path.write_bytes(data)
             try:
                 baseline.read_given(
-                    InputSpec(file=tmp_path if kind == "pb" else path), workspace.facts
+                    InputSpec(file=tmp_path if kind == "pb" else path), workspace.stepper.facts
                 )
             except FoldlightError:
                 refused += 1

@@ -25,7 +25,7 @@ ENDLESS = """y = Loop(4000000000000, true, x)
 
 def outputs(workspace, tmp_path, **spec):
     workspace.run(InputSpec(**spec))
-    workspace.runs.save_outputs(tmp_path / "outputs.npz")
+    workspace.runner.save_outputs(tmp_path / "outputs.npz")
     return dict(np.load(tmp_path / "outputs.npz"))
 
 
@@ -86,7 +86,7 @@ def test_wrong_inputs_are_explained_before_anything_runs(tmp_path, arrays, words
     with Workspace(model("y = Neg(x)", x="float[2]")) as workspace:
         with pytest.raises(FoldlightError, match=words):
             workspace.run(InputSpec(file=path))
-        assert workspace.worker.process is None
+        assert workspace.stepper.ort.process is None
 
 
 def test_generated_inputs_have_a_limit(open_model):
@@ -137,18 +137,19 @@ def test_a_run_can_die_or_be_cancelled_and_nothing_is_lost(how):
         )
     ) as workspace:
         workspace.step()
-        before, child = saved(workspace), workspace.worker.start().pid
+        before, child = saved(workspace), workspace.stepper.ort.start().pid
         timer = threading.Timer(
-            0.5, workspace.stop.set if how == "cancel" else lambda: os.kill(child, 9)
+            0.5,
+            workspace.stepper.monitor.stop.set if how == "cancel" else lambda: os.kill(child, 9),
         )
         timer.start()
         with pytest.raises(
             Cancelled if how == "cancel" else FoldlightError, match=r"Cancelled|onnxruntime crashed"
         ):
             workspace.run()
-        workspace.stop.clear()
+        workspace.stepper.monitor.stop.clear()
         assert saved(workspace) == before
-        assert workspace.runs.devices()[0].id == "cpu"
+        assert workspace.runner.devices()[0].id == "cpu"
 
 
 def test_timing_and_profile_name_our_nodes(open_model):
@@ -156,14 +157,14 @@ def test_timing_and_profile_name_our_nodes(open_model):
     result = workspace.run(options=RunOptions(repeats=5, profile=True))
     assert len(result.timing.runs) == 5
     assert {"Sin", "If"} <= {time.op for time in result.profile}
-    assert all(workspace.node(time.id).op == time.op for time in result.profile)
+    assert all(workspace.stepper.node(time.id).op == time.op for time in result.profile)
 
 
 def test_a_value_inside_a_branch_can_be_seen(open_model):
     workspace = open_model(model(_CHOICE, x="float[n]", c="bool"))
     for name, cells in (("r", ("-1", "2")), ("q", ("1", "2"))):
-        report = workspace.tensor(
-            workspace.node(name).output.id, InputSpec(typed={"x": "[1, -2]"}), RunOptions()
+        report = workspace.presenter.tensor(
+            workspace.stepper.node(name).output.id, InputSpec(typed={"x": "[1, -2]"}), RunOptions()
         )
         assert report.cells == (cells,)
 
@@ -193,8 +194,10 @@ def test_a_part_runs_on_the_inputs_saved_with_it(open_model, tmp_path):
     workspace = open_model(
         model("a = Exp(x)  b = Neg(a)  c = Abs(b)  d = Sqrt(c)  y = Sin(d)", x="float[n]")
     )
-    workspace.save_part(
-        [workspace.node("c").id], path := tmp_path / "part.onnx", InputSpec(typed={"x": "[0]"})
+    workspace.runner.save_part(
+        [workspace.stepper.node("c").id],
+        path := tmp_path / "part.onnx",
+        InputSpec(typed={"x": "[0]"}),
     )
     onnx.checker.check_model(path)
     assert [node.op_type for node in onnx.load(path).graph.node] == ["Neg", "Abs", "Sqrt"]
@@ -203,9 +206,9 @@ def test_a_part_runs_on_the_inputs_saved_with_it(open_model, tmp_path):
 
 def test_the_graph_that_onnxruntime_runs_shows_its_fusions(open_model):
     workspace = open_model(model("c = Gemm(x, w)  y = Relu(c)", x="float[2,4]", w=weights(4, 4)))
-    assert [node.op_type for node in onnx.load(workspace.runs.runtime_graph("cpu")).graph.node] == [
-        "FusedGemm"
-    ]
+    assert [
+        node.op_type for node in onnx.load(workspace.runner.runtime_graph("cpu")).graph.node
+    ] == ["FusedGemm"]
 
 
 def test_a_failed_run_names_the_node_and_the_shapes_it_was_given(open_model):

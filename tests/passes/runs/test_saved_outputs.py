@@ -11,7 +11,7 @@ from tests.models import model
 
 def saved(workspace, tmp_path, **typed):
     workspace.run(InputSpec(typed=typed))
-    notes = workspace.runs.save_outputs(tmp_path / "outputs.npz")
+    notes = workspace.runner.save_outputs(tmp_path / "outputs.npz")
     return dict(np.load(tmp_path / "outputs.npz")), notes
 
 
@@ -57,7 +57,7 @@ def test_a_sequence_keeps_its_parts(open_model, tmp_path):
 def test_the_inputs_of_a_part_keep_their_types(open_model, tmp_path):
     workspace = open_model(model("a = Neg(i)  b = Neg(a)  y = Abs(b)", i="int64[1]"))
     spec = InputSpec(typed={"i": [2**53 + 1]})
-    workspace.save_part([workspace.node("y").id], tmp_path / "part.onnx", spec)
+    workspace.runner.save_part([workspace.stepper.node("y").id], tmp_path / "part.onnx", spec)
     assert np.load(tmp_path / "part.npz")["a"].tolist() == [-(2**53) - 1]
 
 
@@ -69,5 +69,5 @@ def test_outputs_replace_nothing_that_was_read(open_model, tmp_path, name):
     workspace.run(InputSpec(file=tmp_path / "inputs.npz"))
     before = (tmp_path / name).read_bytes()
     with pytest.raises(FoldlightError, match="Choose another name"):
-        workspace.runs.save_outputs(tmp_path / name)
+        workspace.runner.save_outputs(tmp_path / name)
     assert (tmp_path / name).read_bytes() == before

@@ -6,7 +6,7 @@ import pytest
 from foldlight_passes import InputSpec
 from foldlight_passes.ort.failures import Crashed
 from foldlight_passes.runs import sessions
-from tests.models import model, weights
+from tests.models import difference_of, model, weights
 
 FIRST = "op.Identity(a)"
 SEEDS = [InputSpec(seed=seed) for seed in range(3)]
@@ -90,7 +90,7 @@ def test_a_set_on_which_the_original_crashes_is_dropped(open_model, monkeypatch)
 
     def crashing(session, feeds):
         if feeds["x"] < -6:
-            session.call("close_model")
+            session.call(lambda child: child.close_model())
             raise Crashed("onnxruntime crashed")
         return run(session, feeds)
 
@@ -160,4 +160,4 @@ def test_frozen_initializers_keep_their_values(rewritten, open_model):
     frozen = rewritten(source, "Mul", FIRST)
     frozen.set("freeze-initializers", "")
     assert frozen.check().verdict == "identical"
-    assert open_model(source).diff(frozen, InputSpec()).outputs.verdict == "identical"
+    assert difference_of(open_model(source), frozen, InputSpec()).outputs.verdict == "identical"

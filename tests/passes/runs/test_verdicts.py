@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from foldlight_passes import FoldlightError, InputSpec, RunOptions
-from tests.models import model, weights
+from tests.models import difference_of, model, weights
 
 XZ = {"x": "float[4]", "z": "float[4]"}
 WHOLE_NUMBERS = InputSpec(typed={"x": "1,2,3,4", "z": "1,2,3,4"})
@@ -85,14 +85,16 @@ def test_a_difference_says_which_inputs_show_it(rewritten):
 def test_the_blamed_nodes_are_saved_with_inputs_that_show_the_fault(rewritten, tmp_path):
     source = model("y = Mul(x, mask)", x="float[batch,8]", mask="float[batch,8]")
     workspace = rewritten(source, "Mul", "op.Mul(a, op.Max(b, f32(1)))")
-    workspace.save_part([workspace.first_bad_step().node], tmp_path / "part.onnx", InputSpec())
+    workspace.runner.save_part(
+        [workspace.first_bad_step().node], tmp_path / "part.onnx", InputSpec()
+    )
     assert not np.load(tmp_path / "part.npz")["mask"].all()
 
 
 def test_an_additive_mask_keeps_a_place_with_zero(open_model):
     workspace = open_model(model("y = Add(x, mask)", x="float[8]", mask="float[8]"))
     workspace.run(InputSpec(typed={"x": 0}))
-    assert not workspace.runs.last_outputs["y"].any()
+    assert not workspace.runner.last_outputs["y"].any()
 
 
 def test_the_branch_for_any_other_setting_is_run(rewritten):
@@ -187,7 +189,7 @@ def test_a_step_function_does_not_excuse_a_wrong_rule(rewritten, body, result):
 def test_a_step_function_does_not_excuse_another_file(open_model):
     right = open_model(model("c = Ceil(x)  y = Add(c, z)", **XZ))
     wrong = open_model(model("c = Ceil(x)  y = Sub(c, z)", **XZ))
-    assert right.diff(wrong, WHOLE_NUMBERS).outputs.verdict == "different"
+    assert difference_of(right, wrong, WHOLE_NUMBERS).outputs.verdict == "different"
 
 
 def test_amplified_rounding_excuses_only_the_outputs_behind_it(rewritten):

@@ -6,6 +6,7 @@ The nodes are those of onnx's own test cases. Each is run with its lengths chang
 
 from collections import Counter
 from functools import cache
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -156,7 +157,9 @@ def compare(one, worker):
             continue
         try:
             patience = 2 if changed and length == 0 else 60
-            results = worker.call("evaluate", proto.SerializeToString(), arrays, seconds=patience)
+            results = worker.call(
+                methodcaller("evaluate", proto.SerializeToString(), arrays), seconds=patience
+            )
         except (ChildDied, TimedOut):
             deadly.add(length)  # some kernels crash or hang on an empty input, which is slow
             continue

@@ -185,10 +185,10 @@ def test_the_scores_of_attention_count_the_past(open_model):
 def test_a_shape_clash_is_a_problem(open_model, body, inputs, words):
     a, b = (f"float{shape}" for shape in inputs)
     workspace = open_model(model(body, a=a, b=b, outputs="float[] y"))
-    workspace.view_update()
-    (problem,) = workspace.status().problems
+    workspace.presenter.view_update()
+    (problem,) = workspace.presenter.status().problems
     assert words in problem.text
-    assert problem.id == workspace.node("y").id
+    assert problem.id == workspace.stepper.node("y").id
 
 
 @pytest.mark.parametrize(("condition", "count"), [("c", 1), ("true", 1), ("false", 0)])
@@ -198,5 +198,5 @@ def test_a_clash_in_a_branch_is_a_problem_unless_the_branch_is_ruled_out(
     body = f"""y = If({condition})<then_branch = t () => (float[] p) {{ p = MatMul(x, x) }},
                                    else_branch = e () => (float[] q) {{ q = Neg(x) }}>"""
     workspace = open_model(model(body, x="float[2,3]", c="bool", outputs="float[] y"))
-    workspace.view_update()
-    assert len(workspace.status().problems) == count
+    workspace.presenter.view_update()
+    assert len(workspace.presenter.status().problems) == count

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from foldlight_passes import FoldlightError
-from foldlight_passes.data.reports import Setting
+from foldlight_passes.data.steps import SetOption
 from foldlight_passes.formats import history_file
 from foldlight_passes.support.errors import Cancelled
 from tests.models import assert_close, feeds, model, ops, run, saved, weights
@@ -36,15 +36,15 @@ def test_undo_takes_back_a_command_and_jump_one_rewrite(open_model, path):
 
 def test_undo_copies_no_weights(open_model):
     workspace = open_model(model("t = Neg(w)  y = Add(x, t)", x="float[1]", w=weights(5000)))
-    tensor = workspace.node("t").operand().tensor
+    tensor = workspace.stepper.node("t").operand().tensor
     workspace.optimize()
     workspace.undo()
-    assert workspace.node("t").operand().tensor is tensor
+    assert workspace.stepper.node("t").operand().tensor is tensor
 
 
 def test_cancelling_keeps_a_whole_model_and_what_was_done(open_model, path):
     workspace = open_model(path)
-    workspace.on_progress = lambda text: workspace.stop.set()
+    workspace.stepper.monitor.on_progress = lambda text: workspace.stepper.monitor.stop.set()
     with pytest.raises(Cancelled):
         workspace.optimize()
     assert workspace.position == 1
@@ -55,7 +55,7 @@ def test_settings_apply_together_or_not_at_all(open_model, path):
     workspace = open_model(path)
     original = saved(workspace)
     with pytest.raises(FoldlightError, match="no input 'q'"):
-        workspace.apply_settings([Setting("pin", "n=2"), Setting("bind", "q=1")])
+        workspace.stepper.set_options([SetOption("pin", "n=2"), SetOption("bind", "q=1")])
     assert (saved(workspace), workspace.changes()) == (original, [])
 
 
@@ -73,13 +73,16 @@ def test_a_history_with_a_branch_and_a_note_survives_moving_its_folder(open_mode
     first = saved(workspace)
     workspace.jump(1)
     workspace.set("pin", "n=4")
-    workspace.annotate(2, "<b>é</b>")
+    workspace.saver.annotate(2, "<b>é</b>")
     workspace.save_history(path.with_name("steps.foldlight"))
     moved = Path(shutil.move(path.parent, tmp_path / "elsewhere")) / "steps.foldlight"
     again = open_model(history_file.read(moved).model)
     assert again.replay(moved) == []
-    assert (again.status(), saved(again)) == (workspace.status(), saved(workspace))
-    again.switch_branch(0)
+    assert (again.presenter.status(), saved(again)) == (
+        workspace.presenter.status(),
+        saved(workspace),
+    )
+    again.stepper.switch_branch(0)
     assert saved(again) == first
 
 
@@ -99,14 +102,14 @@ def test_the_fixture_of_version_1_opens_whole(open_model):
     history = FIXTURES / "history-1.foldlight"
     workspace = open_model(history_file.read(history).model)
     assert workspace.replay(history) == []
-    status = workspace.status()
-    assert [step.title for step in status.steps] == [
+    status = workspace.presenter.status()
+    assert [step.title for step in status.entries] == [
         "Original",
         "fold-constants",
         "pin n=4",
         "remove-noops",
     ]
-    assert (status.position, status.steps[2].note, len(status.branches)) == (2, "a note", 1)
+    assert (status.position, status.entries[2].note, len(status.branches)) == (2, "a note", 1)
 
 
 def test_a_newer_version_is_refused_by_name(tmp_path):
@@ -125,7 +128,7 @@ def test_two_stages_equal_the_original_for_any_weights(open_model, tmp_path):
     equal = {"a": np.ones((4, 4), "f4"), "b": np.ones((4, 4), "f4"), "g": np.ones(4, "f4")}
     other = {"a": weights(4, 4), "b": weights(4, 4, seed=1), "g": weights(4)}
     main, folder = tmp_path / "main.onnx", tmp_path / "folder.onnx"
-    open_model(model(body, x="float[n,4]", **equal)).split_folder(main, folder)
+    open_model(model(body, x="float[n,4]", **equal)).saver.save_in_two_stages(main, folder)
     assert "Transpose" not in [node.op_type for node in onnx.load(main).graph.node]
     names = [output.name for output in onnx.load(folder).graph.output]
     for parameters in (equal, other):
@@ -138,8 +141,8 @@ def test_saving_the_model_does_not_count_as_saving_a_branch(open_model, path):
     workspace = open_model(path)
     workspace.step()
     workspace.save(path.with_stem("out"))
-    assert workspace.status().saved
+    assert workspace.presenter.status().saved
     workspace.undo()
     workspace.run_pass("remove-noops")
     workspace.save(path.with_stem("out"))
-    assert not workspace.status().saved
+    assert not workspace.presenter.status().saved

@@ -49,10 +49,10 @@ def test_a_list_disables_each_name(workspace, names):
 def test_values_that_are_not_text(workspace):
     for value in (True, False):
         workspace.set("fold-quantized", value)
-        assert workspace.model.options.fold_quantized is value
+        assert workspace.stepper.model.options.fold_quantized is value
     workspace.set("max-growth", np.int64(3))
     workspace.save_history("h.foldlight")
-    assert workspace.model.options.max_growth == 3
+    assert workspace.stepper.model.options.max_growth == 3
     assert workspace.replay("h.foldlight") == []
 
 
@@ -83,18 +83,18 @@ ACTIONS = {
     "step": lambda w: w.step(),
     "undo": lambda w: w.undo(),
     "redo": lambda w: w.redo(),
-    "note": lambda w: w.annotate(1, "Why?"),
+    "note": lambda w: w.saver.annotate(1, "Why?"),
     "save": lambda w: w.save("out.onnx"),
     "save-another": lambda w: w.save("another.onnx"),
     "save-in-place": lambda w: w.save("m.onnx"),
     "history": lambda w: w.save_history("h.foldlight"),
     "save-over-history": lambda w: w.save("h.foldlight"),
-    "split-over-save": lambda w: w.split_folder("out.onnx", "folder.onnx"),
+    "split-over-save": lambda w: w.saver.save_in_two_stages(Path("out.onnx"), Path("folder.onnx")),
     "replay": lambda w: w.replay("h.foldlight"),
     "lose-original": lambda w: Path("m.onnx").write_text("other"),
     "lose-save": lambda w: Path("out.onnx").unlink(),
     "lose-history": lambda w: Path("h.foldlight").write_text("other"),
-    "restored": lambda w: w.mark_unsaved(),
+    "restored": lambda w: w.saver.saved_work.changed(),
 }
 
 
@@ -139,6 +139,6 @@ ACTIONS = {
 def test_work_is_saved_only_while_a_file_holds_it(workspace, actions, saved):
     for action in actions.split():
         ACTIONS[action](workspace)
-    assert workspace.saved_work.holders.hold_the_work is saved
+    assert workspace.saver.saved_work.holders.hold_the_work is saved
     if "lose" not in actions:  # a status does not look at the disk
-        assert workspace.status().saved is saved
+        assert workspace.presenter.status().saved is saved

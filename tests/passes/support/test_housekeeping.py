@@ -15,7 +15,7 @@ from foldlight_passes.support.process import ChildDied, Worker
 
 _KILLED_RUN = """
 import os, pathlib, sys
-from foldlight_passes.scratch import Scratch
+from foldlight_passes.support.scratch import Scratch
 folder = Scratch(pathlib.Path(sys.argv[1]))
 (folder.path / "model.onnx").touch()
 print(folder.path.name, flush=True)
@@ -23,7 +23,7 @@ os._exit(9)
 """
 _CHILD = """
 import os, sys
-from foldlight_passes.child import serve
+from foldlight_passes.support.process import serve
 
 def crash():
     print("what a rule prints", flush=True)
@@ -33,7 +33,7 @@ def crash():
 def abort():
     os.abort()
 
-serve(crash, abort)
+serve(sys.modules[__name__])
 """
 
 
@@ -108,11 +108,11 @@ def test_the_log_tells_how_a_child_died(log_file, tmp_path, monkeypatch):
     monkeypatch.delenv("FOLDLIGHT_DEBUG", raising=False)
     log.start([])
     with pytest.raises(ChildDied):
-        Worker("crashing", "It").call("crash")
+        Worker("crashing", "It").call(lambda child: child.crash())
     endings = [line.rpartition(": ")[2] for line in log_file.read_text().splitlines()[1:]]
     assert endings == ["last words", "exit code 7"]
     with pytest.raises(ChildDied):
-        Worker("crashing", "It").call("abort")
+        Worker("crashing", "It").call(lambda child: child.abort())
     assert " in abort\n" in log_file.read_text()
 
 

@@ -128,10 +128,10 @@ def test_nested_graphs_stay_sound_through_steps(open_model, placer, seed):
     workspace, view, drawing = open_model(random_model(random.Random(seed))), View(), layout(placer)
     for name in ("inline-functions", "fold-constants", "inline-ifs", "simplify-shapes"):
         workspace.run_pass(name)
-        view = view.updated(workspace.view_update())
+        view = view.updated(workspace.presenter.view_update())
         scene = drawing.scene(view, Display())
         assert_sound(scene)
-        for node in workspace.model.graph.walk():
+        for node in workspace.stepper.model.graph.walk():
             if owner := node.graph.owner:
                 frame, box = scene.locate(owner.id).rect, scene.locate(node.id).rect
                 assert frame.united(box) == pytest.approx(frame)

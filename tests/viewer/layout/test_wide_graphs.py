@@ -48,7 +48,7 @@ def wide(kind, width):
 
 
 def scene_of(workspace):
-    view = View().updated(workspace.view_update(with_types=False))
+    view = View().updated(workspace.presenter.view_update(with_types=False))
     return Layout(measure(), lambda structure: None).scene(view, Display())
 
 

@@ -57,7 +57,7 @@ def pass_names(arguments: Namespace) -> list[str] | None:
 def require_free(workspace: Workspace, arguments: Namespace, outputs: Outputs) -> None:
     """Refuse outputs that would overwrite anything that the command reads."""
     read = [getattr(arguments, option, None) for option in ("inputs", "replay")]
-    workspace.protected.also(*read, *getattr(arguments, "rules", [])).check(*outputs)
+    workspace.saver.protected.also(*read, *getattr(arguments, "rules", [])).check(*outputs)
 
 
 @contextmanager
@@ -78,20 +78,20 @@ def opened(
 
     with Workspace(arguments.model) as workspace:
         require_free(workspace, arguments, outputs(workspace))
-        workspace.worker.start()  # it loads onnxruntime while the model is analysed
+        workspace.stepper.ort.start()  # it loads onnxruntime while the model is analysed
         if is_terminal(sys.stderr):
-            workspace.on_progress = progress
+            workspace.stepper.monitor.on_progress = progress
         try:
             for path in getattr(arguments, "rules", []):
                 _warn_if_left_out(workspace.load_rules(path), arguments)
             if history := getattr(arguments, "replay", None):
                 warn(*workspace.replay(history))
-            workspace.apply_settings(getattr(arguments, "settings", []))
+            workspace.stepper.set_options(getattr(arguments, "option_steps", []))
             yield workspace
         finally:
             if shown:
                 write_error(_CLEAR_LINE)
-            for fault in workspace.driver.faults.values():
+            for fault in workspace.stepper.driver.faults.values():
                 warn(f"{fault}. It changed nothing there.")
         if arguments.command != "run":  # there, onnxruntime has had its say
             _warn_of_shapes(workspace)
@@ -107,10 +107,12 @@ def _warn_if_left_out(pass_name: str, arguments: Namespace) -> None:
 
 def _warn_of_shapes(workspace: Workspace) -> None:
     """Name the nodes that cannot run. In a model with worse faults, they would be only echoes."""
-    if any(problem.fatal for problem in workspace.model.problems):
+    if any(problem.fatal for problem in workspace.stepper.model.problems):
         return
-    analysis = workspace.driver.analysis
-    if not workspace.model.functions:  # to look through calls that no pass asked about is slow
+    analysis = workspace.stepper.driver.analysis
+    if (
+        not workspace.stepper.model.functions
+    ):  # to look through calls that no pass asked about is slow
         analysis.current_errors()
     messages = [problem.message for problem in shape_problems(analysis)]
     warn(*messages[:_MOST_PROBLEMS])

@@ -9,9 +9,8 @@ from contextlib import closing
 
 from foldlight_app.cli.commands.common import say, say_json
 from foldlight_passes.data.devices import BUILDS, DIRECTML_IS_OLD, MINIMUM_VERSION
-from foldlight_passes.ort.packed import HOST
+from foldlight_passes.ort.api import ort_worker
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.process import Worker
 from foldlight_passes.support.scratch import Scratch
 
 
@@ -44,8 +43,8 @@ def _not_fetched(package: str) -> str:
 def main(arguments: Namespace) -> int:
     if arguments.use:
         _swap(arguments.use)
-    with closing(Worker(*HOST)) as worker:
-        devices = worker.call("devices")
+    with closing(ort_worker()) as worker:
+        devices = worker.call(lambda ort: ort.devices())
     if arguments.json:
         say_json([{"id": d.id, "kind": d.kind, "name": d.name} for d in devices if not d.missing])
         return 0

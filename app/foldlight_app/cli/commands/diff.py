@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from foldlight_app.cli.commands.common import comparison_json, input_spec, say, say_json, table
 from foldlight_passes import RunOptions, Workspace
+from foldlight_passes.compare.diffing import diff
 from foldlight_passes.support.wording import shorten
 
 _MOST_LINES = 40
@@ -13,7 +14,7 @@ _MOST_LINES = 40
 
 def main(arguments: Namespace) -> int:
     with Workspace(arguments.a) as left, Workspace(arguments.b) as right:
-        found = left.diff(right, input_spec(arguments), RunOptions(arguments.device))
+        found = diff(left.runner, right.runner, input_spec(arguments), RunOptions(arguments.device))
     kinds = {
         kind: [e for e in found.entries if e.kind == kind]
         for kind in ("removed", "added", "changed")

@@ -52,7 +52,7 @@ def _node_text(workspace: Workspace, explanation: Explanation) -> list[str]:
     remedies = [
         line for r in explanation.remedies for line in (r.message, f"    {shlex.join(r.flags)}")
     ]
-    origin = origin_rows(workspace.history, workspace.node(explanation.id))
+    origin = origin_rows(workspace.stepper.history, workspace.stepper.node(explanation.id))
     return [
         f"{explanation.op} {shorten(explanation.node, 200)}",
         " ".join(filter(None, [explanation.sentence, explanation.later])),
@@ -64,12 +64,12 @@ def _node_text(workspace: Workspace, explanation: Explanation) -> list[str]:
 
 
 def _model_text(workspace: Workspace) -> list[str]:
-    outlook, blockers = workspace.outlook, workspace.blockers()
+    forecast, blockers = workspace.explainer.forecast, workspace.explainer.blockers()
     rows = [(b.code, shorten(b.subject), f"{len(b.nodes):,}") for b in blockers[:_BLOCKERS_SHOWN]]
     lines = table([("Cause", "Subject", "Nodes"), *rows], left=2) if rows else []
     lines += [f"and {len(blockers) - len(rows):,} more"] * (len(blockers) > len(rows))
-    foldable = sum(map(outlook.is_foldable, outlook.nodes))
-    headline = f"{foldable:,} of {plural(len(outlook.nodes), 'node')} can be folded now."
+    foldable = sum(map(forecast.is_foldable, forecast.nodes))
+    headline = f"{foldable:,} of {plural(len(forecast.nodes), 'node')} can be folded now."
     return [headline, *_section("What holds the others back", lines)]
 
 
@@ -82,12 +82,12 @@ def main(arguments: Namespace) -> int:
             explanation = workspace.explain(arguments.node)
             result = _json(explanation) if arguments.json else _node_text(workspace, explanation)
         elif arguments.json:
-            outlook = workspace.outlook
+            forecast = workspace.explainer.forecast
             blockers = [
                 {"code": b.code, "subject": b.subject, "nodes": len(b.nodes)}
-                for b in workspace.blockers()
+                for b in workspace.explainer.blockers()
             ]
-            nodes = [_json(outlook.explain(node, _LONGEST_PATH)) for node in outlook.nodes]
+            nodes = [_json(forecast.explain(node, _LONGEST_PATH)) for node in forecast.nodes]
             result = {"nodes": nodes, "blockers": blockers}
         else:
             result = _model_text(workspace)

@@ -38,7 +38,7 @@ class _Result(NamedTuple):
 
 
 def _census(workspace: Workspace, size: int) -> dict[str, Any]:
-    operators = operator_counts(workspace.model)
+    operators = operator_counts(workspace.stepper.model)
     return {"nodes": operators.total(), "bytes": size, "operators": dict(operators)}
 
 
@@ -47,7 +47,9 @@ def _size(*files: Path) -> int:
 
 
 def _rewrites(workspace: Workspace) -> Counter[str]:
-    return Counter(r.recipe["rule"] for r in workspace.history.applied if "rule" in r.recipe)
+    return Counter(
+        change.rule for change in workspace.changes(0, workspace.position) if change.is_rewrite
+    )
 
 
 def _require_compatible_flags(arguments: Namespace) -> None:
@@ -66,8 +68,11 @@ def _require_compatible_flags(arguments: Namespace) -> None:
 
 def _outputs(workspace: Workspace, arguments: Namespace) -> Outputs:
     if arguments.split_folder:
-        return [workspace.model_output(path) for path in (arguments.output, arguments.split_folder)]
-    outputs = [workspace.model_output(arguments.output, in_place=True)]
+        return [
+            workspace.saver.model_output(path)
+            for path in (arguments.output, arguments.split_folder)
+        ]
+    outputs = [workspace.saver.model_output(arguments.output, in_place=True)]
     if arguments.record:
         outputs.append(Output(arguments.record, replaces=arguments.replay))
     return outputs
@@ -75,7 +80,7 @@ def _outputs(workspace: Workspace, arguments: Namespace) -> Outputs:
 
 def _in_two_stages(workspace: Workspace, arguments: Namespace) -> _Result:
     output = arguments.output
-    remarks = workspace.split_folder(
+    remarks = workspace.saver.save_in_two_stages(
         output,
         arguments.split_folder,
         passes=pass_names(arguments),
@@ -84,7 +89,7 @@ def _in_two_stages(workspace: Workspace, arguments: Namespace) -> _Result:
     )
     warn(*remarks)
     with Workspace(output) as result:
-        after = _census(result, _size(output, *result.data_files))
+        after = _census(result, _size(output, *result.saver.data_files))
     return _Result(after, f"Wrote {output}, and its folder {arguments.split_folder}.")
 
 
@@ -112,7 +117,7 @@ def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec)
         if written and same_file(output, arguments.model):
             warn(f"{arguments.record} replays only on the original, which has now been replaced.")
     files = [output]
-    if workspace.model_output(output).with_data:
+    if workspace.saver.model_output(output).with_data:
         files.append(data_path(output))
     after = _census(workspace, _size(*files))
     return _Result(after, sentence, comparison, failed=failed, written=written)
@@ -122,8 +127,8 @@ def main(arguments: Namespace) -> int:
     _require_compatible_flags(arguments)
     inputs = input_spec(arguments)
     with opened(arguments, lambda workspace: _outputs(workspace, arguments)) as workspace:
-        with workspace.visiting(0):
-            before = _census(workspace, _size(arguments.model, *workspace.data_files))
+        with workspace.stepper.visiting(0):
+            before = _census(workspace, _size(arguments.model, *workspace.saver.data_files))
         if arguments.split_folder:
             result = _in_two_stages(workspace, arguments)
         else:

@@ -32,11 +32,11 @@ def main(arguments: Namespace) -> int:
     with closing(DotPlacer()) as placer, opened(arguments, lambda _: [output]) as workspace:
         if passes := pass_names(arguments):
             workspace.optimize(passes)
-        view = View().updated(workspace.view_update())
+        view = View().updated(workspace.presenter.view_update())
         highlight = (
             workspace.preview(arguments.preview).highlight
             if arguments.preview
-            else workspace.marks()
+            else workspace.presenter.marks()
         )
         picture = Picture(
             Layout(measure(), placer).scene(view, Display()), highlight, theme(arguments.theme)

@@ -17,7 +17,7 @@ def main(arguments: Namespace) -> int:
     with opened(arguments, lambda workspace: [arguments.save_outputs]) as workspace:
         result = workspace.run(inputs, options)
         if arguments.save_outputs:
-            warn(*workspace.runs.save_outputs(arguments.save_outputs))
+            warn(*workspace.runner.save_outputs(arguments.save_outputs))
     if arguments.json:
         say_json({
             "device": result.device.id,

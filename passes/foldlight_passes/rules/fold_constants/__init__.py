@@ -15,8 +15,6 @@ from foldlight_passes.rules.fold_constants.plan import Plan
 from foldlight_passes.shapes.fact import Fact
 from foldlight_passes.support.wording import format_bytes, listing, plural
 
-FROM_SHAPES = "follows from known shapes"
-
 
 @rule()
 def fold(node: Node, facts: Facts) -> Outcome:
@@ -41,7 +39,8 @@ def fold(node: Node, facts: Facts) -> Outcome:
     behind = f" and {plural(len(cone) - 1, 'node')} behind it" if len(cone) > 1 else ""
     stored = [plan.stored[value] for value in used]
     size = format_bytes(sum(tensor.nbytes for tensor in stored))
-    how = FROM_SHAPES if plan.follows_from_shapes(node) else "depends only on constants"
+    from_shapes = plan.follows_from_shapes(node)
+    how = "follows from known shapes" if from_shapes else "depends only on constants"
     return Rewrite(
         (
             f"Folded {node}{behind}: it {how}. Stored "
@@ -50,6 +49,7 @@ def fold(node: Node, facts: Facts) -> Outcome:
         [node],
         [Replace(value, constant(plan.stored[value])) for value in used],
         [Mark(Role.FOLDABLE, cone), Mark(Role.FRONTIER, [node, *used])],
+        from_shapes=from_shapes,
     )
 
 

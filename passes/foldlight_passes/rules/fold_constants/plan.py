@@ -12,7 +12,8 @@ import numpy as np
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import EXIT, Node, Value, by_rank
 from foldlight_passes.model.tensor import Tensor
-from foldlight_passes.ort.evaluate import Data, EvaluationFailed
+from foldlight_passes.ort.evaluate import Data
+from foldlight_passes.ort.failures import EvaluationFailed
 from foldlight_passes.rewrite.build import constant
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts

@@ -1,0 +1,182 @@
+"""Turns the model and its history into the plain data that a window or a terminal shows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from foldlight_passes.data.reports import (
+    Details,
+    Frame,
+    Link,
+    PassInfo,
+    Preview,
+    Row,
+    RuleInfo,
+    Status,
+)
+from foldlight_passes.data.results import InputSpec, RunOptions, TensorReport
+from foldlight_passes.data.steps import ApplyRule
+from foldlight_passes.data.view import Highlight, ViewUpdate
+from foldlight_passes.explain.near_misses import near_miss
+from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.present import inspection, tensors, timeline
+from foldlight_passes.present.highlights import preview_highlight, result_highlight
+from foldlight_passes.present.snapshots import ViewSource
+from foldlight_passes.rewrite.record import Record
+from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.runs.runner import Runner
+from foldlight_passes.shapes.problems import shape_problems
+from foldlight_passes.steps.saver import Saver
+from foldlight_passes.steps.stepper import Stepper
+from foldlight_passes.support.errors import FoldlightError
+
+_MOST_RULES_IN_A_FRAME = 3
+
+
+class Presenter:
+    """Makes views, highlights and reports. A Workspace owns it. It changes nothing."""
+
+    def __init__(self, stepper: Stepper, saver: Saver, runner: Runner) -> None:
+        self._stepper = stepper
+        self._saver = saver
+        self._runner = runner
+        model = stepper.model
+        self._original = timeline.original_entry(model.node_count, model.constant_bytes)
+        self._views: ViewSource | None = None
+
+    def status(self) -> Status:
+        stepper = self._stepper
+        model = stepper.model
+        problems = [*model.problems, *shape_problems(stepper.driver.analysis)]
+        return Status(
+            position=stepper.position,
+            nodes=model.node_count,
+            bytes=model.constant_bytes,
+            entries=timeline.entries(stepper.history, self._original),
+            branches=timeline.branches(stepper.history),
+            options=model.options,
+            passes=tuple(_describe_pass(pass_) for pass_ in stepper.passes.all),
+            problems=tuple(
+                Link(problem.node.id if problem.node else 0, problem.message)
+                for problem in problems
+            ),
+            editable=not any(problem.fatal for problem in model.problems),
+            saved=self._saver.saved_work.is_saved,
+            faults=tuple(stepper.driver.faults.values()),
+        )
+
+    # Highlights
+
+    def preview(self, pass_name: str) -> Preview:
+        """Say what running the pass would do. It is found by a trial."""
+        self._stepper.require_sound()
+        pass_ = self._stepper.passes.find(pass_name)
+        return self._stepper.cache.get(("preview", pass_name), lambda: self._try_pass(pass_))
+
+    def _try_pass(self, pass_: Pass) -> Preview:
+        driver = self._stepper.driver
+        with driver.trial() as records:
+            records.extend(driver.run(pass_))
+        title = f"Preview of {pass_.name}"
+        if not records:
+            return near_miss(driver, pass_, title)
+        highlight = preview_highlight(title, records, driver.model.last_id)
+        return Preview(len(records), records[0].summary, highlight)
+
+    def rewrite_count(self, pass_name: str) -> int:
+        """Count a preview's rewrites, for those who do not need its large highlight."""
+        return self.preview(pass_name).count
+
+    def marks(self) -> Highlight:
+        """Mark what the last command made."""
+        history = self._stepper.history
+        records = history.records[history.undo_position() : history.position]
+        titles = {record.entry.title for record in records}
+        cause = titles.pop() if len(titles) == 1 else "the passes"
+        return result_highlight(f"After {cause}", records)
+
+    # Views of the graph
+
+    def view_update(self, with_types: bool = True) -> ViewUpdate:
+        """Give what has changed since the last call; the first time, the whole graph."""
+        if self._views is None:
+            self._views = ViewSource(self._stepper.driver.analysis)
+        return self._views.update(with_types)
+
+    def view_at(self, position: int) -> ViewUpdate:
+        """Give the whole graph at any position. It has no effect on `view_update`."""
+        driver = self._stepper.driver
+        with driver.trial(), self._stepper.visiting(position):
+            return ViewSource(driver.analysis).update()
+
+    def before_and_after(self, start: int, end: int) -> tuple[ViewUpdate, ViewUpdate]:
+        return self.view_at(start), self.view_at(end)
+
+    def walkthrough(self) -> list[Frame]:
+        """Give a frame for each entry of the history. Each view updates the one before."""
+        stepper = self._stepper
+        here = stepper.position
+        entries = timeline.entries(stepper.history, self._original)
+        frames = []
+        with stepper.driver.trial():
+            try:
+                stepper.jump(0)
+                views = ViewSource(stepper.driver.analysis)
+                for entry in entries:
+                    stepper.monitor.poll()
+                    records = stepper.history.records[entry.start : entry.end]
+                    before = preview_highlight("Before", records, stepper.model.last_id)
+                    stepper.jump(entry.end)
+                    after = result_highlight("After", records)
+                    doc = self._docs_of_rules(records)
+                    frames.append(Frame(entry, views.update(), before, after, doc))
+            finally:
+                stepper.jump(here)
+        return frames
+
+    def _docs_of_rules(self, records: Sequence[Record]) -> str:
+        docs = {rule.name: rule.doc for pass_ in self._stepper.passes.all for rule in pass_.rules}
+        steps = [record.step for record in records]
+        used = dict.fromkeys(step.rule for step in steps if isinstance(step, ApplyRule))
+        paragraphs = [f"`{rule}`: {docs[rule]}" for rule in used if rule in docs]
+        return "\n\n".join(paragraphs[:_MOST_RULES_IN_A_FRAME])
+
+    # The inspector
+
+    def details(self, key: int) -> Details:
+        """Describe the node or value with this id, or the whole model if there is none."""
+        stepper = self._stepper
+        item = stepper.item(key)
+        if item is None:
+            return inspection.model_details(stepper.facts)
+        if isinstance(item, Node):
+            return inspection.node_details(item, stepper.facts, stepper.history)
+        return inspection.value_details(item, stepper.facts, stepper.history)
+
+    def rule_answers(self, node: str | int) -> list[Row]:
+        """List what each rule says about the node: its rewrite, or why it refuses."""
+        stepper = self._stepper
+        stepper.require_sound()
+        return inspection.rule_rows(
+            stepper.node(node), stepper.passes.all, stepper.driver, stepper.facts
+        )
+
+    def tensor(
+        self, key: int, inputs: InputSpec, options: RunOptions, index: Sequence[int] = ()
+    ) -> TensorReport:
+        """Describe a constant's data, or what a value holds in a run."""
+        value = self._stepper.item(key)
+        if not isinstance(value, Value):
+            raise FoldlightError("That value is no longer in the model.")
+        if stored := value.tensor or value.default:
+            return tensors.describe(value.name, stored.array(), "stored in the model", index)
+        array, source = self._stepper.cache.get(
+            ("tensor", key, repr(inputs), options.device),
+            lambda: self._runner.value_in_run(value, inputs, options),
+        )
+        return tensors.describe(value.name, array, source, index)
+
+
+def _describe_pass(pass_: Pass) -> PassInfo:
+    rules = tuple(RuleInfo(rule.name, rule.doc) for rule in pass_.rules)
+    return PassInfo(pass_.name, pass_.doc, rules, pass_.default)
