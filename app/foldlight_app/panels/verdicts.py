@@ -26,7 +26,7 @@ def _table(rows: Iterable[str]) -> str:
 
 def comparison_html(comparison: Comparison, names: tuple[str, str], offers: Sequence[str]) -> str:
     """The verdict and its reason, the times, each output, and the inputs that were tried."""
-    headline = str(comparison).removesuffix(comparison.reason)
+    headline = f"{comparison.headline} "
     parts = [
         f"<p><span class={_tone(comparison.verdict)}><b>{escape(headline)}</b></span>"
         f"{escape(comparison.reason)}</p>",

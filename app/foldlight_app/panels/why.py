@@ -143,9 +143,7 @@ class WhyPanel(Panel):
             chain = [source] * all(
                 step.id != cause.source for step in cause.path[:1]
             ) + self._chain(index, cause.path)
-            said = cause.code == "runtime-input" or (
-                cause.message[3:-1] in answer.sentence and len(answer.causes) == 1
-            )
+            said = cause.code == "runtime-input" or cause.is_in_sentence
             parts.append(
                 f"<p>{'' if said else escape(cause.message) + '<br>'}{' → '.join(chain)} "
                 f"<span class=muted>({cause.code})</span></p>"

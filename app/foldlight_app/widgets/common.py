@@ -116,11 +116,11 @@ def item(
 
 def rows_html(rows: Iterable[Row]) -> str:
     def cells(entry: Row) -> str:
-        first, _, rest = entry.text.partition("\n") if entry.target else (entry.text, "", "")
-        if entry.target and len(first) > 70 and not first.startswith("`"):
-            text = f"{escape(first)} {link(entry.target, 'Show')}"
+        first, rest, target = entry.text, entry.detail, entry.target or -entry.position
+        if target and len(first) > 70 and not rest:
+            text = f"{escape(first)} {link(target, 'Show')}"
         else:
-            text = link(entry.target, first) + (
+            text = link(target, first) + (
                 f"<br><span class=muted>{escape(rest)}</span>" if rest else ""
             )
         return (

@@ -88,9 +88,13 @@ class Status:
 
 
 class Row(NamedTuple):
+    """One line of an answer. A click on it selects `target`, or else goes to `position`."""
+
     label: str
     text: str
-    target: int = 0  # what a click on it selects
+    target: int = 0  # the id of a node or value
+    position: int = 0  # of the history
+    detail: str = ""  # a second line, such as the type of a value
 
 
 class InputRow(NamedTuple):
@@ -116,6 +120,7 @@ class Details:
     subtitle: str
     sections: tuple[Section, ...]
     documentation: str = ""
+    is_markdown: bool = False  # ONNX wrote the documentation; that of a model is plain text
 
 
 @dataclass(frozen=True)
@@ -125,6 +130,7 @@ class RootCause:
     message: str
     path: tuple[Link, ...]  # nodes, from the cause to the node asked about
     source: int = 0  # the input or node that it is about
+    is_in_sentence: bool = False  # the explanation's sentence already says what `message` does
 
 
 @dataclass(frozen=True)

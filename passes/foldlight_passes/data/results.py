@@ -154,11 +154,16 @@ class Comparison:
     after: RunResult | None = None
     cases: tuple[str, ...] = ()  # words for each set of inputs that was compared
 
-    def __str__(self) -> str:
+    @property
+    def headline(self) -> str:
+        """The verdict and the largest error, as a sentence."""
         errors = [entry.absolute for entry in self.differences if entry.verdict == self.verdict]
         worst = max(errors, default=0.0)
         error = f" (largest error {worst:.3g})" if worst and self.verdict != NOT_CHECKED else ""
-        return f"Outputs {self.verdict}{error}. {self.reason}".strip()
+        return f"Outputs {self.verdict}{error}."
+
+    def __str__(self) -> str:
+        return f"{self.headline} {self.reason}".strip()
 
 
 @dataclass(frozen=True)

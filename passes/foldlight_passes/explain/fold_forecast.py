@@ -81,6 +81,7 @@ class FoldForecast:
                 ),
                 tuple(self._link(link) for link in blame[root].nodes(longest_path)),
                 root.source.id,
+                is_in_sentence=len(roots) == 1,
             )
             for root in roots
         )

@@ -19,7 +19,7 @@ def _birth(history: History, item: Node | Value) -> int:
 
 
 def origin_rows(history: History, item: Node | Value) -> list[Row]:
-    """Newest first, back to the file. A row's negative target is a position of the history."""
+    """Newest first, back to the file."""
     rows: list[Row] = []
     current = item
     while current.origin and len(rows) < _MAX_GENERATIONS:
@@ -27,7 +27,7 @@ def origin_rows(history: History, item: Node | Value) -> list[Row]:
         template = current.template if isinstance(current, Node) else None
         made_from = listing(map(str, [template] if template else sources[::-1]), 3)
         text = history.records[position - 1].summary
-        rows.append(Row(f"Step {position}", f"{current.origin.rule}: {text}", -position))
+        rows.append(Row(f"Step {position}", f"{current.origin.rule}: {text}", position=position))
         if template:
             rows[-1] = rows[-1]._replace(text=f"{current.origin.rule} copied {made_from}")
         if not sources:

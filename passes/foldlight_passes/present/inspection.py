@@ -47,7 +47,8 @@ def _value_row(label: str, value: Value | None, facts: Facts) -> Row:
     elif fact.elements and "?" not in str(fact.elements):
         shown = shorten(f"= {list(fact.elements)}", 80)
     kind = "constant " if value.tensor else ""
-    return Row(label, f"`{shorten(value.name, 200)}`\n{kind}{fact} {shown}".strip(), value.id)
+    detail = f"{kind}{fact} {shown}".strip()
+    return Row(label, f"`{shorten(value.name, 200)}`", value.id, detail=detail)
 
 
 def _slot(names: Sequence[str], index: int, count: int) -> str:
@@ -85,7 +86,8 @@ def node_details(node: Node, facts: Facts, history: History) -> Details:
     )
     function = facts.model.callee(node)
     doc = schema.doc if schema else function.proto.doc_string if function else ""
-    return Details(node.id, node.op, node.label, sections, inspect.cleandoc(doc or ""))
+    doc = inspect.cleandoc(doc or "")
+    return Details(node.id, node.op, node.label, sections, doc, is_markdown=schema is not None)
 
 
 def rule_rows(node: Node, passes: Sequence[Pass], driver: Driver, facts: Facts) -> list[Row]:

@@ -137,7 +137,7 @@ def test_origins_lead_back_to_the_exporter(open_model):
         row.label: row
         for row in workspace.presenter.details(workspace.stepper.node("y").id).sections[-1].rows
     }
-    assert rows["Step 1"].target == -1
+    assert rows["Step 1"].position == 1
     assert (rows["Module"].text, rows["Source"].text) == ("body", "net.py:7 in forward")
     (gone,) = workspace.explainer.departures("op:conv name:c")
     assert (gone.position, "step 1 (scale-into-conv)" in gone.sentence) == (0, True)
