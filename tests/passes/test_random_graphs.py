@@ -147,4 +147,7 @@ def test_a_saved_history_replays_to_the_same_bytes(open_model, tmp_path, rng):
     assert again.replay(history) == []
     for each in (again, workspace):
         each.presenter.view_update()  # finds all problems
-    assert (saved(again), again.status()) == (saved(workspace), workspace.presenter.status())
+    assert (saved(again), again.presenter.status()) == (
+        saved(workspace),
+        workspace.presenter.status(),
+    )

@@ -8,7 +8,8 @@ from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Refusal, Rewrite
 from foldlight_passes.rules import FUSE_PATTERNS
-from foldlight_passes.rules.fuse_groups import Grouping, kind_of
+from foldlight_passes.rules.fuse_groups.grouping import Grouping
+from foldlight_passes.rules.fuse_groups.kinds import kind_of
 from foldlight_passes.rules.merge_duplicates import why_apart
 
 _REACH = 24  # nodes after the pair that a pattern over both may end at

@@ -18,7 +18,8 @@ from foldlight_passes.present.labels import attribute_text, constant_view
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Pass, Refusal
-from foldlight_passes.rules.fuse_groups import Grouping, kind_of
+from foldlight_passes.rules.fuse_groups.grouping import Grouping
+from foldlight_passes.rules.fuse_groups.kinds import kind_of
 from foldlight_passes.shapes.fact import describe_type
 from foldlight_passes.steps.history import History
 from foldlight_passes.support.wording import format_bytes, plural, shorten

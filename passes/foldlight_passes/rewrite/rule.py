@@ -79,17 +79,19 @@ class Pass:
     default: bool = True
     _by_kind: dict[str, list[Rule]] = field(default_factory=dict, compare=False)
 
-    @classmethod
-    def of(cls, name: str, *modules: ModuleType, **traits: Any) -> Pass:
-        """The rules that these modules define, in order, described by the first one's docstring."""
-        rules = [r for module in modules for r in vars(module).values() if isinstance(r, Rule)]
-        return cls(name, inspect.getdoc(modules[0]) or "", tuple(dict.fromkeys(rules)), **traits)
-
     def rules_for(self, kind: str) -> list[Rule]:
         if kind not in self._by_kind:
             wanted = {kind} if kind in (CONSTANTS, FUNCTIONS) else {kind, ANY_NODE}
             self._by_kind[kind] = [rule for rule in self.rules if rule.kinds & wanted]
         return self._by_kind[kind]
+
+
+def rules_in(*modules: ModuleType) -> tuple[Rule, ...]:
+    """List the rules that these modules define, in order."""
+    rules: list[Rule] = []
+    for module in modules:
+        rules += [item for item in vars(module).values() if isinstance(item, Rule)]
+    return tuple(rules)
 
 
 def producer(value: Value | None, *kinds: str) -> Node | None:

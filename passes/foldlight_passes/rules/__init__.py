@@ -1,7 +1,15 @@
-"""The passes, in the order in which they run."""
+"""The passes, in the order in which they run.
+
+Each pass is a file or a folder of its name, whose docstring describes it in the manual. A new rule
+in one of the modules below needs no other entry. At one node, rules are asked in the listed order.
+"""
+
+import inspect
+from types import ModuleType
 
 from foldlight_passes.data.view import Role
-from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.rewrite.patterns.overlaps import competing_rules, fusions_in
+from foldlight_passes.rewrite.rule import Pass, rules_in
 from foldlight_passes.rules import (
     fold_constants,
     fuse_groups,
@@ -12,37 +20,62 @@ from foldlight_passes.rules import (
     merge_transposes,
     remove_dead,
     remove_noops,
+    simplify_shapes,
+    simplify_slices,
 )
-from foldlight_passes.rules.fuse_patterns import activations, linear, normalizations, weights
-from foldlight_passes.rules.simplify_shapes import reshapes, sequences, sizes
-from foldlight_passes.rules.simplify_slices import concats, slices
+from foldlight_passes.rules.fuse_patterns import (
+    activations,
+    factors,
+    linear,
+    normalizations,
+    weights,
+)
+from foldlight_passes.rules.merge_transposes import beside_reshapes, cancelling
+from foldlight_passes.rules.remove_noops import arithmetic, casts, identities, movement
+from foldlight_passes.rules.simplify_shapes import reshapes, sequences, sizes, targets
+from foldlight_passes.rules.simplify_slices import concats, splits, tracing
 
-INLINE_FUNCTIONS = Pass.of("inline-functions", inline_functions, made=Role.INLINED)
-FOLD = Pass.of(
-    "fold-constants", fold_constants, made=Role.FOLDED, in_functions=True, spends_growth=True
+
+def _doc(module: ModuleType) -> str:
+    return inspect.getdoc(module) or ""
+
+
+INLINE_FUNCTIONS = Pass(
+    "inline-functions", _doc(inline_functions), rules_in(inline_functions), made=Role.INLINED
 )
-INLINE_IFS = Pass.of("inline-ifs", inline_ifs, made=Role.INLINED, in_functions=True)
-FUSE_PATTERNS = Pass.of(
-    "fuse-patterns", fuse_patterns, normalizations, activations, weights, linear, spends_growth=True
+FOLD = Pass(
+    "fold-constants",
+    _doc(fold_constants),
+    rules_in(fold_constants),
+    made=Role.FOLDED,
+    in_functions=True,
+    spends_growth=True,
 )
-UNGROUP = Pass("ungroup", "", (fuse_groups.ungroup,), made=Role.INLINED, default=False)
+INLINE_IFS = Pass(
+    "inline-ifs", _doc(inline_ifs), rules_in(inline_ifs), made=Role.INLINED, in_functions=True
+)
+FUSE_PATTERNS = Pass(
+    "fuse-patterns",
+    _doc(fuse_patterns),
+    competing_rules(fusions_in(normalizations, activations, weights, factors, linear)),
+    spends_growth=True,
+)
 
 PASSES = (
     INLINE_FUNCTIONS,
     FOLD,
     INLINE_IFS,
-    Pass.of("remove-dead", remove_dead, in_functions=True),
-    Pass.of("remove-noops", remove_noops),
-    Pass.of("simplify-shapes", reshapes, sizes, sequences),
-    Pass.of("merge-duplicates", merge_duplicates),
-    Pass.of("merge-transposes", merge_transposes),
-    Pass.of("simplify-slices", slices, concats),
+    Pass("remove-dead", _doc(remove_dead), rules_in(remove_dead), in_functions=True),
+    Pass("remove-noops", _doc(remove_noops), rules_in(identities, casts, movement, arithmetic)),
+    Pass("simplify-shapes", _doc(simplify_shapes), rules_in(reshapes, targets, sizes, sequences)),
+    Pass("merge-duplicates", _doc(merge_duplicates), rules_in(merge_duplicates)),
+    Pass("merge-transposes", _doc(merge_transposes), rules_in(cancelling, beside_reshapes)),
+    Pass("simplify-slices", _doc(simplify_slices), rules_in(tracing, splits, concats)),
     FUSE_PATTERNS,
     Pass(
-        "fuse-groups",
-        fuse_groups.__doc__ or "",
-        (fuse_groups.fuse_group,),
-        made=Role.GROUP,
-        default=False,
+        "fuse-groups", _doc(fuse_groups), (fuse_groups.fuse_group,), made=Role.GROUP, default=False
     ),
 )
+
+# It is in no list of passes: the user asks for it at one node.
+UNGROUP = Pass("ungroup", "", (fuse_groups.ungroup,), made=Role.INLINED, default=False)

@@ -15,30 +15,37 @@ from foldlight_passes.support.wording import plural
 
 @rule("If")
 def inline_if(node: Node, facts: Facts) -> Outcome:
-    """If(true, A, B) is A, and If(false, A, B) is B.
+    """If(true, A, B) is the branch A, and If(false, A, B) is the branch B.
 
-    The branch's outputs take the If's names by position, and its initializers move out with it.
+    The nodes and initializers of that branch move out of the If, and its outputs take the names of
+    the If's outputs.
     """
     condition = node.operand(0)
     truth = facts.scalar(condition)
     if truth is None:
-        return Refusal(
-            Cause.NOT_CONSTANT, f"its condition {condition} is not a constant", [condition]
-        )
+        reason = f"its condition {condition} is not a constant"
+        return Refusal(Cause.NOT_CONSTANT, reason, [condition])
     if len(node.bodies) != 2:
-        return Refusal(Cause.FUNCTION_PARAMETER, "a branch is an attribute of its function")
-    side, other = ("then", "else") if truth else ("else", "then")
-    taken, dead = node.body(f"{side}_branch"), node.body(f"{other}_branch")
+        reason = "one of its branches is an attribute that each call of its function gives"
+        return Refusal(Cause.FUNCTION_PARAMETER, reason)
+    taken_side = "then" if truth else "else"
+    dead_side = "else" if truth else "then"
+    taken = node.body(f"{taken_side}_branch")
+    dead = node.body(f"{dead_side}_branch")
     if refusal := cannot_copy(taken):
         return refusal
-    pairs = zip(node.outputs, Copier().content(taken).outputs, strict=True)
-    edits = [Replace(old, new) for old, new in pairs if old and old.uses and new]
-    kept, dropped = taken.walk(), dead.walk()
-    return Rewrite(
-        f"The condition of {node} is always {str(bool(truth)).lower()}: inlined its {side} branch "
-        f"({plural(len(kept), 'node')}) and dropped its {other} branch "
-        f"({plural(len(dropped), 'node')}).",
-        [node],
-        edits or [Remove(node)],
-        [Mark(Role.TAKEN, [taken.entry, *kept]), Mark(Role.DEAD, [dead.entry, *dropped])],
+
+    copied_outputs = Copier().content(taken).outputs
+    edits = []
+    for old, new in zip(node.outputs, copied_outputs, strict=True):
+        if old and old.uses and new:
+            edits.append(Replace(old, new))
+    kept = taken.walk()
+    dropped = dead.walk()
+    summary = (
+        f"The condition of {node} is always {'true' if truth else 'false'}: "
+        f"inlined its {taken_side} branch ({plural(len(kept), 'node')}) "
+        f"and dropped its {dead_side} branch ({plural(len(dropped), 'node')})."
     )
+    marks = [Mark(Role.TAKEN, [taken.entry, *kept]), Mark(Role.DEAD, [dead.entry, *dropped])]
+    return Rewrite(summary, [node], edits or [Remove(node)], marks)

@@ -1,9 +1,9 @@
-"""Keeps one of each set of equal constants and of nodes that compute the same."""
+"""Merges equal constants, and nodes that compute the same (common-subexpression elimination)."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from itertools import islice
+from typing import NamedTuple
 
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
@@ -24,81 +24,117 @@ from foldlight_passes.rules.helpers.evaluability import unpredictable
 from foldlight_passes.support.wording import format_bytes, listing, plural
 
 
-def _equal_constants(facts: Facts) -> dict[Value, list[Value]]:
-    """For each constant that stays, the equal ones that can see it."""
-    alike: dict[Hashable, list[tuple[Value, Tensor]]] = {}
-    for graph in facts.model.graph.graphs():  # outer graphs come first
-        for value in sorted(graph.constants, key=lambda value: value.id):
-            if (tensor := value.tensor) and value.uses:
-                alike.setdefault((tensor.dtype, tensor.shape, tensor.sample()), []).append(
-                    (value, tensor)
-                )
-    copies: dict[Value, list[Value]] = {}
-    for candidates in alike.values():
-        kept: dict[Hashable, Value] = {}
-        for value, tensor in candidates if len(candidates) > 1 else ():
-            seen = (kept.get((graph, tensor.digest)) for graph in value.graph.scopes())
-            first = next(filter(None, seen), None)
-            if first is None:
-                kept[value.graph, tensor.digest] = value
-            elif not value.is_output:
-                copies.setdefault(first, []).append(value)
-    return copies
-
-
 @rule(CONSTANTS)
 def merge_constants(value: Value, facts: Facts) -> Outcome:
-    """Constants of one type, shape and content become one."""
+    """Constants with the same type, shape and contents become one constant."""
     copies = [copy for copy in facts.shared(_equal_constants).get(value, ()) if copy.alive]
     if not copies or value.tensor is None:
         return NO_MATCH
     saved = format_bytes(value.tensor.nbytes * len(copies))
-    summary = f"{value} stands in for {plural(len(copies), 'equal constant')}, which saves {saved}."
+    summary = f"{value} replaces {plural(len(copies), 'equal constant')}, which saves {saved}."
     return Rewrite(summary, [], [Replace(copy, value) for copy in copies])
 
 
-def _signature(node: Node) -> dict[str, Hashable]:
-    """All that must be equal, by the words for it."""
+def _equal_constants(facts: Facts) -> dict[Value, list[Value]]:
+    """For each constant that stays, list the equal ones that it can replace."""
+    copies: dict[Value, list[Value]] = {}
+    for candidates in _similar_constants(facts):
+        kept: dict[tuple[Graph, Hashable], Value] = {}
+        for value, tensor in candidates:
+            # A body can read the constants of the graphs around it, but not those of other bodies.
+            places = [(graph, tensor.digest) for graph in value.graph.scopes()]
+            originals = [kept[place] for place in places if place in kept]
+            if not originals:
+                kept[value.graph, tensor.digest] = value
+            elif not value.is_output:
+                copies.setdefault(originals[0], []).append(value)
+    return copies
+
+
+def _similar_constants(facts: Facts) -> list[list[tuple[Value, Tensor]]]:
+    """Group the constants by a small sample, so that most weights need not be read in full."""
+    groups: dict[Hashable, list[tuple[Value, Tensor]]] = {}
+    for graph in facts.model.graph.graphs():  # outer graphs come first
+        for value in sorted(graph.constants, key=lambda value: value.id):
+            tensor = value.tensor
+            if tensor and value.uses:
+                key = (tensor.dtype, tensor.shape, tensor.sample())
+                groups.setdefault(key, []).append((value, tensor))
+    return [group for group in groups.values() if len(group) > 1]
+
+
+@rule()
+def merge_nodes(node: Node, facts: Facts) -> Outcome:
+    """Two nodes with the same operator, attributes and inputs compute the same, so one is enough.
+
+    The earlier node stays, and each of its outputs replaces the output at the same position. Equal
+    chains of nodes are merged one node at a time. Random operators are never merged.
+    """
+    has_private_input = any(len(value.uses) < 2 for value in node.operands)
+    if has_private_input or not any(value.uses for value in node.results):
+        return NO_MATCH
+    twin = facts.shared(_Twins).earlier_twin(node)
+    if twin is None:
+        return NO_MATCH
+    if refusal := why_apart(twin, node, facts):
+        return refusal
+    return replace(node, twin.outputs, f"Merged {node} into {twin}, which computes the same.")
+
+
+class _Signature(NamedTuple):
+    """All that must be equal for two nodes to compute the same."""
+
+    kind: str
+    overload: str
+    inputs: tuple[Value | None, ...]
+    attributes: frozenset[bytes]  # those that differ from their defaults
+    omitted_outputs: tuple[bool, ...]
+
+
+def _signature(node: Node) -> _Signature:
     defaults = schemas.defaults(node.domain, node.op, node.opset)
     attributes = frozenset(
         attribute.SerializeToString()
         for name, attribute in node.attributes.items()
+        # `==` would take -0.0 for 0.0.
         if name not in defaults or repr(node.attr(name)) != repr(defaults[name])
     )
-    return {
-        "operators": (node.kind, node.overload),
-        "inputs": node.inputs,
-        "attributes": attributes,
-        "outputs": tuple(value is None for value in node.outputs),
-    }
+    omitted_outputs = tuple(value is None for value in node.outputs)
+    return _Signature(node.kind, node.overload, node.inputs, attributes, omitted_outputs)
 
 
-def _key(node: Node) -> Hashable:
-    return tuple(_signature(node).values())
+class _Twins:
+    """The model's nodes, by signature and graph. `Facts.shared` keeps one for each sweep."""
+
+    def __init__(self, facts: Facts) -> None:
+        # The innermost dicts are sets that keep their order.
+        self._nodes: dict[_Signature, dict[Graph, dict[Node, None]]] = {}
+        for node in facts.model.graph.walk():
+            self._add(node)
+
+    def _add(self, node: Node) -> dict[Graph, dict[Node, None]]:
+        by_graph = self._nodes.setdefault(_signature(node), {})
+        by_graph.setdefault(node.graph, {})[node] = None
+        return by_graph
+
+    def earlier_twin(self, node: Node) -> Node | None:
+        """Find an earlier node with the same signature, if possible one that this node can read."""
+        # Merging changes the inputs of later nodes, so each is added again when its turn comes.
+        by_graph = self._add(node)
+        outermost_first = reversed(list(node.graph.scopes()))
+        # A twin in another branch cannot be used, but it lets the rule say why.
+        any_graph = next(iter(by_graph))
+        for graph in (*outermost_first, any_graph):
+            for twin in by_graph.get(graph, ()):
+                if twin.alive and twin.rank < node.rank:
+                    return twin
+        return None
 
 
 def why_apart(first: Node, second: Node, facts: Facts) -> Refusal | None:
-    """What keeps the later of two nodes from being replaced by the earlier."""
-    ours, theirs = _signature(first), _signature(second)
-    different = next((part for part in ours if ours[part] != theirs[part]), None)
-    if different == "inputs" and len(first.inputs) == len(second.inputs):
-        index, pair = next(
-            (i, p)
-            for i, p in enumerate(zip(first.inputs, second.inputs, strict=True))
-            if p[0] is not p[1]
-        )
-        reason = (
-            f"input {index} is {pair[0] or 'absent'} for one and {pair[1] or 'absent'} for the "
-            "other"
-        )
-        return Refusal(Cause.MISMATCH, reason, pair)
-    if different == "attributes":
-        names = [
-            n for n in {**first.attributes, **second.attributes} if first.attr(n) != second.attr(n)
-        ]
-        return Refusal(Cause.MISMATCH, f"they differ in the attribute {listing(names)}")
-    if different:
-        return Refusal(Cause.MISMATCH, f"their {different} differ")
+    """Say why the second of two nodes cannot be replaced by the first, if there is a reason."""
+    if difference := _difference(first, second):
+        return difference
     if first.bodies:
         return Refusal(Cause.CONTROL_FLOW, "nodes with bodies are not compared")
     if first.graph not in second.graph.scopes():
@@ -106,30 +142,23 @@ def why_apart(first: Node, second: Node, facts: Facts) -> Refusal | None:
     return unpredictable(second, facts)
 
 
-def _index(facts: Facts) -> dict[Hashable, dict[Graph, dict[Node, None]]]:
-    index: dict[Hashable, dict[Graph, dict[Node, None]]] = {}
-    for node in facts.model.graph.walk():
-        index.setdefault(_key(node), {}).setdefault(node.graph, {})[node] = None
-    return index
-
-
-@rule()
-def merge_nodes(node: Node, facts: Facts) -> Outcome:
-    """Nodes with the same operator, attributes, inputs and outputs compute the same.
-
-    The earlier one stays, and each output is mapped by its index. Chains go link by link. Nothing
-    random merges.
-    """
-    if any(len(value.uses) < 2 for value in node.operands) or not any(v.uses for v in node.results):
-        return NO_MATCH
-    # Merging changes the inputs of later nodes, so each is filed again when its turn comes.
-    twins = facts.shared(_index).setdefault(_key(node), {})
-    twins.setdefault(node.graph, {})[node] = None
-    # Those in sight come first. One from another branch serves only to explain the refusal.
-    groups = [twins.get(graph, {}) for graph in node.graph.scopes()][::-1]
-    groups += islice(twins.values(), 1)
-    twin = next((t for group in groups for t in group if t.alive and t.rank < node.rank), None)
-    if twin is None:
-        return NO_MATCH
-    summary = f"Merged {node} into {twin}, which computes the same."
-    return why_apart(twin, node, facts) or replace(node, twin.outputs, summary)
+def _difference(first: Node, second: Node) -> Refusal | None:
+    ours = _signature(first)
+    theirs = _signature(second)
+    if ours == theirs:
+        return None
+    if ours.kind != theirs.kind or ours.overload != theirs.overload:
+        return Refusal(Cause.MISMATCH, "their operators differ")
+    if len(ours.inputs) != len(theirs.inputs):
+        return Refusal(Cause.MISMATCH, "they have different numbers of inputs")
+    for index, (one, other) in enumerate(zip(ours.inputs, theirs.inputs, strict=True)):
+        if one is not other:
+            reason = (
+                f"input {index} is {one or 'absent'} for one and {other or 'absent'} for the other"
+            )
+            return Refusal(Cause.MISMATCH, reason, [one, other])
+    if ours.attributes != theirs.attributes:
+        written = first.attributes | second.attributes
+        names = [name for name in written if first.attr(name) != second.attr(name)]
+        return Refusal(Cause.MISMATCH, f"they differ in the attribute {listing(names)}")
+    return Refusal(Cause.MISMATCH, "they do not have the same outputs")

@@ -1,4 +1,4 @@
-"""Removes what no output depends on: nodes, constants, and outputs of an If."""
+"""Removes the nodes, constants and If outputs that nothing needs (dead-code elimination)."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from foldlight_passes.support.wording import format_bytes, listing
 
 @rule()
 def remove_dead_node(node: Node, facts: Facts) -> Outcome:
-    """A node goes when nothing reads its outputs, and with it whatever only it needed.
+    """A node is removed when nothing reads its outputs, and so is everything that only it needed.
 
-    A value that a subgraph captures, or that is an output of its graph, counts as read.
+    A value counts as read if it is an output of its graph, or if the body of an If or Loop uses it.
     """
     if any(value.uses for value in node.results):
         return NO_MATCH
@@ -26,35 +26,38 @@ def remove_dead_node(node: Node, facts: Facts) -> Outcome:
 
 @rule(CONSTANTS)
 def remove_dead_constant(value: Value, facts: Facts) -> Outcome:
-    """A constant goes when nothing reads it. An initializer that is also an input stays."""
+    """A constant is removed when nothing reads it. An initializer that is also an input stays."""
     if value.uses or value.tensor is None:
         return NO_MATCH
-    summary = (
-        f"Removed the constant {value} ({format_bytes(value.tensor.nbytes)}): nothing reads it."
-    )
+    size = format_bytes(value.tensor.nbytes)
+    summary = f"Removed the constant {value} ({size}): nothing reads it."
     return Rewrite(summary, [], [Remove(value)])
 
 
 @rule("If")
 def drop_unused_if_outputs(node: Node, facts: Facts) -> Outcome:
-    """An output of an If that nothing reads leaves both branches, and so does its computation."""
+    """An output of an If that nothing reads is removed from both branches.
+
+    The nodes that computed it are then dead too.
+    """
     kept = [index for index, value in enumerate(node.outputs) if value and value.uses]
     if not kept or len(kept) == len(node.outputs) or len(node.bodies) != 2:
         return NO_MATCH
     if refusal := cannot_copy(*node.bodies):
         return refusal
-    narrow = Node("If", node.inputs, [Value() for _ in kept], node.attributes)
-    narrow.bodies = tuple(_returning(body, kept, narrow) for body in node.bodies)
+
+    narrower = Node("If", node.inputs, [Value() for _ in kept], node.attributes)
+    narrower.bodies = tuple(_copy_returning(body, kept, narrower) for body in node.bodies)
+    used = [value for value in node.results if value.uses]
     unused = listing(str(value) for value in node.results if not value.uses)
-    olds = [value for value in node.results if value.uses]
-    return Rewrite(
-        f"Dropped {unused} from the outputs of {node}: nothing reads them.",
-        [node],
-        list(map(Replace, olds, narrow.results)),
-    )
+    edits = [Replace(old, new) for old, new in zip(used, narrower.results, strict=True)]
+    summary = f"Dropped {unused} from the outputs of {node}: nothing reads them."
+    return Rewrite(summary, [node], edits)
 
 
-def _returning(body: Graph, kept: list[int], owner: Node) -> Graph:
+def _copy_returning(body: Graph, kept: list[int], owner: Node) -> Graph:
+    """Copy a branch for a new If, with only the outputs at these positions."""
     copy = Copier().graph(body)
-    copy.owner, copy.exit.inputs = owner, tuple(copy.exit.inputs[index] for index in kept)
+    copy.owner = owner
+    copy.exit.inputs = tuple(copy.exit.inputs[index] for index in kept)
     return copy

@@ -45,7 +45,7 @@ def test_equal_groups_share_a_function_and_can_be_ungrouped(open_model):
     workspace.stepper.ungroup(workspace.stepper.node("y").id)
     assert ops(workspace) == ["Conv_Relu", "Conv", "Relu"]
     assert_equivalent(proto, workspace.to_proto())
-    with pytest.raises(FoldlightError, match="no group"):
+    with pytest.raises(FoldlightError, match="not a group"):
         workspace.stepper.ungroup(workspace.stepper.node("y").id)
 
 

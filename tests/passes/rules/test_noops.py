@@ -71,7 +71,10 @@ CASES = [
         z="float[4]",
     ),
     refuses(
-        "drop-needless-broadcast", "t = Expand(z, [5, 2, 3, 4])  y = Add(x, t)", "", z="float[4]"
+        "drop-needless-broadcast",
+        "t = Expand(z, [5, 2, 3, 4])  y = Add(x, t)",
+        "smaller shape",
+        z="float[4]",
     ),
 ]
 

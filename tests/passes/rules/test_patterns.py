@@ -156,7 +156,7 @@ CASES = [
     refuses(
         "pad-into-conv",
         'p = Pad(x, [0, 0, 1, 0, 0, 0, 0, 0])  y = Conv<auto_pad="SAME_UPPER">(p, w)',
-        "works its pads out",
+        "computes its pads",
         **IMAGE,
     ),
     rewrites("add-into-gemm", "c = MatMul(x, w)  y = Add(b, c)", "y = Gemm(x, w, b)", **MATRIX),
@@ -255,7 +255,7 @@ CASES = [
     rewrites("merge-clips", "r = Relu(x)  y = Clip(r, -3.0, -2.0)", "y = Clip(x, -2.0, -2.0)"),
     refuses("merge-clips", "r = Relu(x)  y = Clip(r, z)", "not constants", z="float"),
     rewrites("hard-swish", f"{_RELU6}  m = Mul(x, c)  y = Div(m, 6.0)", "y = HardSwish(x)"),
-    refuses("hard-swish", "h = HardSigmoid(x)  y = Mul(x, h)", "slope and offset"),
+    refuses("hard-swish", "h = HardSigmoid(x)  y = Mul(x, h)", "`alpha` of HardSigmoid `h` is 0.2"),
     rewrites(
         "hard-sigmoid", f"{_RELU6}  y = Div(c, 6.0)", "y = HardSigmoid<alpha=0.166667, beta=0.5>(x)"
     ),
@@ -277,7 +277,12 @@ CASES = [
         **RUNTIME,
     ),
     refuses(
-        "bias-gelu", "a = Add(x, k)  y = Gelu(a)", "last axis", opset=20, k=weights(3, 1), **RUNTIME
+        "bias-gelu",
+        "a = Add(x, k)  y = Gelu(a)",
+        "[features]",
+        opset=20,
+        k=weights(3, 1),
+        **RUNTIME,
     ),
     rewrites(
         "swish",
@@ -305,7 +310,7 @@ CASES = [
     refuses(
         "layer-normalization",
         _LAYER.replace("ReduceMean", "ReduceMean<keepdims=0>"),
-        "drops its axis",
+        "`keepdims` of ReduceMean `m` is 0",
         x="float[4,4]",
         **VECTORS,
     ),

@@ -1,23 +1,40 @@
-"""Patterns as data: `(x - mean) / P.Sqrt(variance + eps)`. A failed match says where it failed."""
+"""Patterns as data: `(x - mean) / P.Sqrt(variance + epsilon)`.
+
+A pattern describes one value, by the nodes that compute it. Add and Mul match their inputs in
+either order.
+
+    Any("x"), Const("w"), Scalar("s")     any value, any constant, a constant with one element
+    P.Relu(x), x * 0.5                    the result of a node
+    one_of("Relu", "Clip")(x)             the result of a node with one of these operators
+    (x * y).named("product")              gives a name to the result of a node
+    a | b                                 either of two patterns; the first is tried first
+    optional(x + bias)                    this node, or only its first input
+    P.Conv(x, w, Const("b") | OMITTED)    an input that the node may leave out
+    P.Softmax(x, axis=-1)                 an attribute that must have this value
+    P.Softmax(x, axis=Attribute("axis"))  an attribute that is captured
+    x.shaped("batch", ..., 64)            a value with this shape
+    P.Split(x).named("split").result(1)   another output than the first
+
+A name stands for one thing wherever it occurs in a pattern. Values, attributes and dimensions
+each have their own names.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from types import EllipsisType
 from typing import Self
 
-from foldlight_passes.data.causes import Cause
-from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.rewrite.rule import Refusal
-from foldlight_passes.support.wording import listing
-
-_COMMUTATIVE = ("Add", "Mul")
+AttributeValue = int | float | str | tuple[int | float | str, ...] | None
+# A name, a fixed length, None for any one axis, or `...` for any number of axes.
+Dimension = str | int | EllipsisType | None
 
 
 class Pattern:
+    """A description of a value. Patterns never change, so fusions can share their parts."""
+
     def __add__(self, other: Pattern | float) -> Op:
         return P.Add(self, other)
 
@@ -31,21 +48,34 @@ class Pattern:
         return P.Div(self, other)
 
     def __or__(self, other: Pattern) -> Either:
-        return Either((*self.options, *other.options))
+        return Either((*self.alternatives, *other.alternatives))
+
+    def shaped(self, *dimensions: Dimension) -> Shaped:
+        """Require a shape. Axes with the same name must be known to have the same length."""
+        if dimensions.count(...) > 1:
+            raise ValueError("A shape can have `...` only once.")
+        return Shaped(self, dimensions)
 
     @property
-    def options(self) -> tuple[Pattern, ...]:
+    def alternatives(self) -> tuple[Pattern, ...]:
         return (self,)
 
     @cached_property
-    def kinds(self) -> frozenset[str] | None:
-        """The operators that can make a matching value; None if anything can."""
+    def producers(self) -> tuple[Op, ...] | None:
+        """The nodes that can make a matching value, or None if it need not come from a node."""
         return None
+
+    @cached_property
+    def kinds(self) -> frozenset[str] | None:
+        """The operators of `producers`."""
+        if self.producers is None:
+            return None
+        return frozenset(kind for node in self.producers for kind in node.ops)
 
 
 @dataclass(frozen=True, eq=False)
 class Any(Pattern):
-    """Any value. A name stands for one value wherever it occurs."""
+    """Any value."""
 
     name: str
 
@@ -57,49 +87,125 @@ class Const(Any):
 
 @dataclass(frozen=True, eq=False)
 class Scalar(Const):
-    """A constant with one element; `number`, if given, up to the rounding of its type."""
+    """A constant with one element. It must be `number`, if given, up to its type's rounding."""
 
     number: float | None = None
 
 
+class Omitted(Pattern):
+    """An optional input that the node leaves out."""
+
+
+OMITTED = Omitted()
+
+
 @dataclass(frozen=True, eq=False)
 class Either(Pattern):
+    """A value that matches one of several patterns. They are tried in order."""
+
     choices: tuple[Pattern, ...]
 
     @property
-    def options(self) -> tuple[Pattern, ...]:
+    def alternatives(self) -> tuple[Pattern, ...]:
         return self.choices
 
     @cached_property
-    def kinds(self) -> frozenset[str] | None:
-        each = [choice.kinds for choice in self.choices]
-        return None if None in each else frozenset(k for kinds in each for k in kinds or ())
+    def producers(self) -> tuple[Op, ...] | None:
+        found: list[Op] = []
+        for choice in self.choices:
+            if choice.producers is None:
+                return None
+            found += choice.producers
+        return tuple(found)
+
+
+@dataclass(frozen=True, eq=False)
+class Shaped(Pattern):
+    """A value that matches `inner` and has these dimensions."""
+
+    inner: Pattern
+    dimensions: tuple[Dimension, ...]
+
+    @cached_property
+    def producers(self) -> tuple[Op, ...] | None:
+        return self.inner.producers
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """What a pattern says about one attribute of a node.
+
+    An attribute that the node leaves out has the default of the node's opset. Where the standard
+    gives none, as for onnxruntime's own operators, it has `default`.
+    """
+
+    name: str = ""  # under which the match keeps its value
+    among: tuple[AttributeValue, ...] = ()  # the values that are allowed; any if empty
+    default: AttributeValue = None
 
 
 @dataclass(frozen=True, eq=False)
 class Op(Pattern):
-    """The first output of a node. Inputs beyond those listed are free."""
+    """The first output of a node. Inputs and attributes that are not listed may be anything."""
 
     ops: tuple[str, ...]
     inputs: tuple[Pattern, ...]
+    attributes: dict[str, Attribute]
     name: str = ""
 
     def named(self, name: str) -> Self:
+        """Give the result a name. `Match.node` finds the node by the same name."""
         return replace(self, name=name)
 
+    def result(self, index: int, name: str = "") -> Result:
+        """Describe output `index` of this node, and give it a name if one is needed."""
+        if not self.name:
+            raise ValueError("Name the node first, so that all its results come from one node.")
+        return Result(self, index, name)
+
     @cached_property
-    def kinds(self) -> frozenset[str]:
-        return frozenset(self.ops)
+    def producers(self) -> tuple[Op, ...]:
+        return (self,)
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Pattern):
+    """One output of a node that has several."""
+
+    node: Op
+    index: int
+    name: str
+
+    @cached_property
+    def producers(self) -> tuple[Op, ...]:
+        return (self.node,)
+
+
+def _as_pattern(operand: Pattern | float) -> Pattern:
+    return operand if isinstance(operand, Pattern) else Scalar("", operand)
+
+
+def _as_attribute(wanted: Attribute | AttributeValue | list[int]) -> Attribute:
+    if isinstance(wanted, Attribute):
+        return wanted
+    if isinstance(wanted, list):
+        return Attribute(among=(tuple(wanted),))
+    return Attribute(among=(wanted,))
 
 
 def one_of(*ops: str) -> Callable[..., Op]:
-    def pattern(*inputs: Pattern | float) -> Op:
-        return Op(ops, tuple(i if isinstance(i, Pattern) else Scalar("", i) for i in inputs))
+    """Give a function that describes a node of any of these operators, as `P.Relu` does for one."""
 
-    return pattern
+    def describe(*inputs: Pattern | float, **attributes: Attribute | AttributeValue) -> Op:
+        stated = {name: _as_attribute(wanted) for name, wanted in attributes.items()}
+        return Op(ops, tuple(map(_as_pattern, inputs)), stated)
+
+    return describe
 
 
 class _Operators:
+    """The type of `P`: `P.Sqrt(x)` describes the result of a Sqrt whose input matches `x`."""
+
     def __getattr__(self, op: str) -> Callable[..., Op]:
         return one_of(op)
 
@@ -107,136 +213,20 @@ class _Operators:
 P = _Operators()
 
 
+def optional(node: Op) -> Either:
+    """Describe a node that may be missing. Its first input then takes its place.
+
+    The form with the node is tried first. But an Add or Mul tries both forms on one input before
+    it swaps its inputs, so write `a + b + c | a + c` if `c` could match the optional node too.
+    """
+    return node | node.inputs[0]
+
+
 def scaled(value: Pattern, factor: float) -> Pattern:
+    """Describe value * factor, written as a Mul or as a Div."""
     return value * factor | value / (1 / factor)
 
 
 def product(a: Pattern, b: Pattern, factor: float) -> Pattern:
-    """a * b * factor, however it is bracketed."""
+    """Describe a * b * factor, however it is bracketed."""
     return scaled(a * b, factor) | scaled(a, factor) * b | a * scaled(b, factor)
-
-
-@dataclass(frozen=True)
-class Match:
-    values: dict[str, Value] = field(default_factory=dict)
-    nodes: tuple[Node, ...] = ()  # the root first
-
-    def __getitem__(self, name: str) -> Value:
-        return self.values[name]
-
-    def get(self, name: str) -> Value | None:
-        return self.values.get(name)
-
-    def node(self, name: str) -> Node:
-        node = self.values[name].producer
-        assert node is not None
-        return node
-
-    @property
-    def root(self) -> Node:
-        return self.nodes[0]
-
-
-class Matcher:
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
-        self._furthest: tuple[Match, Callable[[], str], Value | None] | None = None
-
-    def near_miss(self) -> Refusal | None:
-        """The failure that got furthest, if it got past the root."""
-        if self._furthest is None:
-            return None
-        match, describe, value = self._furthest
-        return Refusal(Cause.MISMATCH, describe(), [value], match.nodes)
-
-    def _fail(self, match: Match, value: Value | None, describe: Callable[[], str]) -> None:
-        if len(match.nodes) > (len(self._furthest[0].nodes) if self._furthest else 1):
-            self._furthest = match, describe, value
-
-    def matches(
-        self, pattern: Pattern, value: Value | None, match: Match, user: Node | None
-    ) -> Iterator[Match]:
-        if value is None:
-            self._fail(match, None, lambda: f"{user} lacks an input")
-        elif isinstance(pattern, Either):
-            for choice in pattern.choices:
-                yield from self.matches(choice, value, match, user)
-        elif isinstance(pattern, Op):
-            yield from self._node(pattern, value, match, user)
-        elif isinstance(pattern, Any) and self._accepts(pattern, value, match, user):
-            yield from self._bind(pattern.name, value, match, user)
-
-    def _accepts(self, pattern: Any, value: Value, match: Match, user: Node | None) -> bool:
-        if isinstance(pattern, Const) and value.tensor is None:
-            self._fail(match, value, lambda: f"{user} reads {value}, which is not a constant")
-            return False
-        if not isinstance(pattern, Scalar):
-            return True
-        number, rank = self._facts.scalar(value), self._facts[value].rank or 0
-        wanted = pattern.number
-        if number is None or (
-            wanted is not None and not math.isclose(number, wanted, rel_tol=self._rounding(value))
-        ):
-            needed = "a single number" if wanted is None else f"{wanted:.6g}"
-            found = value if number is None else f"{number:.6g}"
-            self._fail(
-                match, value, lambda: f"{user} reads {found} where the pattern needs {needed}"
-            )
-            return False
-        others = [self._facts[v].rank or 0 for v in user.operands if v is not value] if user else []
-        if rank > max(others, default=0):
-            self._fail(match, value, lambda: f"{value} may add axes to the result of {user}")
-            return False
-        return True
-
-    @staticmethod
-    def _rounding(value: Value) -> float:
-        return 1e-3 if value.tensor and value.tensor.nbytes < 4 else 2e-6
-
-    def _bind(self, name: str, value: Value, match: Match, user: Node | None) -> Iterator[Match]:
-        bound = match.values.get(name)
-        if not name or bound is value:
-            yield match
-        elif bound is None:
-            yield Match({**match.values, name: value}, match.nodes)
-        else:
-            self._fail(
-                match, value, lambda: f"{user} reads {value} where the pattern needs {bound}"
-            )
-
-    def _node(self, pattern: Op, value: Value, match: Match, user: Node | None) -> Iterator[Match]:
-        node = value.producer
-        if node is None or node.kind not in pattern.kinds or node.outputs[0] is not value:
-            wanted = " or ".join(op.rpartition("::")[2] for op in pattern.ops[:3])
-            self._fail(
-                match,
-                value,
-                lambda: f"{user} reads {node or value} where the pattern needs a {wanted}",
-            )
-            return
-        if match.nodes and node.graph is not match.root.graph:
-            self._fail(match, value, lambda: f"{node} lies outside the body that holds {user}")
-            return
-        if node not in match.nodes:
-            match = Match(match.values, (*match.nodes, node))
-        orders = [node.inputs, node.inputs[::-1]] if node.kind in _COMMUTATIVE else [node.inputs]
-        for named in self._bind(pattern.name, value, match, user):
-            for inputs in orders:
-                yield from self._inputs(pattern.inputs, inputs, named, node)
-
-    def _inputs(
-        self,
-        patterns: tuple[Pattern, ...],
-        values: tuple[Value | None, ...],
-        match: Match,
-        user: Node,
-    ) -> Iterator[Match]:
-        if not patterns:
-            yield match
-            return
-        for partial in self.matches(patterns[0], values[0] if values else None, match, user):
-            yield from self._inputs(patterns[1:], values[1:], partial, user)
-
-
-def describe(match: Match) -> str:
-    return listing((node.op for node in sorted(match.nodes, key=lambda node: node.rank)), 6)

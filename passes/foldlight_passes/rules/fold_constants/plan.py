@@ -5,13 +5,13 @@ from __future__ import annotations
 import heapq
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import EXIT, Node, Value, by_rank
-from foldlight_passes.model.tensor import Tensor
+from foldlight_passes.model.tensor import FLOAT16, Tensor
 from foldlight_passes.ort.evaluate import Data
 from foldlight_passes.ort.failures import EvaluationFailed
 from foldlight_passes.rewrite.build import constant
@@ -21,8 +21,6 @@ from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.rewrite.safeguards import harm_of_replacing, needed_by_name
 from foldlight_passes.rules.helpers.evaluability import (
     barrier,
-    lost_precision,
-    overflows_half,
     unpredictable,
 )
 from foldlight_passes.shapes.fact import UNKNOWN, Fact, Inputs, of_tensor
@@ -35,6 +33,26 @@ _SHARED_BYTES = 256  # folds that read one constant of this size are judged toge
 
 class _Unfoldable(Exception):
     pass
+
+
+def lost_precision(node: Node, results: Sequence[object]) -> bool:
+    """onnxruntime rounds a log-probability near zero to zero, where the standard keeps it."""
+    tensors = (result for result in results if isinstance(result, Tensor))
+    return node.kind in ("LogSoftmax", "SoftmaxCrossEntropyLoss") and any(
+        not tensor.array().all() for tensor in tensors
+    )
+
+
+def overflows_half(inputs: Iterable[object], results: Iterable[object]) -> bool:
+    """Whether finite float16 numbers gave an infinite one."""
+
+    def halves(items: Iterable[object]) -> list[Tensor]:
+        return [item for item in items if isinstance(item, Tensor) and item.dtype == FLOAT16]
+
+    given = halves(inputs)
+    if not given or not any(np.isinf(tensor.array()).any() for tensor in halves(results)):
+        return False
+    return all(np.isfinite(tensor.array()).all() for tensor in given)
 
 
 class Plan:

@@ -1,5 +1,5 @@
-"""Replaces known patterns of nodes by one operator that does the same in a single pass.
+"""Replaces known patterns of nodes by one operator that does the same work.
 
-The `onnx` target uses only standard operators of the model's opset; `onnxruntime` adds that
-runtime's own. Where matches overlap, the largest wins.
+The `onnx` target uses only standard operators of the model's opset. The `onnxruntime` target adds
+that runtime's own operators. Where matches overlap, the largest wins.
 """

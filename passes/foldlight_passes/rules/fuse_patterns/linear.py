@@ -1,8 +1,6 @@
-"""Fusions around convolutions and matrix products."""
+"""Fusions in which a convolution or a matrix product takes over the work of a neighbour."""
 
 from __future__ import annotations
-
-import math
 
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import Node, Value
@@ -11,137 +9,195 @@ from foldlight_passes.model.tensor import FLOAT, FLOATS
 from foldlight_passes.rewrite.build import op, rebuilt, runtime_op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.fusion import fuses
-from foldlight_passes.rewrite.patterns.language import Any, Const, Match, P, one_of
+from foldlight_passes.rewrite.patterns.language import Any, Const, P, one_of
+from foldlight_passes.rewrite.patterns.match import Match
 from foldlight_passes.rewrite.rule import Refusal
-from foldlight_passes.rules.fuse_patterns.activations import clip_range
-from foldlight_passes.rules.fuse_patterns.weights import UNFIT_FACTOR, factor, times
-from foldlight_passes.rules.merge_transposes import perm_of
+from foldlight_passes.rules.fuse_patterns.clipping import limits_of
+from foldlight_passes.rules.fuse_patterns.factors import factor, times
+from foldlight_passes.rules.helpers.opsets import NUMPY_BROADCASTING_SINCE
+from foldlight_passes.rules.helpers.transposing import perm_of
 from foldlight_passes.shapes.arguments import padding
 from foldlight_passes.shapes.fact import all_ints
 
-x, a, b = Any("x"), Any("a"), Any("b")
+x = Any("x")
+a = Any("a")
+b = Any("b")
+
+_FUSED_MATMUL = f"{MICROSOFT}::FusedMatMul"
+_GEMM_NEEDS_NO_BIAS_SINCE = 11  # the opset
 
 
 @fuses(P.Conv(P.Pad(x).named("pad")), exact=True)
 def pad_into_conv(match: Match, facts: Facts) -> Value | Refusal:
-    """Zeros that are added to the spatial axes become the Conv's own pads. Cropping cannot."""
-    conv, pad = match.root, match.node("pad")
-    sides = padding(pad, facts.inputs(pad))
+    """A Pad that adds zeros to the spatial axes becomes the `pads` attribute of the next Conv."""
+    conv = match.root
+    pad = match.node("pad")
     fill = facts.scalar(pad.input(2)) if pad.input(2) else pad.attr("value", 0)
     if pad.attr("mode") != "constant" or fill != 0:
         return Refusal(Cause.CONDITION, f"{pad} pads with something other than zeros", [pad])
-    flat = tuple(side[end] for end in (0, 1) for side in (sides or [])[2:])
-    if (
-        sides is None
-        or not all_ints(flat)
-        or sides[:2] != [(0, 0)] * 2
-        or min(flat, default=-1) < 0
-    ):
-        return Refusal(
-            Cause.CONDITION, f"{pad} does not just add fixed amounts to the spatial axes", [pad]
-        )
-    if conv.attr("auto_pad") not in ("NOTSET", "VALID") or match["pad"] in conv.inputs[1:]:
-        return Refusal(Cause.CONDITION, f"{conv} works its pads out from the size of its input")
-    own = (conv.attr("auto_pad") == "NOTSET" and conv.attr("pads")) or [0] * len(flat)
-    pads = [mine + added for mine, added in zip(own, flat, strict=True)]
+    added = _spatial_pads(pad, facts)
+    if added is None:
+        reason = f"{pad} does not just add fixed amounts to the spatial axes"
+        return Refusal(Cause.CONDITION, reason, [pad])
+    auto_pad = conv.attr("auto_pad")
+    if auto_pad not in ("NOTSET", "VALID"):
+        return Refusal(Cause.CONDITION, f"{conv} computes its pads from the size of its input")
+    if match["pad"] in conv.inputs[1:]:
+        return Refusal(Cause.CONDITION, f"{conv} also reads {match['pad']} as its weights or bias")
+
+    own = [0] * len(added)
+    if auto_pad == "NOTSET" and conv.attr("pads"):
+        own = conv.attr("pads")
+    pads = [first + second for first, second in zip(own, added, strict=True)]
     return rebuilt(conv, match["x"], *conv.inputs[1:], pads=pads, auto_pad=None)
 
 
-def _matrices(node: Node, facts: Facts) -> Refusal | None:
-    for value in node.operands[:2]:
-        if facts[value].rank != 2 or facts[value].dtype not in FLOATS or node.opset < 7:
-            reason = (
-                f"Gemm takes only floating-point matrices, and {value} is "
-                f"{facts[value] or 'unknown'}"
-            )
+def _spatial_pads(pad: Node, facts: Facts) -> tuple[int, ...] | None:
+    """Write the amounts of a Pad as a Conv does: all beginnings, then all ends.
+
+    The answer is None if a Conv cannot pad like that. It never crops, and it never pads the batch
+    or the channels, which are the first two axes.
+    """
+    sides = padding(pad, facts.inputs(pad))
+    if sides is None or sides[:2] != [(0, 0), (0, 0)]:
+        return None
+    beginnings = [beginning for beginning, _ in sides[2:]]
+    ends = [end for _, end in sides[2:]]
+    amounts = (*beginnings, *ends)
+    if not amounts or not all_ints(amounts) or min(amounts) < 0:
+        return None
+    return amounts
+
+
+def _unfit_for_gemm(product: Node, facts: Facts) -> Refusal | None:
+    for value in product.operands[:2]:
+        fact = facts[value]
+        if fact.rank != 2 or fact.dtype not in FLOATS:
+            found = str(fact) or "of an unknown type"
+            reason = f"Gemm takes only floating-point matrices, and {value} is {found}"
             return Refusal(Cause.CONDITION, reason, [value])
+    if product.opset < NUMPY_BROADCASTING_SINCE:
+        reason = f"Gemm broadcasts in another way before opset {NUMPY_BROADCASTING_SINCE}"
+        return Refusal(Cause.CONDITION, reason, [product.operand()])
     return None
 
 
 @fuses(one_of("MatMul", "Gemm")(a, b).named("product") + Any("bias"))
-def add_into_gemm(match: Match, facts: Facts) -> Value | Refusal | None:
-    """a @ b + c is Gemm(a, b, c), for matrices, where c does not enlarge the result."""
+def add_into_gemm(match: Match, facts: Facts) -> Value | Refusal:
+    """a @ b + c is Gemm(a, b, c), if a and b are matrices and c does not enlarge the result."""
     product = match.node("product")
-    if product.input(2) or match["bias"] is match["product"]:
-        return None
-    if refusal := _matrices(product, facts):
+    bias = match["bias"]
+    if product.input(2):
+        return Refusal(Cause.CONDITION, f"{product} has a bias already", [product])
+    if bias is product.output:
+        return Refusal(Cause.CONDITION, f"it adds the result of {product} to itself", [product])
+    if refusal := _unfit_for_gemm(product, facts):
         return refusal
     if facts[match.root.output].shape != facts[product.output].shape:
-        return Refusal(Cause.CONDITION, f"{match['bias']} may enlarge the product", [match["bias"]])
-    return op.Gemm(match["a"], match["b"], match["bias"], like=product, beta=None)
+        return Refusal(Cause.CONDITION, f"{bias} may enlarge the product by broadcasting", [bias])
+    return op.Gemm(match["a"], match["b"], bias, like=product, beta=None)
 
 
-def _swaps_last_two(value: Value, facts: Facts) -> bool:
-    perm = perm_of(value.producer, facts) if value.producer else None
-    return (
-        perm is not None
-        and len(perm) > 1
-        and perm == (*range(len(perm) - 2), len(perm) - 1, len(perm) - 2)
-    )
+def _swaps_last_two_axes(transpose: Node, facts: Facts) -> bool:
+    perm = perm_of(transpose, facts)
+    if perm is None or len(perm) < 2:
+        return False
+    *batch_axes, rows, columns = range(len(perm))
+    return perm == (*batch_axes, columns, rows)
 
 
-_PRODUCTS = one_of("MatMul", "Gemm", f"{MICROSOFT}::FusedMatMul")
+_product = one_of("MatMul", "Gemm", _FUSED_MATMUL)
 
 
-@fuses(_PRODUCTS(P.Transpose(a).named("A"), b) | _PRODUCTS(a, P.Transpose(b).named("B")))
+@fuses(_product(P.Transpose(a).named("A"), b) | _product(a, P.Transpose(b).named("B")))
 def transpose_into_product(match: Match, facts: Facts) -> Value | Refusal:
-    """A Transpose of the last two axes becomes a flag of Gemm, or of onnxruntime's FusedMatMul."""
-    root, side = match.root, "A" if match.get("A") else "B"
-    if not _swaps_last_two(match[side], facts) or root.attr(f"transBatch{side}"):
-        return Refusal(Cause.CONDITION, f"{match.node(side)} does not just swap the last two axes")
-    flag = {f"trans{side}": 1 - root.attr(f"trans{side}", 0)}
-    inputs = (match["a"], match["b"], root.input(2))
-    if root.op == "Gemm" or (
-        root.op == "MatMul" and root.opset >= 11 and not _matrices(root, facts)
-    ):
-        return op.Gemm(*inputs, like=root, **flag)
-    if min(facts[value].rank or 0 for value in root.operands) < 2:
-        return Refusal(Cause.UNKNOWN_SHAPE, "an operand may be a vector", root.inputs)
-    return runtime_op.FusedMatMul(*inputs, like=root, **flag)
+    """A Transpose of the last two axes becomes the transA or transB of the matrix product after it.
+
+    That product becomes a Gemm, or onnxruntime's FusedMatMul if it has batch axes.
+    """
+    product = match.root
+    side = "A" if match.get("A") else "B"
+    transpose = match.node(side)
+    if not _swaps_last_two_axes(transpose, facts) or product.attr(f"transBatch{side}"):
+        return Refusal(Cause.CONDITION, f"{transpose} does not just swap the last two axes")
+
+    flag = f"trans{side}"
+    toggled = {flag: 1 - product.attr(flag, 0)}
+    inputs = (match["a"], match["b"], product.input(2))
+    if _can_be_gemm(product, facts):
+        return op.Gemm(*inputs, like=product, **toggled)
+    if any(facts[value].rank in (None, 0, 1) for value in product.operands):
+        reason = "one of its operands may be a vector, which has no two axes to swap"
+        return Refusal(Cause.UNKNOWN_SHAPE, reason, product.inputs)
+    return runtime_op.FusedMatMul(*inputs, like=product, **toggled)
 
 
-_BATCHED = one_of("MatMul", f"{MICROSOFT}::FusedMatMul")
+def _can_be_gemm(product: Node, facts: Facts) -> bool:
+    if product.op != "MatMul":
+        return product.op == "Gemm"
+    return product.opset >= _GEMM_NEEDS_NO_BIAS_SINCE and not _unfit_for_gemm(product, facts)
+
+
+_matmul = one_of("MatMul", _FUSED_MATMUL)
 
 
 @fuses(
-    times(_BATCHED(a, b).named("product"), "s")
-    | _BATCHED(times(a, "s"), b)
-    | _BATCHED(a, times(b, "s"))
+    times(_matmul(a, b).named("product"), "factor")
+    | _matmul(times(a, "factor"), b).named("product")
+    | _matmul(a, times(b, "factor")).named("product")
 )
 def factor_into_product(match: Match, facts: Facts) -> Value | Refusal:
     """A single factor before or after a MatMul becomes the alpha of onnxruntime's FusedMatMul."""
-    product = match.node("product") if match.get("product") else match.root
-    alpha = factor(match, "s", facts) * product.attr("alpha", 1.0)
-    if math.isnan(alpha):
-        return UNFIT_FACTOR
+    product = match.node("product")
+    scale = factor(match, facts, "factor")
+    if isinstance(scale, Refusal):
+        return scale
+    alpha = scale * product.attr("alpha", 1.0)
     return runtime_op.FusedMatMul(match["a"], match["b"], like=product, alpha=alpha)
 
 
-_ACTIVATIONS = one_of("Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Clip")
+_activation = one_of("Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Clip")
 
 
-@fuses(_ACTIVATIONS(one_of("Conv", "Gemm")(x).named("layer")))
+@fuses(_activation(one_of("Conv", "Gemm")(x).named("layer")))
 def activation_into_layer(match: Match, facts: Facts) -> Value | Refusal:
     """An activation after a Conv or Gemm goes into onnxruntime's FusedConv or FusedGemm.
 
     After a Conv only Relu does: with any other activation, FusedConv does not load on CUDA.
     """
-    layer, root = match.node("layer"), match.root
+    layer = match.node("layer")
     if facts[layer.output].dtype != FLOAT:
         return Refusal(Cause.NO_KERNEL, f"Fused{layer.op} is for float32 only")
-    settings = {name: root.attr(name) for name in ("alpha", "beta") if root.attr(name) is not None}
     if layer.op == "Gemm":
-        if root.op == "Clip":
-            return Refusal(Cause.NO_KERNEL, "FusedGemm has no Clip")
-        named = {f"activation_{name}": value for name, value in settings.items()}
-        return runtime_op.FusedGemm(*layer.inputs, like=layer, activation=root.op, **named)
-    if root.op != "Relu" and facts.cautious:
-        return Refusal(Cause.NO_KERNEL, f"FusedConv with {root.op} would not load on CUDA")
-    parameters = clip_range(root, facts) if root.op == "Clip" else tuple(settings.values())
-    if isinstance(parameters, Refusal):
-        return parameters
+        return _fused_gemm(layer, match.root)
+    return _fused_conv(layer, match.root, facts)
+
+
+def _parameters_of(activation: Node) -> dict[str, float]:
+    parameters = {name: activation.attr(name) for name in ("alpha", "beta")}
+    return {name: value for name, value in parameters.items() if value is not None}
+
+
+def _fused_gemm(gemm: Node, activation: Node) -> Value | Refusal:
+    if activation.op == "Clip":
+        return Refusal(Cause.NO_KERNEL, "FusedGemm has no Clip among its activations")
+    parameters = _parameters_of(activation)
+    attributes = {f"activation_{name}": value for name, value in parameters.items()}
+    return runtime_op.FusedGemm(*gemm.inputs, like=gemm, activation=activation.op, **attributes)
+
+
+def _fused_conv(conv: Node, activation: Node, facts: Facts) -> Value | Refusal:
+    # A saved history may hold any activation here, and it must still replay.
+    if activation.op != "Relu" and facts.cautious:
+        return Refusal(Cause.NO_KERNEL, f"FusedConv with {activation.op} would not load on CUDA")
+    parameters = list(_parameters_of(activation).values())
+    if activation.op == "Clip":
+        limits = limits_of(activation, facts)
+        if isinstance(limits, Refusal):
+            return limits
+        parameters = [limits.low, limits.high]
     return runtime_op.FusedConv(
-        *layer.inputs, like=layer, activation=root.op, activation_params=list(parameters) or None
+        *conv.inputs, like=conv, activation=activation.op, activation_params=parameters or None
     )
 
 
@@ -150,19 +206,25 @@ _integer_product = P.Cast(P.MatMulInteger(a, b).named("product"))
 
 @fuses(_integer_product * (Any("a scale") * Const("b scale")), exact=True)
 def dequantize_product(match: Match, facts: Facts) -> Value | Refusal:
-    """Cast(MatMulInteger(a, b)) * (a's scale * b's) is onnxruntime's MatMulIntegerToFloat."""
-    product, scales = match.node("product"), (match["a scale"], match["b scale"])
-    parameters = [facts[value] for value in (*scales, *product.operands[2:])]
-    columns = (facts[match["b"]].shape or ())[-1:]
-    per_tensor = all(fact.shape == () for fact in parameters[::2])
-    per_column = all(fact.shape in ((), columns) for fact in parameters[1::2])
-    if (
-        parameters[0].dtype != FLOAT
-        or facts[match["b"]].rank != 2
-        or not per_tensor
-        or not per_column
-    ):
-        return Refusal(
-            Cause.CONDITION, "its scales are not float32, one for a and one for each column of b"
+    """Cast(MatMulInteger(a, b)) * (a_scale * b_scale) is onnxruntime's MatMulIntegerToFloat."""
+    product = match.node("product")
+    a_scale = match["a scale"]
+    b_scale = match["b scale"]
+    parameters = [a_scale, b_scale, *product.operands[2:]]  # the last ones are the zero points
+    of_a = parameters[0::2]
+    of_b = parameters[1::2]
+    b_shape = facts[match["b"]].shape or ()
+    is_supported = (
+        facts[a_scale].dtype == FLOAT
+        and len(b_shape) == 2
+        and all(facts[value].shape == () for value in of_a)
+        and all(facts[value].shape in ((), b_shape[1:]) for value in of_b)
+    )
+    if not is_supported:
+        reason = (
+            "its scales must be float32: one number for the first matrix, and one number or one "
+            "per column for the second"
         )
-    return runtime_op.MatMulIntegerToFloat(match["a"], match["b"], *scales, *product.inputs[2:])
+        return Refusal(Cause.CONDITION, reason)
+    zero_points = product.inputs[2:]
+    return runtime_op.MatMulIntegerToFloat(match["a"], match["b"], a_scale, b_scale, *zero_points)

@@ -1,6 +1,8 @@
-"""Normalizations that an exporter has spelled out."""
+"""Fusions of normalizations that an exporter has written as many small operators."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,109 +13,160 @@ from foldlight_passes.model.tensor import FLOAT
 from foldlight_passes.rewrite.build import constant, op, runtime_op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.fusion import fuses
-from foldlight_passes.rewrite.patterns.language import Any, Const, Match, P, Pattern, Scalar, one_of
+from foldlight_passes.rewrite.patterns.language import (
+    OMITTED,
+    Any,
+    Attribute,
+    Const,
+    P,
+    Pattern,
+    Scalar,
+    one_of,
+    optional,
+)
+from foldlight_passes.rewrite.patterns.match import Match
 from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.shapes.arguments import int_list
+from foldlight_passes.shapes.fact import all_ints
 
-x, scale, bias = Any("x"), Any("scale"), Any("bias")
+x = Any("x")
+scale = Any("scale")
+bias = Any("bias")
+skip = Any("skip")
+
+
+def _mean(value: Pattern) -> Pattern:
+    # Without keepdims the mean loses its axis, and is broadcast onto the wrong elements.
+    return P.ReduceMean(value, keepdims=1)
 
 
 def _over_root_mean_square(value: Pattern) -> Pattern:
-    root = P.Sqrt(P.ReduceMean(P.Pow(value, 2) | value * value) + Scalar("epsilon"))
+    """Describe value / Sqrt(mean(value^2) + epsilon)."""
+    square = P.Pow(value, 2) | value * value
+    root = P.Sqrt(_mean(square) + Scalar("epsilon"))
     return value / root | value * (P.Reciprocal(root) | P.Div(1, root))
 
 
 def _normalized_axis(match: Match, facts: Facts) -> int | Refusal:
-    """The first of the trailing axes that all the means of the match run over, from the back."""
-    fact, found = facts[match["x"]], set()
-    if fact.dtype != FLOAT:
-        return Refusal(Cause.CONDITION, "the fused operator computes in float32, and this does not")
-    if fact.rank is None:
-        return Refusal(Cause.UNKNOWN_SHAPE, f"the rank of {match['x']} is not known", [match["x"]])
-    for mean in (node for node in match.nodes if node.op == "ReduceMean"):
-        axes = int_list(mean, facts.inputs(mean), "axes", 1)
-        if not mean.attr("keepdims"):
-            return Refusal(
-                Cause.MISMATCH,
-                f"{mean} drops its axis, so the mean lands on other elements",
-                [mean],
-            )
-        back = sorted(axis - fact.rank if axis >= 0 else axis for axis in axes or ())
-        found.add(len(back))
-        if not back or back != list(range(-len(back), 0)) or len(found) > 1:
+    """Find the first of the last axes that every mean runs over. It counts from the back."""
+    data = match["x"]
+    rank = facts[data].rank
+    if facts[data].dtype != FLOAT:
+        reason = f"the fused operator computes in float32, and {data} has another type"
+        return Refusal(Cause.CONDITION, reason)
+    if rank is None:
+        return Refusal(Cause.UNKNOWN_SHAPE, f"the rank of {data} is not known", [data])
+    first_axes = set()
+    for mean in match.nodes:
+        if mean.op != "ReduceMean":
+            continue
+        written = int_list(mean, facts.inputs(mean), "axes", 1) or ()
+        axes = sorted(axis - rank if axis >= 0 else axis for axis in written)
+        first_axes.add(-len(axes))
+        are_last_axes = bool(axes) and axes == list(range(-len(axes), 0))
+        if not are_last_axes or len(first_axes) > 1:
             return Refusal(Cause.MISMATCH, f"{mean} does not run over the last axes", [mean])
-    return -found.pop()
+    return first_axes.pop()
 
 
-def _parameters(match: Match, facts: Facts) -> tuple[int, Value, Value | None] | Refusal:
+class _Parameters(NamedTuple):
+    """What a fused normalization needs besides its data."""
+
+    scale: Value
+    bias: Value | None
+    axis: int
+    epsilon: float | None
+
+
+def _parameters(match: Match, facts: Facts) -> _Parameters | Refusal:
+    """Read the parameters from a match. Scale and bias must have the normalized shape."""
     axis = _normalized_axis(match, facts)
     if isinstance(axis, Refusal):
         return axis
-    shape, given = facts[match["x"]].shape, [match.get("scale"), match.get("bias")]
-    covered = (shape or ())[axis:]
-    if len(covered) != -axis or not all(isinstance(dim, int) for dim in covered):
-        return Refusal(
-            Cause.UNKNOWN_SHAPE, f"the last lengths of {match['x']} are not fixed", [match["x"]]
-        )
-    for value in filter(None, given):
-        if facts[value].shape != covered:
-            return Refusal(
-                Cause.CONDITION, f"{value} is not of the normalized shape {list(covered)}", [value]
-            )
-    return axis, given[0] or constant(np.ones(covered, np.float32)), given[1]
+    data = match["x"]
+    normalized_shape = (facts[data].shape or ())[axis:]
+    if len(normalized_shape) != -axis or not all_ints(normalized_shape):
+        reason = f"the lengths of the last axes of {data} are not fixed"
+        return Refusal(Cause.UNKNOWN_SHAPE, reason, [data])
+    for value in (match.get("scale"), match.get("bias")):
+        if value and facts[value].shape != normalized_shape:
+            reason = f"{value} does not have the normalized shape {list(normalized_shape)}"
+            return Refusal(Cause.CONDITION, reason, [value])
+    return _Parameters(
+        scale=match.get("scale") or constant(np.ones(normalized_shape, np.float32)),
+        bias=match.get("bias"),
+        axis=axis,
+        epsilon=facts.scalar(match["epsilon"]),
+    )
 
 
-_standardized = _over_root_mean_square(x - P.ReduceMean(x))
+_standardized = _over_root_mean_square(x - _mean(x))
 
 
 @fuses(_standardized * scale + bias | _standardized * scale | _standardized)
 def layer_normalization(match: Match, facts: Facts) -> Value | Refusal:
     """(x - mean) / Sqrt(variance + epsilon) * scale + bias is LayerNormalization.
 
-    Both means must run over the last axes.
+    The mean and the variance must both be taken over the last axes of x.
     """
-    parameters = _parameters(match, facts)
-    if isinstance(parameters, Refusal):
-        return parameters
-    epsilon = facts.scalar(match["epsilon"])
-    return op.LayerNormalization(match["x"], *parameters[1:], axis=parameters[0], epsilon=epsilon)
-
-
-@fuses(_over_root_mean_square(x) * scale | _over_root_mean_square(x))
-def rms_normalization(match: Match, facts: Facts) -> Value | Refusal:
-    """x / Sqrt(mean(x^2) + epsilon) * scale is RMSNormalization or SimplifiedLayerNormalization."""
-    parameters = _parameters(match, facts)
-    if isinstance(parameters, Refusal):
-        return parameters
-    standard = schemas.schema("", "RMSNormalization", match.root.opset)
-    fused = op.RMSNormalization if standard else op.SimplifiedLayerNormalization
-    return fused(
-        match["x"], parameters[1], axis=parameters[0], epsilon=facts.scalar(match["epsilon"])
+    found = _parameters(match, facts)
+    if isinstance(found, Refusal):
+        return found
+    return op.LayerNormalization(
+        match["x"], found.scale, found.bias, axis=found.axis, epsilon=found.epsilon
     )
 
 
-_NORMS = one_of("LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization")
-skip = Any("skip")
+@fuses(optional(_over_root_mean_square(x) * scale))
+def rms_normalization(match: Match, facts: Facts) -> Value | Refusal:
+    """x / Sqrt(mean(x^2) + epsilon) * scale is RMSNormalization.
+
+    Before opset 23 it becomes onnxruntime's SimplifiedLayerNormalization.
+    """
+    found = _parameters(match, facts)
+    if isinstance(found, Refusal):
+        return found
+    is_standard = schemas.schema("", "RMSNormalization", match.root.opset) is not None
+    fused = op.RMSNormalization if is_standard else op.SimplifiedLayerNormalization
+    return fused(match["x"], found.scale, axis=found.axis, epsilon=found.epsilon)
 
 
-@fuses(_NORMS(x + Const("offset") + skip | x + skip, scale))
+_normalization = one_of("LayerNormalization", "SimplifiedLayerNormalization", "RMSNormalization")
+
+
+@fuses(
+    _normalization(
+        x + Const("offset") + skip | x + skip,
+        scale,
+        bias | OMITTED,
+        axis=Attribute("axis", default=-1),
+        epsilon=Attribute("epsilon", default=1e-5),
+    )
+)
 def skip_normalization(match: Match, facts: Facts) -> Value | Refusal:
-    """A residual Add, and a bias before it, go into onnxruntime's SkipLayerNormalization."""
-    norm, shape = match.root, facts[match["x"]].shape
-    if shape is None or len(shape) not in (2, 3) or facts[match["skip"]].shape != shape:
-        return Refusal(
-            Cause.CONDITION, "the two summands are not of one shape, with two or three axes"
-        )
-    if norm.attr("axis", -1) not in (-1, len(shape) - 1) or facts[match["x"]].dtype != FLOAT:
-        return Refusal(Cause.CONDITION, f"{norm} is not over the last axis of float32")
-    for value in filter(None, (match["scale"], norm.input(2), match.get("offset"))):
-        if facts[value].shape != shape[-1:]:
+    """LayerNormalization(x + skip) is onnxruntime's SkipLayerNormalization.
+
+    A constant that is added to x first goes into it too. An RMS normalization becomes
+    SkipSimplifiedLayerNormalization.
+    """
+    data = match["x"]
+    residual = match["skip"]
+    shape = facts[data].shape
+    if shape is None or len(shape) not in (2, 3) or facts[residual].shape != shape:
+        reason = f"{data} and {residual} are not known to have one shape, with two or three axes"
+        return Refusal(Cause.CONDITION, reason)
+    if match.attributes["axis"] not in (-1, len(shape) - 1) or facts[data].dtype != FLOAT:
+        reason = f"{match.root} does not normalize just the last axis of a float32 tensor"
+        return Refusal(Cause.CONDITION, reason)
+    for value in (match["scale"], match.get("bias"), match.get("offset")):
+        if value and facts[value].shape != shape[-1:]:
             return Refusal(Cause.CONDITION, f"{value} is not a vector along the last axis", [value])
-    inputs, epsilon = (match["x"], match["skip"], match["scale"]), norm.attr("epsilon", 1e-5)
-    if norm.op == "LayerNormalization":
+
+    epsilon = match.attributes["epsilon"]
+    if match.root.op == "LayerNormalization":
         return runtime_op.SkipLayerNormalization(
-            *inputs, norm.input(2), match.get("offset"), epsilon=epsilon
+            data, residual, match["scale"], match.get("bias"), match.get("offset"), epsilon=epsilon
         )
     return runtime_op.SkipSimplifiedLayerNormalization(
-        *inputs, match.get("offset"), epsilon=epsilon
+        data, residual, match["scale"], match.get("offset"), epsilon=epsilon
     )

@@ -9,13 +9,18 @@ from foldlight_passes.support.wording import quote
 
 
 def cannot_copy(*graphs: Graph) -> Refusal | None:
-    """A copy gets new names, and some parts of a graph that we keep as they are go by name."""
+    """Refuse if a copy of one of these graphs would lose something.
+
+    The values of a copy get new names. Sparse initializers and quantization annotations are kept
+    exactly as the file has them, so they would still use the old names.
+    """
     for graph in graphs:
         for inner in graph.graphs():
             for sparse in inner.proto.sparse_initializer:
-                reason = f"it holds the sparse initializer {quote(sparse.values.name)}"
-                return Refusal(Cause.NON_TENSOR, f"{reason}, which stays where it is")
-            for note in inner.proto.quantization_annotation:
-                reason = f"a quantization annotation in it refers to {quote(note.tensor_name)}"
-                return Refusal(Cause.PROTECTED, reason)
+                name = quote(sparse.values.name)
+                reason = f"it holds the sparse initializer {name}, which cannot be moved"
+                return Refusal(Cause.NON_TENSOR, reason)
+            for annotation in inner.proto.quantization_annotation:
+                name = quote(annotation.tensor_name)
+                return Refusal(Cause.PROTECTED, f"a quantization annotation in it refers to {name}")
     return None

@@ -1,4 +1,4 @@
-"""How many nodes a rewrite would free, for rules that apply only when fewer are left."""
+"""How many nodes a rewrite would save, for rules that apply only when fewer nodes are left."""
 
 from __future__ import annotations
 
@@ -6,33 +6,40 @@ from collections.abc import Iterable
 
 from foldlight_passes.model.graph import Node, Value
 
-_ENOUGH = 64
-
-
-def freed(nodes: Iterable[Node], kept: Iterable[Value | None] = ()) -> int:
-    """These nodes and the ones that only they need, given that `kept` stay in use."""
-    gone, kept = set(nodes), set(kept)
-    waiting = list(gone)
-    while waiting and len(gone) < _ENOUGH:
-        for value in waiting.pop().operands:
-            source = value.producer
-            if source is None or source in gone:
-                continue
-            if all(v not in kept and v.uses.keys() <= gone for v in source.results):
-                gone.add(source)
-                waiting.append(source)
-    return len(gone)
+_ENOUGH_FREED = 64  # the count stops here, since no rule adds as many nodes
 
 
 def gain(nodes: Iterable[Node], replacements: Iterable[Value]) -> int:
-    """Nodes freed minus nodes added, if these values took the place of these nodes' results."""
+    """Count the nodes freed minus the nodes added, if these values replaced these nodes."""
     added: set[Node] = set()
-    kept, waiting = [], list(replacements)
+    still_read: set[Value] = set()
+    waiting = list(replacements)
     while waiting:
         value = waiting.pop()
-        if value.id:
-            kept.append(value)
+        if value.id:  # it is in the model already
+            still_read.add(value)
         elif value.producer and value.producer not in added:
             added.add(value.producer)
             waiting += value.producer.operands
-    return freed(nodes, kept) - len(added)
+    return _count_freed(nodes, still_read) - len(added)
+
+
+def cheapest(node: Node, ways: Iterable[Value]) -> Value | None:
+    """Choose the replacement for `node` that leaves the fewest nodes. The first one wins a tie."""
+    return max(ways, key=lambda way: gain([node], [way]), default=None)
+
+
+def _count_freed(nodes: Iterable[Node], still_read: set[Value]) -> int:
+    """Count these nodes, and the ones before them that nothing else needs."""
+    gone = set(nodes)
+    waiting = list(gone)
+    while waiting and len(gone) < _ENOUGH_FREED:
+        for operand in waiting.pop().operands:
+            source = operand.producer
+            if source is None or source in gone:
+                continue
+            results = source.results
+            if all(value not in still_read and value.uses.keys() <= gone for value in results):
+                gone.add(source)
+                waiting.append(source)
+    return len(gone)

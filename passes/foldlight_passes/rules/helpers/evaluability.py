@@ -2,91 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-
-import numpy as np
-
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
-from foldlight_passes.model.tensor import FLOAT16, Tensor
+from foldlight_passes.model.tensor import FLOAT16
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rounding import changes_rounding
 from foldlight_passes.rewrite.rule import Refusal
 
 # onnxruntime's own operators that are known to be pure functions of their inputs.
-_PURE = frozenset(
-    f"{schemas.MICROSOFT}::{op}"
-    for op in schemas.names(
-        "BiasGelu FastGelu FusedConv FusedGemm FusedMatMul Gelu QuickGelu SkipLayerNormalization "
-        "SkipSimplifiedLayerNormalization QuantizeLinear DequantizeLinear"
-    )
-) | {"LayerNormalization", "SimplifiedLayerNormalization"}
-_COMPUTING = schemas.UNARY | schemas.BROADCASTING | schemas.REDUCTIONS | {"MatMul", "Gemm"}
-_COMPUTING -= schemas.EXACT_CHOICES
+_PURE_MICROSOFT_OPERATORS = schemas.names(
+    "BiasGelu FastGelu FusedConv FusedGemm FusedMatMul Gelu QuickGelu SkipLayerNormalization "
+    "SkipSimplifiedLayerNormalization QuantizeLinear DequantizeLinear"
+)
+_PURE = {f"{schemas.MICROSOFT}::{op}" for op in _PURE_MICROSOFT_OPERATORS}
+_PURE |= {"LayerNormalization", "SimplifiedLayerNormalization"}
+# Operators that round their results.
+_ROUNDING = schemas.UNARY | schemas.BROADCASTING | schemas.REDUCTIONS | {"MatMul", "Gemm"}
+_ROUNDING -= schemas.EXACT_CHOICES
+_DEQUANTIZERS = ("DequantizeLinear", "DequantizePacked")
+_DROPOUT_HAS_IS_TEST_BEFORE = 7  # the opset
 
 
-def _dilated(node: Node, facts: Facts) -> bool:
-    return any(dilation != 1 for dilation in node.attr("dilations", ()))
-
-
-# Where onnxruntime and the standard's expected values differ: either would be wrong for someone.
-_DISPUTED: dict[str, tuple[str, Callable[[Node, Facts], object]]] = {
-    "AveragePool": ("a dilated AveragePool", _dilated),
-    "DFT": ("the small terms of a Fourier transform", lambda node, facts: True),
-    "STFT": ("the small terms of a Fourier transform", lambda node, facts: True),
-    "Softmax": ("a Softmax in float16", lambda node, facts: facts[node.output].dtype == FLOAT16),
-    "Attention": ("causal Attention", lambda node, facts: node.attr("is_causal")),
-}
-
-
-def lost_precision(node: Node, results: Sequence[object]) -> bool:
-    """onnxruntime rounds a log-probability near zero to zero, where the standard keeps it."""
-    tensors = (result for result in results if isinstance(result, Tensor))
-    return node.kind in ("LogSoftmax", "SoftmaxCrossEntropyLoss") and any(
-        not tensor.array().all() for tensor in tensors
-    )
-
-
-def overflows_half(inputs: Iterable[object], results: Iterable[object]) -> bool:
-    """Whether finite float16 numbers gave an infinite one."""
-
-    def halves(items: Iterable[object]) -> list[Tensor]:
-        return [item for item in items if isinstance(item, Tensor) and item.dtype == FLOAT16]
-
-    given = halves(inputs)
-    if not given or not any(np.isinf(tensor.array()).any() for tensor in halves(results)):
-        return False
-    return all(np.isfinite(tensor.array()).all() for tensor in given)
-
-
-def _rounds_halves(node: Node, facts: Facts) -> Refusal | None:
-    """onnxruntime keeps float32 between float16 nodes, where a fold rounds after each."""
-    if node.kind not in _COMPUTING or facts[node.output].dtype != FLOAT16:
-        return None
-    if facts.cautious and changes_rounding(node, facts):
-        reason = "onnxruntime may compute it in float32, and here the last bit matters"
-        return Refusal(Cause.EVALUATORS_DISAGREE, reason)
-    return None
+def _inner_nodes(node: Node, facts: Facts) -> list[Node]:
+    """List the nodes in its bodies and in the functions that it calls, at any depth."""
+    inner = list(node.nested())
+    for function in facts.model.functions_behind(node):
+        inner += function.body.walk()
+    return inner
 
 
 def unpredictable(node: Node, facts: Facts) -> Refusal | None:
-    """Whether two runs of it on the same inputs may differ. Bodies and functions count."""
-    parts = [node]
+    """Refuse if two runs of the node on the same inputs may differ. Bodies and functions count."""
+    if refusal := _unpredictable_itself(node, facts):
+        return refusal
     if node.bodies or facts.model.callee(node):
-        bodies = [n for f in facts.model.functions_behind(node) for n in f.body.walk()]
-        parts += [*node.nested(), *bodies]
-    for part in parts:
-        if refusal := _unpredictable(part, facts):
-            if part is node:
-                return refusal
-            return Refusal(refusal.code, f"it holds {part}, and {refusal.message}", [part])
+        for inner in _inner_nodes(node, facts):
+            if refusal := _unpredictable_itself(inner, facts):
+                return Refusal(refusal.code, f"it holds {inner}, and {refusal.message}", [inner])
     return None
 
 
-def _unpredictable(node: Node, facts: Facts) -> Refusal | None:
+def _unpredictable_itself(node: Node, facts: Facts) -> Refusal | None:
     if node.kind in schemas.RANDOM:
-        return Refusal(Cause.NONDETERMINISTIC, f"{node.op} gives other numbers in each run")
+        return Refusal(Cause.NONDETERMINISTIC, f"{node.op} gives different numbers in each run")
     if node.kind == "Dropout" and not dropout_is_off(node, facts):
         return Refusal(Cause.NONDETERMINISTIC, "Dropout is random in training mode")
     if node.schema is None and node.kind not in _PURE and not facts.model.callee(node):
@@ -95,40 +54,71 @@ def _unpredictable(node: Node, facts: Facts) -> Refusal | None:
     return None
 
 
-def dropout_is_off(node: Node, facts: Facts) -> bool:
-    if node.opset < 7:
-        return bool(node.attr("is_test"))
-    return node.input(2) is None or facts[node.input(2)].ints == (0,)
+def dropout_is_off(dropout: Node, facts: Facts) -> bool:
+    """Tell whether a Dropout is known not to be in training mode."""
+    if dropout.opset < _DROPOUT_HAS_IS_TEST_BEFORE:
+        return bool(dropout.attr("is_test"))
+    training_mode = dropout.input(2)
+    return training_mode is None or facts[training_mode].ints == (0,)
 
 
 def barrier(node: Node, facts: Facts) -> Refusal | None:
-    """What stops a node whose inputs are all constant."""
-    inside = [n for f in facts.model.functions_behind(node) for n in f.body.walk()]
-    for part in (node, *node.nested(), *inside):
-        if facts.analysis.inlined_size(part) > facts.model.node_limit:
-            return Refusal(
-                Cause.TOO_LARGE,
-                f"{part} calls itself, or comes to more than {facts.model.node_limit:,} nodes",
-            )
-        if (
-            part.op in ("DequantizeLinear", "DequantizePacked")
-            and not facts.model.options.fold_quantized
-        ):
-            return Refusal(
-                Cause.QUANTIZATION,
-                f"folding {part.op} would store the weights as floats, and the model would no "
-                "longer be quantized",
-            )
-        what, applies = _DISPUTED.get(part.kind, ("", None))
-        if applies and (part.forwards_attributes or applies(part, facts)):
-            return Refusal(
-                Cause.EVALUATORS_DISAGREE,
-                f"onnxruntime and the ONNX standard give different values for {what}",
-            )
+    """Say what stops a predictable node from being folded, although its inputs are constant."""
+    for part in (node, *_inner_nodes(node, facts)):
+        if refusal := _barrier_in(part, facts):
+            return refusal
     if any(part.forwards_attributes for part in (node, *node.nested())):
-        return Refusal(
-            Cause.FUNCTION_PARAMETER, "each call of its function gives it other attributes"
-        )
-    if node.kind == "Constant":
+        reason = "each call of its function can give it different attributes"
+        return Refusal(Cause.FUNCTION_PARAMETER, reason)
+    if node.kind == "Constant":  # any other Constant became a value when the model was loaded
         return Refusal(Cause.NON_TENSOR, "it holds a sparse tensor, which stays as it is")
-    return _rounds_halves(node, facts)
+    if fold_rounds_differently(node, facts) and facts.cautious and changes_rounding(node, facts):
+        reason = "onnxruntime may compute it in float32, and here the last bit matters"
+        return Refusal(Cause.EVALUATORS_DISAGREE, reason)
+    return None
+
+
+def fold_rounds_differently(node: Node, facts: Facts) -> bool:
+    """Tell whether folding the node may give other bits than running it would.
+
+    onnxruntime keeps float32 between float16 nodes, while a fold rounds after each of them.
+    """
+    return node.kind in _ROUNDING and facts[node.output].dtype == FLOAT16
+
+
+def _barrier_in(node: Node, facts: Facts) -> Refusal | None:
+    model = facts.model
+    if facts.analysis.inlined_size(node) > model.node_limit:
+        reason = f"{node} calls itself, or comes to more than {model.node_limit:,} nodes"
+        return Refusal(Cause.TOO_LARGE, reason)
+    if node.op in _DEQUANTIZERS and not model.options.fold_quantized:
+        reason = (
+            f"folding {node.op} would store the weights as floats, and the model would no longer "
+            "be quantized"
+        )
+        return Refusal(Cause.QUANTIZATION, reason)
+    if subject := _disputed(node, facts):
+        reason = f"onnxruntime and the ONNX standard give different values for {subject}"
+        return Refusal(Cause.EVALUATORS_DISAGREE, reason)
+    return None
+
+
+def _disputed(node: Node, facts: Facts) -> str | None:
+    """Name what onnxruntime and the standard disagree on. Either value is wrong for someone.
+
+    A node that takes attributes from the call of its function may be any case of its operator.
+    """
+    match node.kind:
+        case "DFT" | "STFT":
+            return "the small terms of a Fourier transform"
+        case "AveragePool" if node.forwards_attributes or _is_dilated(node):
+            return "a dilated AveragePool"
+        case "Softmax" if node.forwards_attributes or facts[node.output].dtype == FLOAT16:
+            return "a Softmax in float16"
+        case "Attention" if node.forwards_attributes or node.attr("is_causal"):
+            return "causal Attention"
+    return None
+
+
+def _is_dilated(node: Node) -> bool:
+    return any(dilation != 1 for dilation in node.attr("dilations", ()))

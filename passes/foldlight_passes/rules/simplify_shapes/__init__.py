@@ -1,1 +1,1 @@
-"""The pass simplify-shapes."""
+"""Removes arithmetic on shapes: targets become constants, reshapes merge, and sizes are shared."""

@@ -1,1 +1,1 @@
-"""The pass simplify-slices."""
+"""Removes Slices, Splits and Concats that undo each other."""

@@ -1,7 +1,7 @@
-"""Joins the inputs of a Concat, where they are neighbouring slices or Concats themselves.
+"""Rules that join the inputs of a Concat, where they are neighbouring Slices or other Concats.
 
-Each step makes a new Concat, so taking thousands of inputs one by one would take their square in
-time and memory. Beyond `MANY`, a second rule does all of them in one step.
+Each rewrite makes a new Concat, so joining thousands of inputs one at a time would take quadratic
+time and memory. Beyond `_MANY` inputs, a second rule therefore joins all of them in one rewrite.
 """
 
 from __future__ import annotations
@@ -9,35 +9,40 @@ from __future__ import annotations
 from collections import Counter
 from itertools import pairwise
 
+from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.build import rebuilt
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, only_for, producer, replace, rule
+from foldlight_passes.rewrite.rule import (
+    NO_MATCH,
+    Outcome,
+    Refusal,
+    only_for,
+    producer,
+    replace,
+    rule,
+)
 from foldlight_passes.rules.helpers.counting import gain
-from foldlight_passes.rules.helpers.pieces import Piece, trace
-from foldlight_passes.rules.simplify_slices.slices import axis_of
+from foldlight_passes.rules.helpers.pieces import Piece, axis_of, sliced_piece
 from foldlight_passes.shapes.slicing import Span
 from foldlight_passes.support.wording import plural
 
-MANY = 16
-
-
-def _as_piece(value: Value, facts: Facts) -> Piece | None:
-    return next(trace(value, facts), None) if producer(value, "Slice") else None
+_MANY = 16
 
 
 def _joined(left: Piece | None, right: Piece | None, axis: int) -> Piece | None:
-    """The two as one piece, if `right` goes on where `left` ends."""
+    """Describe the two as one piece, if `right` goes on where `left` ends."""
     if left is None or right is None or left.source is not right.source:
         return None
-    a, b = left.spans[axis], right.spans[axis]
-    if a.step != 1 or b.step != 1 or a.start + a.length != b.start:
+    first = left.spans[axis]
+    second = right.spans[axis]
+    if first.step != 1 or second.step != 1 or first.start + first.length != second.start:
         return None
-    spans = list(right.spans)
-    spans[axis] = a
-    if tuple(spans) != left.spans:
+    other_axes = [other for other in range(len(left.spans)) if other != axis]
+    if any(left.spans[other] != right.spans[other] for other in other_axes):
         return None
-    spans[axis] = Span(a.start, a.length + b.length)
+    spans = list(left.spans)
+    spans[axis] = Span(first.start, first.length + second.length)
     return Piece(left.source, tuple(spans), left.perm)
 
 
@@ -47,21 +52,25 @@ def _concat_of(concat: Node, parts: list[Value]) -> Value:
 
 @rule("Concat")
 def join_many_slices(concat: Node, facts: Facts) -> Outcome:
-    """A Concat of more than 16 inputs joins all its neighbouring slices in one step."""
-    if len(concat.inputs) <= MANY or "join-adjacent-slices" in facts.model.options.disabled:
+    """A Concat with more than 16 inputs joins all its neighbouring Slices in one step.
+
+    Concat(x[a:b], x[b:c], x[c:d]) on the sliced axis is x[a:d].
+    """
+    if len(concat.inputs) <= _MANY or join_adjacent_slices.name in facts.model.options.disabled:
         return NO_MATCH
     axis = axis_of(concat, facts)
     parts: list[Value] = []
-    last: Piece | None = None
+    last_piece: Piece | None = None  # what parts[-1] is, if it can be made longer
     for value in concat.operands:
-        piece = _as_piece(value, facts) if len(value.uses) == 1 else None
-        longer = _joined(last, piece, axis)
-        whole = longer and longer.realize(facts, concat.opset)
-        if whole:
-            parts[-1] = whole
+        piece = sliced_piece(value, facts) if len(value.uses) == 1 else None
+        longer = _joined(last_piece, piece, axis)
+        one_slice = longer.realize(facts, concat.opset) if longer else None
+        if one_slice:
+            parts[-1] = one_slice
+            last_piece = longer
         else:
             parts.append(value)
-        last = longer if whole else piece
+            last_piece = piece
     joins = len(concat.inputs) - len(parts)
     if not joins:
         return NO_MATCH
@@ -71,78 +80,104 @@ def join_many_slices(concat: Node, facts: Facts) -> Outcome:
 
 @rule("Concat")
 def join_adjacent_slices(concat: Node, facts: Facts) -> Outcome:
-    """Concat(x[a:b], x[b:c]) on that axis is x[a:c]."""
-    axis, operands = axis_of(concat, facts), concat.operands
-    for index, (left, right) in enumerate(pairwise(operands)):
-        piece = _joined(_as_piece(left, facts), _as_piece(right, facts), axis)
-        joined = piece and piece.realize(facts, concat.opset)
-        if piece and joined:
-            new = _concat_of(concat, [*operands[:index], joined, *operands[index + 2 :]])
-            if gain([concat], [new]) > 0:
-                summary = f"{concat} joined neighbouring slices of {piece.source}."
-                return replace(concat, new, summary)
-    return NO_MATCH
+    """Concat(x[a:b], x[b:c]) on the sliced axis is x[a:c]."""
+    axis = axis_of(concat, facts)
+    inputs = concat.operands
+    first_refusal = None
+    for index, (left, right) in enumerate(pairwise(inputs)):
+        if not _are_slices_of_one_tensor(left, right):
+            continue
+        left_piece = sliced_piece(left, facts)
+        right_piece = sliced_piece(right, facts)
+        piece = _joined(left_piece, right_piece, axis)
+        if left_piece and right_piece and piece is None:
+            continue  # they are not neighbours
+        one_slice = piece.realize(facts, concat.opset) if piece else None
+        if piece is None or one_slice is None:
+            reason = f"the bounds of {left} and {right} are not known well enough to join them"
+            first_refusal = first_refusal or Refusal(Cause.SYMBOLIC_DIM, reason, [left, right])
+            continue
+        new = _concat_of(concat, [*inputs[:index], one_slice, *inputs[index + 2 :]])
+        if gain([concat], [new]) > 0:
+            return replace(concat, new, f"{concat} joined neighbouring slices of {piece.source}.")
+        reason = f"joining {left} and {right} would not leave fewer nodes"
+        first_refusal = first_refusal or Refusal(Cause.NO_GAIN, reason, [left, right])
+    return first_refusal
+
+
+def _are_slices_of_one_tensor(left: Value, right: Value) -> bool:
+    first = producer(left, "Slice")
+    second = producer(right, "Slice")
+    return first is not None and second is not None and first.input(0) is second.input(0)
 
 
 def _inner_concats(concat: Node, facts: Facts) -> dict[Value, Node]:
-    """The Concats on the same axis that nothing but this one reads, and that only once."""
+    """Find the Concats on the same axis that only this one reads, and that it reads only once."""
     found = {}
-    for value, count in Counter(concat.operands).items():
+    for value, times_read in Counter(concat.operands).items():
         inner = producer(value, "Concat")
-        is_private = count == 1 and len(value.uses) == 1
+        is_private = times_read == 1 and len(value.uses) == 1
         if inner and is_private and axis_of(inner, facts) == axis_of(concat, facts):
             found[value] = inner
     return found
 
 
 def _large_trees(facts: Facts) -> dict[Node, Node]:
-    """For each Concat in a tree of more than `MANY`, the last one of that tree."""
+    """Map each Concat in a tree of more than `_MANY` to the root, which is the last of them."""
     options = facts.model.options
-    if options.disabled & {"flatten-concats", "flatten-many-concats"}:
+    if options.disabled & {flatten_concats.name, flatten_many_concats.name}:
         return {}
-    last: dict[Node, Node] = {}
+    root_of: dict[Node, Node] = {}
     for node in reversed(facts.model.graph.walk()):
         if node.kind == "Concat" and node.id not in options.protected:
-            root = last.setdefault(node, node)
+            root = root_of.setdefault(node, node)
             for inner in _inner_concats(node, facts).values():
                 if inner.id not in options.protected:
-                    last[inner] = root
-    sizes = Counter(last.values())
-    return {node: root for node, root in last.items() if sizes[root] > MANY}
+                    root_of[inner] = root
+    sizes = Counter(root_of.values())
+    return {node: root for node, root in root_of.items() if sizes[root] > _MANY}
 
 
 @rule("Concat")
 def flatten_many_concats(concat: Node, facts: Facts) -> Outcome:
     """A chain or tree of more than 16 Concats on one axis becomes one Concat in one step."""
-    trees = facts.shared(_large_trees)
-    if trees.get(concat) is not concat:
+    root_of = facts.shared(_large_trees)
+    if root_of.get(concat) is not concat:
         return NO_MATCH
-    parts: list[Value] = []
+    leaves: list[Value] = []
     merged: list[Node] = []
-    waiting = concat.operands[::-1]
+    waiting = concat.operands[::-1]  # a stack, with the first input on top
     while waiting:
         value = waiting.pop()
         inner = value.producer
-        if inner and trees.get(inner) is concat:
+        if inner and root_of.get(inner) is concat:
             merged.append(inner)
             waiting += inner.operands[::-1]
         else:
-            parts.append(value)
+            leaves.append(value)
     if not merged:
         return NO_MATCH
     summary = f"Merged {plural(len(merged), 'Concat')} into {concat}."
-    return replace(concat, rebuilt(concat, *parts), summary, merged[::-1])
+    return replace(concat, rebuilt(concat, *leaves), summary, merged[::-1])
 
 
 @rule("Concat")
 def flatten_concats(concat: Node, facts: Facts) -> Outcome:
-    """Concat(Concat(a, b), c) on one axis is Concat(a, b, c), if nothing else needs the inner."""
+    """Concat(Concat(a, b), c) on one axis is Concat(a, b, c).
+
+    Nothing else may read the result of the inner Concat.
+    """
+    # A large tree is left to the rule above, unless a saved history took it one Concat at a time.
     if facts.cautious and concat in facts.shared(_large_trees):
         return NO_MATCH
-    for value, inner in _inner_concats(concat, facts).items():
-        flat = [v for old in concat.operands for v in (inner.operands if old is value else [old])]
-        return replace(concat, rebuilt(concat, *flat), f"Merged {inner} into {concat}.", [inner])
-    for value in concat.operands:
+    inputs = concat.operands
+    mergeable = _inner_concats(concat, facts)
+    for index, value in enumerate(inputs):
+        if inner := mergeable.get(value):
+            flat = [*inputs[:index], *inner.operands, *inputs[index + 1 :]]
+            summary = f"Merged {inner} into {concat}."
+            return replace(concat, rebuilt(concat, *flat), summary, [inner])
+    for value in inputs:
         shared = producer(value, "Concat")
         if shared and axis_of(shared, facts) == axis_of(concat, facts):
             return only_for(value, concat)

@@ -1,0 +1,4 @@
+"""The opsets in which the standard changed something that several rules depend on."""
+
+# Before it, Add, Mul and the like broadcast only as their attributes `broadcast` and `axis` say.
+NUMPY_BROADCASTING_SINCE = 7

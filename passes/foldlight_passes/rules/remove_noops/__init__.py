@@ -1,0 +1,1 @@
+"""Removes nodes that pass their input on unchanged."""
