@@ -38,6 +38,12 @@ class EvaluationFailed(FoldlightError):
         super().__init__(message)
         self.lacks_kernel = any(sign in message for sign in _NO_KERNEL_SIGNS)
 
+    @property
+    def detail(self) -> str:
+        """The kernel's own words, without the status code, the source line or a full stop."""
+        last_part = re.split(r"Status Message: |\[\w+Error\] ", str(self))[-1].rstrip(". \n")
+        return shorten(re.sub(r"^/\S+:\d+ .*?\) (const )?", "", last_part), 240)
+
 
 class RunFailed(FoldlightError):
     """The model does not load, or does not run on these inputs."""

@@ -89,6 +89,15 @@ def _changed_nodes(rewrite: Rewrite) -> list[Node]:
     return nodes
 
 
+def _accuracy(rule: Rule, rewrite: Rewrite) -> Accuracy:
+    if rule.is_users:
+        return Accuracy.NONE
+    replacements = [edit for edit in rewrite.edits if isinstance(edit, Replace)]
+    if safeguards.product_with_new_weight(replacements):
+        return Accuracy.ROUNDING
+    return rewrite.accuracy
+
+
 def _outermost_first(node: Node) -> Rank:
     return node.bodies[0].entry.rank if node.bodies else node.rank
 
@@ -195,7 +204,7 @@ class Driver:
             site_name=site_name(site),
             site_id=site.id,
             starts_sweep=starts_sweep,
-            accuracy=Accuracy.NONE if rule.is_users else rewrite.accuracy,
+            accuracy=_accuracy(rule, rewrite),
         )
         before = model.constant_bytes
         replacements = [edit for edit in rewrite.edits if isinstance(edit, Replace)]

@@ -12,6 +12,7 @@ from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import FLOATS, STRING, dtype_name
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
+from foldlight_passes.rewrite.rounding import refused_by_exact
 from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.rewrite.transaction import Transaction
 from foldlight_passes.shapes.fact import Fact
@@ -31,18 +32,22 @@ def harm_of_replacing(replacements: Sequence[Replace], facts: Facts) -> Refusal 
 
 
 def _packed_weight(replacements: Sequence[Replace], facts: Facts) -> Refusal | None:
-    if not facts.model.options.exact:
+    product = product_with_new_weight(replacements)
+    if product is None:
         return None
+    difference = f"onnxruntime sums in another order in {product} once its weight is a constant"
+    refusal = refused_by_exact(facts, difference)
+    return refusal._replace(blockers=[product]) if refusal else None
+
+
+def product_with_new_weight(replacements: Sequence[Replace]) -> Node | None:
+    """Find a matrix product whose computed weight would become a constant. It then rounds anew."""
     for old, new in replacements:
         if new.tensor is None or old.tensor is not None or new.tensor.dtype not in FLOATS:
             continue
         for user in old.users():
             if user.op in _PACKING and old in user.inputs[1 : 1 + _PACKING[user.op]]:
-                reason = (
-                    f"onnxruntime sums in another order in {user} once its weight is a constant, "
-                    "and only exact rewrites are on"
-                )
-                return Refusal(Cause.ROUNDING, reason, [user])
+                return user
     return None
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from foldlight_passes import FoldlightError
+from foldlight_passes.data.steps import Accuracy
 from tests.models import model, ops, run, weights
 
 _RATIO = "s = Shape(x)  h = Cast<to=1>(s)  r = Reciprocal(h)  q = Mul(h, r)"
@@ -127,3 +128,25 @@ def test_rounding_that_a_runtime_does_in_its_own_way_is_kept(open_model, body):
     workspace.optimize()
     given = {"x": weights(10)}
     assert run(workspace.to_proto(), given)[0].tolist() == run(proto, given)[0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("body", "accuracy"),
+    [
+        ("c = Sqrt(w)  y = Add(x, c)", Accuracy.EXACT),
+        ("c = Sqrt(w)  y = MatMul(x, c)", Accuracy.ROUNDING),
+        ("h = Sqrt(half)  c = Cast<to=1>(h)  y = Add(x, c)", Accuracy.ROUNDING),
+        ("a = Add(x, 0.0)  y = Neg(a)", Accuracy.ROUNDING),
+        ("a = Sub(x, 0.0)  y = Neg(a)", Accuracy.EXACT),
+        ("t = Transpose(x)  s = Sigmoid(t)  y = Transpose(s)", Accuracy.ROUNDING),
+        ("t = Transpose(x)  s = Relu(t)  y = Transpose(s)", Accuracy.EXACT),
+        ("e = Expand(z, [3, 3])  y = Pow(x, e)", Accuracy.ROUNDING),
+    ],
+)
+def test_a_step_is_exact_just_if_exact_allows_it(open_model, body, accuracy):
+    proto = model(body, x="float[3,3]", z="float[1]", w=weights(3, 3), half=np.float16(2))
+    (change,) = open_model(proto).optimize()
+    assert change.accuracy is accuracy
+    strict = open_model(proto)
+    strict.set("exact")
+    assert len(strict.optimize()) == (accuracy is Accuracy.EXACT)

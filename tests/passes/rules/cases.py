@@ -6,10 +6,11 @@ from typing import NamedTuple
 import pytest
 
 from foldlight_passes import Refusal
+from foldlight_passes.data.steps import Accuracy
 from foldlight_passes.formats.load import load
 from foldlight_passes.present.labels import attribute_text
 from foldlight_passes.rules import PASSES
-from tests.models import assert_equivalent, model, saved
+from tests.models import assert_equivalent, feeds, model, run, saved
 
 PASS_OF = {rule.name: (pass_, rule) for pass_ in PASSES for rule in pass_.rules}
 
@@ -81,6 +82,20 @@ class Rewrites(NamedTuple):
         assert (workspace.position, saved(workspace)) == (start, original)
         workspace.redo()
         assert saved(workspace) == result
+        self._check_accuracy(open_model, changes, workspace.to_proto())
+
+    def _check_accuracy(self, open_model, changes, result):
+        """A step calls itself exact just if --exact allows it, and it then keeps every bit."""
+        proto, workspace, _ = _prepare(open_model, self.before, self.given)
+        workspace.set("exact")
+        allowed = workspace.run_pass(PASS_OF[self.rule][0].name)
+        assert {change.accuracy for change in allowed} <= {Accuracy.EXACT}
+        assert {change.accuracy for change in changes} <= {Accuracy.EXACT, Accuracy.ROUNDING}
+        all_exact = all(change.accuracy is Accuracy.EXACT for change in changes)
+        assert (workspace.to_proto() == result) == all_exact
+        inputs = feeds(proto)
+        for old, new in zip(run(proto, inputs), run(workspace.to_proto(), inputs), strict=True):
+            assert repr(old.tolist()) == repr(new.tolist())  # which tells -0.0 from 0.0
 
 
 class Refuses(NamedTuple):

@@ -1,12 +1,13 @@
-"""Computes now what would come out the same in every run, and stores the results."""
+"""Computes ahead of time what would be the same in every run, and stores it (constant folding)."""
 
 from __future__ import annotations
 
 from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.steps import Accuracy
 from foldlight_passes.data.view import Role
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
-from foldlight_passes.model.tensor import dtype_name
+from foldlight_passes.model.tensor import Tensor, dtype_name
 from foldlight_passes.rewrite.build import constant, op
 from foldlight_passes.rewrite.edits import Remove, Replace
 from foldlight_passes.rewrite.facts import Facts
@@ -18,50 +19,61 @@ from foldlight_passes.support.wording import format_bytes, listing, plural
 
 @rule()
 def fold(node: Node, facts: Facts) -> Outcome:
-    """A node on the frontier of the foldable subgraph becomes a constant.
+    """A node whose result is the same in every run is replaced by a constant.
 
-    A node is foldable if all its inputs are constant or foldable, or if its result follows from
-    shapes that are known. The frontier is the foldable values that other nodes need; only those
-    are stored, and the nodes behind them go. Random and unknown operators never fold, quantized
-    weights stay quantized, and all folds together may add only so many bytes.
+    Such a node is foldable: all its inputs are constant or foldable, or its result follows from
+    known shapes. Only the frontier is stored, which is the foldable values that other nodes need.
+    The nodes behind the frontier are removed. Random and unknown operators never fold, quantized
+    weights stay quantized, and all folds together must stay within the growth limit.
     """
     plan = facts.shared(Plan)
     if node not in plan.foldable or node in plan.refusals:
         return plan.refusal(node)
     used = [value for value in node.results if value.uses]
     if not used:
-        return Rewrite(
-            f"Removed {node}: it is constant, and nothing reads it.", [node], [Remove(node)]
-        )
+        summary = f"Removed {node}: it is constant, and nothing reads it."
+        return Rewrite(summary, [node], [Remove(node)])
     if not all(value in plan.stored for value in used):
-        return NO_MATCH  # it goes with the frontier that it feeds
-    cone = plan.cone(node)
-    behind = f" and {plural(len(cone) - 1, 'node')} behind it" if len(cone) > 1 else ""
+        return NO_MATCH  # it lies behind the frontier, and is removed with the node that it feeds
+
+    cone = plan.subgraph.cone(node)
+    from_shapes = plan.subgraph.follows_from_shapes(node)
     stored = [plan.stored[value] for value in used]
-    size = format_bytes(sum(tensor.nbytes for tensor in stored))
-    from_shapes = plan.follows_from_shapes(node)
-    how = "follows from known shapes" if from_shapes else "depends only on constants"
     return Rewrite(
-        (
-            f"Folded {node}{behind}: it {how}. Stored "
-            f"{listing(str(Fact(t.dtype, t.shape)) for t in stored)}, {size}."
-        ),
-        [node],
-        [Replace(value, constant(plan.stored[value])) for value in used],
-        [Mark(Role.FOLDABLE, cone), Mark(Role.FRONTIER, [node, *used])],
+        summary=_summary(node, len(cone) - 1, stored, from_shapes),
+        matched=[node],
+        edits=[Replace(value, constant(plan.stored[value])) for value in used],
+        marks=[Mark(Role.FOLDABLE, cone), Mark(Role.FRONTIER, [node, *used])],
+        accuracy=Accuracy.ROUNDING if node in plan.subgraph.inexact else Accuracy.EXACT,
         from_shapes=from_shapes,
     )
 
 
+def _summary(node: Node, nodes_behind: int, stored: list[Tensor], from_shapes: bool) -> str:
+    folded = str(node)
+    if nodes_behind:
+        folded += f" and {plural(nodes_behind, 'node')} behind it"
+    why = "follows from known shapes" if from_shapes else "depends only on constants"
+    types = listing(str(Fact(tensor.dtype, tensor.shape)) for tensor in stored)
+    size = format_bytes(sum(tensor.nbytes for tensor in stored))
+    return f"Folded {folded}: it {why}. Stored {types}, {size}."
+
+
 @rule("CastLike")
 def cast_like_to_cast(node: Node, facts: Facts) -> Outcome:
-    """CastLike(x, y) is Cast(x) to the type of y, once that is known. It then no longer needs y."""
-    dtype = facts[node.operand(1)].dtype
-    if node in facts.shared(Plan).foldable or node.forwards_attributes:
-        return NO_MATCH
+    """CastLike(x, y) is a Cast of x to the type of y, once that type is known.
+
+    The Cast no longer reads y, so it can be folded even if y is not a constant.
+    """
+    if node in facts.shared(Plan).foldable:
+        return NO_MATCH  # folding it is better
+    if node.forwards_attributes:
+        reason = "each call of its function can give it different attributes"
+        return Refusal(Cause.FUNCTION_PARAMETER, reason)
+    example = node.operand(1)
+    dtype = facts[example].dtype
     if not dtype or not schemas.schema("", "Cast", node.opset):
-        return Refusal(
-            Cause.UNKNOWN_SHAPE, f"the type of {node.operand(1)} is not known", [node.operand(1)]
-        )
+        return Refusal(Cause.UNKNOWN_SHAPE, f"the type of {example} is not known", [example])
     cast = op.Cast(node.operand(0), like=node, to=dtype)
-    return replace(node, cast, f"{node} only reads a type, {dtype_name(dtype)}: it is now a Cast.")
+    summary = f"{node} needs only the type of {example}, {dtype_name(dtype)}: it is now a Cast."
+    return replace(node, cast, summary)
