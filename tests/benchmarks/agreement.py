@@ -3,7 +3,7 @@
 import random
 
 from foldlight_passes import Workspace
-from foldlight_passes.explain.fold_forecast import survivors
+from foldlight_passes.explain.lineage import survivors
 from tests.benchmarks.measuring import heading, line
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 
 from foldlight_passes import Cause
 from foldlight_passes.data.view import View
-from foldlight_passes.explain.fold_forecast import survivors
+from foldlight_passes.explain.lineage import survivors
 from foldlight_passes.formats.load import load
 from foldlight_passes.shapes import dims
 from tests.models import assert_close, assert_valid, is_valid, open_session, run, saved

@@ -1,16 +1,24 @@
-"""What differs between two models."""
+"""Says what differs between two models: their interfaces, nodes, weights and outputs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 import numpy as np
 
-from foldlight_passes.compare.matching import Matching, content, paired, settings, stored
+from foldlight_passes.compare.likeness import (
+    MOST_ELEMENTS_OF_SMALL_CONSTANT,
+    content_key,
+    effective_attributes,
+    pair_by_name,
+    required_inputs,
+    stored_tensor,
+)
+from foldlight_passes.compare.matching import Matching
 from foldlight_passes.data.reports import DiffEntry, ModelDiff
 from foldlight_passes.data.results import NOT_CHECKED, Comparison, InputSpec, RunOptions
-from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import FLOATS, Tensor, dtype_name
 from foldlight_passes.present.labels import constant_view
@@ -20,34 +28,86 @@ from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import shorten
 
 
-def _declared(value: Value) -> str:
-    return describe_type(value.info.type) if value.info else "untyped"
+def diff(left: Runner, right: Runner, inputs: InputSpec, options: RunOptions) -> ModelDiff:
+    """Compare the models of two runners. The left one counts as the old, the right as the new."""
+    old = left.stepper.model
+    new = right.stepper.model
+    left.stepper.monitor.report("Matching nodes")
+    matching = Matching(old, new)
+    changes = _NodeChanges(old, new, matching)
+    return ModelDiff(
+        matches={node.id: other.id for node, other in matching.nodes.items()},
+        entries=tuple(changes.entries),
+        interface=tuple(_interface_changes(old.graph, new.graph)),
+        weights=tuple(dict.fromkeys(changes.weights)),
+        outputs=_compare_outputs(left, right, inputs, options),
+    )
 
 
-def _interface(left: Model, right: Model) -> Iterator[str]:
-    inputs = [[v for v in model.graph.inputs if not v.default] for model in (left, right)]
-    for noun, (old, new) in (
-        ("Input", inputs),
-        ("Output", (left.graph.outputs, right.graph.outputs)),
-    ):
-        pairs = dict(paired(old, new))
-        yield from (f"{noun} {value} was removed." for value in old if value not in pairs)
-        yield from (f"{noun} {value} was added." for value in new if value not in pairs.values())
-        for a, b in pairs.items():
-            if a.name != b.name:
-                yield f"{noun} {a} is now called {b}."
-            if _declared(a) != _declared(b):
-                yield f"{noun} {a} was {_declared(a)} and is {_declared(b)}."
-        if list(pairs.values()) != [value for value in new if value in pairs.values()] and all(
-            a.name == b.name for a, b in pairs.items()
-        ):
-            yield f"The {noun.lower()}s are in another order."
-    for domain, version in left.graph.opsets.items():
-        if right.graph.opsets.get(domain, version) != version:
-            yield (
-                f"The opset of {domain or 'ai.onnx'} was {version} and is "
-                f"{right.graph.opsets[domain]}."
-            )
+class _NodeChanges:
+    """The nodes that were removed, changed or added, and a sentence for each changed weight."""
+
+    def __init__(self, old: Model, new: Model, matching: Matching) -> None:
+        self.entries: list[DiffEntry] = []
+        self.weights: list[str] = []
+        self._counterparts = matching.values
+        self._matched_new_values = set(matching.values.values())
+        for node in old.nodes():
+            other = matching.nodes.get(node)
+            if other is None:
+                self.entries.append(DiffEntry("removed", node.op, node.label, left=node.id))
+            elif note := self._describe(node, other):
+                self.entries.append(
+                    DiffEntry("changed", node.op, node.label, note, left=node.id, right=other.id)
+                )
+        matched_new_nodes = set(matching.nodes.values())
+        for node in new.nodes():
+            if node not in matched_new_nodes:
+                self.entries.append(DiffEntry("added", node.op, node.label, right=node.id))
+
+    def _describe(self, old: Node, new: Node) -> str:
+        changes = list(_attribute_changes(old, new))
+        for index, (before, after) in enumerate(zip_longest(old.inputs, new.inputs)):
+            if change := self._input_change(index, before, after):
+                changes.append(change)
+        return "; ".join(changes)
+
+    def _input_change(self, index: int, old: Value | None, new: Value | None) -> str:
+        if old is None:
+            return "" if new is None else f"input {index} was added"
+        if new is None:
+            return f"input {index} was dropped"
+        old_tensor = stored_tensor(old)
+        new_tensor = stored_tensor(new)
+        if old_tensor and new_tensor:
+            return self._constant_change(old, old_tensor, new_tensor)
+        if old_tensor:
+            return f"input {index} is no longer a constant"
+        if new_tensor:
+            return f"input {index} is now a constant"
+        # If either has no counterpart, its producer is already listed as removed or added.
+        both_matched = old in self._counterparts and new in self._matched_new_values
+        if both_matched and self._counterparts[old] is not new:
+            return f"input {index} was {old} and is {new}"
+        return ""
+
+    def _constant_change(self, value: Value, old: Tensor, new: Tensor) -> str:
+        if content_key(old) == content_key(new):
+            return ""
+        change = f"{value} {_tensor_change(old, new)}"
+        if old.dtype in FLOATS or old.size > MOST_ELEMENTS_OF_SMALL_CONSTANT:
+            self.weights.append(f"{change}.")
+        return change
+
+
+def _attribute_changes(old: Node, new: Node) -> Iterator[str]:
+    before = effective_attributes(old)
+    after = effective_attributes(new)
+    for name in sorted(before | after):
+        if repr(before.get(name)) != repr(after.get(name)):  # by their text, so NaN equals NaN
+            was = shorten(str(before.get(name, "unset")), 40)
+            now = shorten(str(after.get(name, "unset")), 40)
+            yield f"{name} was {was} and is {now}"
 
 
 def _tensor_change(old: Tensor, new: Tensor) -> str:
@@ -64,59 +124,43 @@ def _tensor_change(old: Tensor, new: Tensor) -> str:
     return "has other data"
 
 
-def _node_changes(
-    old: Node, new: Node, matching: Matching, weights: dict[str, None], known: set[Value]
-) -> Iterator[str]:
-    before, after = settings(old), settings(new)
-    for name in sorted(before | after):
-        if repr(before.get(name)) != repr(after.get(name)):
-            was, now = (shorten(str(side.get(name, "unset")), 40) for side in (before, after))
-            yield f"{name} was {was} and is {now}"
-    for index, (a, b) in enumerate(zip_longest(old.inputs, new.inputs)):
-        first, second = stored(a), stored(b)
-        if first and second:
-            if content(first) != content(second):
-                yield (change := f"{a} {_tensor_change(first, second)}")
-                weights.update(
-                    {f"{change}.": None} if first.size > 8 or first.dtype in FLOATS else {}
-                )
-        elif bool(a) != bool(b):
-            yield f"input {index} was {'added' if b else 'dropped'}"
-        elif first or second:
-            yield f"input {index} is {'now' if second else 'no longer'} a constant"
-        elif a in matching.values and b in known and matching.values[a] is not b:
-            yield f"input {index} was {a} and is {b}"
+def _interface_changes(old: Graph, new: Graph) -> Iterator[str]:
+    yield from _port_changes("Input", required_inputs(old), required_inputs(new))
+    yield from _port_changes("Output", old.outputs, new.outputs)
+    for domain, version in old.opsets.items():
+        new_version = new.opsets.get(domain, version)
+        if new_version != version:
+            yield f"The opset of {domain or 'ai.onnx'} was {version} and is {new_version}."
 
 
-def diff(left: Runner, right: Runner, inputs: InputSpec, options: RunOptions) -> ModelDiff:
-    left.stepper.monitor.report("Matching nodes")
-    matching = Matching(left.stepper.model, right.stepper.model)
-    entries, weights = [], dict[str, None]()
-    known, taken = set(matching.values.values()), set(matching.nodes.values())
-    for node in left.stepper.model.nodes():
-        other = matching.nodes.get(node)
-        if other is None:
-            entries.append(DiffEntry("removed", node.op, node.label, "", node.id, 0))
-        elif note := "; ".join(_node_changes(node, other, matching, weights, known)):
-            entries.append(DiffEntry("changed", node.op, node.label, note, node.id, other.id))
-    entries += [
-        DiffEntry("added", n.op, n.label, "", 0, n.id)
-        for n in right.stepper.model.nodes()
-        if n not in taken
-    ]
-    matches = {a.id: b.id for a, b in matching.nodes.items()}
-    interface = tuple(_interface(left.stepper.model, right.stepper.model))
-    return ModelDiff(
-        matches, tuple(entries), interface, tuple(weights), _outputs(left, right, inputs, options)
-    )
+def _port_changes(noun: str, old: Sequence[Value], new: Sequence[Value]) -> Iterator[str]:
+    """Compare the inputs of two models, or their outputs."""
+    pairs = dict(pair_by_name(old, new))
+    kept = list(pairs.values())
+    yield from (f"{noun} {value} was removed." for value in old if value not in pairs)
+    yield from (f"{noun} {value} was added." for value in new if value not in kept)
+    is_any_renamed = False
+    for before, after in pairs.items():
+        if before.name != after.name:
+            is_any_renamed = True
+            yield f"{noun} {before} is now called {after}."
+        if _declared_type(before) != _declared_type(after):
+            yield f"{noun} {before} was {_declared_type(before)} and is {_declared_type(after)}."
+    if not is_any_renamed and kept != [value for value in new if value in kept]:
+        yield f"The {noun.lower()}s are in another order."
 
 
-def _outputs(left: Runner, right: Runner, inputs: InputSpec, options: RunOptions) -> Comparison:
-    graphs = left.stepper.model.graph, right.stepper.model.graph
-    fed = [{value.name for value in graph.inputs if not value.default} for graph in graphs]
-    if not fed[1] <= fed[0] or {v.name for v in graphs[0].outputs} != {
-        v.name for v in graphs[1].outputs
-    }:
+def _declared_type(value: Value) -> str:
+    return describe_type(value.info.type) if value.info else "untyped"
+
+
+def _compare_outputs(
+    left: Runner, right: Runner, inputs: InputSpec, options: RunOptions
+) -> Comparison:
+    old = left.stepper.model.graph
+    new = right.stepper.model.graph
+    can_feed = _names(required_inputs(new)) <= _names(required_inputs(old))
+    if not can_feed or _names(old.outputs) != _names(new.outputs):
         return Comparison(NOT_CHECKED, "The two models name their inputs or outputs differently.")
     try:
         left.stepper.require_sound()
@@ -126,3 +170,7 @@ def _outputs(left: Runner, right: Runner, inputs: InputSpec, options: RunOptions
     first = left.subject(options=options)
     second = right.subject(options=options)
     return left.compare(first, second, inputs, options)
+
+
+def _names(values: Sequence[Value]) -> set[str]:
+    return {value.name for value in values}

@@ -1,140 +1,174 @@
-"""Pairs the nodes of two models by structure. Sure pairs come first, and spread along the edges."""
+"""Pairs the nodes of two models by structure, so that renaming or reordering is no difference."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 
-from foldlight_passes.model import schemas
+from foldlight_passes.compare.likeness import (
+    MOST_ELEMENTS_OF_SMALL_CONSTANT,
+    content_key,
+    effective_attributes,
+    pair_by_name,
+    required_inputs,
+    stored_tensor,
+)
 from foldlight_passes.model.graph import EXIT, Graph, Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import Tensor
 
-Key = Callable[[Node], Hashable]
-
-
-def stored(value: Value | None) -> Tensor | None:
-    return (value.tensor or value.default) if value else None
-
-
-def content(tensor: Tensor) -> Hashable:
-    return tensor.digest if tensor.readable else (tensor.dtype, tensor.shape)
-
-
-def settings(node: Node) -> dict[str, object]:
-    """Attributes with their defaults, so that writing one out is no change."""
-    found: dict[str, object] = dict(schemas.defaults(node.domain, node.op, node.opset))
-    for name, attribute in node.attributes.items():
-        if attribute.HasField("t"):
-            found[name] = content(Tensor(attribute.t))
-        elif attribute.ref_attr_name or not attribute.type:
-            found[name] = f"@{attribute.ref_attr_name}"
-        elif all(name != body.slot for body in node.bodies):
-            found[name] = node.attr(name)
-    return found
-
-
-def paired(left: Sequence[Value], right: Sequence[Value]) -> list[tuple[Value, Value]]:
-    """Inputs or outputs: by name, and the rest by position if they are equally many."""
-    by_name = {value.name: value for value in right}
-    pairs = [(value, by_name[value.name]) for value in left if value.name in by_name]
-    taken = {value.name for value, _ in pairs}
-    rest = [[value for value in side if value.name not in taken] for side in (left, right)]
-    return pairs + (list(zip(*rest, strict=True)) if len(rest[0]) == len(rest[1]) else [])
+Key = Callable[[Node], Hashable]  # nodes with equal keys are alike; None matches nothing
+Pair = tuple[Value, Value]
 
 
 class Matching:
+    """The node and the value of the right model that each one of the left model stands for.
+
+    Two moves alternate. *Anchoring* pairs nodes whose key occurs once in each model. *Spreading*
+    walks along the edges from what is paired, and pairs the neighbours that are alike. The surest
+    keys go first: equal weights, then equal attributes, then merely the same operator.
+    """
+
     def __init__(self, left: Model, right: Model) -> None:
         self.nodes: dict[Node, Node] = {}
         self.values: dict[Value, Value] = {}
-        self._taken: set[Node] = set()
-        self._ends: list[tuple[Value, Value]] = []
-        self._upward: deque[tuple[Value, Value]] = deque()
-        self._downward: deque[tuple[Value, Value]] = deque()
-        self._sides = list(left.nodes()), list(right.nodes())
-        self._form: Key = cache(lambda node: (node.kind, repr(sorted(settings(node).items()))))
-        self._exact: Key = cache(
-            lambda node: (self._form(node), *(content(t) for t in map(stored, node.inputs) if t))
-        )
-        self._graphs(left.graph, right.graph, by_name=True)
+        self._left_nodes = list(left.nodes())
+        self._right_nodes = list(right.nodes())
+        self._paired_right: set[Node] = set()
+        self._graph_outputs: list[Pair] = []
+        self._upward: deque[Pair] = deque()  # values whose producers are still to be compared
+        self._downward: deque[Pair] = deque()  # values whose users are still to be compared
+        self._by_attributes: Key = cache(_operator_and_attributes)
+        self._by_constants: Key = cache(self._attributes_and_constants)
+
+        self._pair_interfaces(left.graph, right.graph, pair_by_name)
         for key, function in left.functions.items():
             if key in right.functions:
-                self._graphs(function.body, right.functions[key].body)
-        self._anchor(
-            lambda n: (
-                self._exact(n) if any(t and t.size > 8 for t in map(stored, n.inputs)) else None
-            )
-        )
-        self._spread(self._exact)
-        self._anchor(lambda node: (self._exact(node), *(value.name for value in node.results)))
-        for likeness in (self._exact, self._form, lambda node: node.kind):
-            self._upward += self._ends
+                self._pair_interfaces(function.body, right.functions[key].body, _pair_by_position)
+        self._pair_nodes()
+
+    def _pair_nodes(self) -> None:
+        self._anchor(self._by_weights)
+        self._spread(self._by_constants)
+        self._anchor(self._by_output_names)
+        for key in (self._by_constants, self._by_attributes, _by_operator):
+            self._upward += self._graph_outputs
             self._downward += self.values.items()
-            self._spread(likeness)
-            self._anchor(lambda node, alike=likeness: node.name and (alike(node), node.name))  # type: ignore[misc]
-            self._spread(likeness)
-        self._anchor(self._exact)
-        self._spread(self._form)
+            self._spread(key)
+            self._anchor(partial(_with_name, key))
+            self._spread(key)
+        self._anchor(self._by_constants)
+        self._spread(self._by_attributes)
 
-    def _graphs(self, left: Graph, right: Graph, by_name: bool = False) -> None:
-        def pair(a: Sequence[Value], b: Sequence[Value]) -> Iterable[tuple[Value, Value]]:
-            return paired(a, b) if by_name else zip(a, b, strict=False)
+    # Keys
 
-        inputs = list(pair(*([v for v in g.inputs if not v.default] for g in (left, right))))
+    def _attributes_and_constants(self, node: Node) -> Hashable:
+        return self._by_attributes(node), *map(content_key, _constants(node))
+
+    def _by_weights(self, node: Node) -> Hashable:
+        if any(tensor.size > MOST_ELEMENTS_OF_SMALL_CONSTANT for tensor in _constants(node)):
+            return self._by_constants(node)
+        return None
+
+    def _by_output_names(self, node: Node) -> Hashable:
+        return self._by_constants(node), *(value.name for value in node.results)
+
+    # Pairing
+
+    def _pair_interfaces(
+        self, left: Graph, right: Graph, pair: Callable[[list[Value], list[Value]], list[Pair]]
+    ) -> None:
+        inputs = pair(required_inputs(left), required_inputs(right))
         self.values.update(inputs)
         self._downward += inputs
-        ends = list(pair(left.outputs, right.outputs))
-        self._ends += ends
-        self._upward += ends
+        outputs = pair(left.outputs, right.outputs)
+        self._graph_outputs += outputs
+        self._upward += outputs
 
-    def _free(self, left: Node, right: Node) -> bool:
-        return left not in self.nodes and right not in self._taken and left.kind != EXIT
+    def _are_unpaired(self, left: Node, right: Node) -> bool:
+        return left not in self.nodes and right not in self._paired_right
 
-    def _match(self, left: Node, right: Node) -> None:
+    def _pair(self, left: Node, right: Node) -> None:
         self.nodes[left] = right
-        self._taken.add(right)
-        results = [(a, b) for a, b in zip(left.outputs, right.outputs, strict=False) if a and b]
+        self._paired_right.add(right)
+        results = _pair_by_position(left.outputs, right.outputs)
         self.values.update(results)
         self._downward += results
-        self._upward += [(a, b) for a, b in zip(left.inputs, right.inputs, strict=False) if a and b]
+        self._upward += _pair_by_position(left.inputs, right.inputs)
+        right_bodies = {body.slot: body for body in right.bodies}
         for body in left.bodies:
-            for other in (other for other in right.bodies if other.slot == body.slot):
-                self._graphs(body, other)
+            if body.slot in right_bodies:
+                self._pair_interfaces(body, right_bodies[body.slot], _pair_by_position)
 
     def _anchor(self, key: Key) -> None:
-        """Match the free nodes whose key occurs once on each side."""
-        tables: list[dict[Hashable, list[Node]]] = [{}, {}]
-        for table, nodes in zip(tables, self._sides, strict=True):
-            for node in nodes:
-                if node not in self.nodes and node not in self._taken and (found := key(node)):
-                    table.setdefault(found, []).append(node)
-        for found, nodes in tables[0].items():
-            if len(nodes) == len(tables[1].get(found, ())) == 1:
-                self._match(nodes[0], tables[1][found][0])
+        """Pair the unpaired nodes whose key occurs once on each side."""
+        left = _grouped((node for node in self._left_nodes if node not in self.nodes), key)
+        right = _grouped(
+            (node for node in self._right_nodes if node not in self._paired_right), key
+        )
+        for shared_key, left_nodes in left.items():
+            right_nodes = right.get(shared_key, [])
+            if len(left_nodes) == 1 and len(right_nodes) == 1:
+                self._pair(left_nodes[0], right_nodes[0])
 
-    def _spread(self, likeness: Key) -> None:
-        """Upward first: a value has one producer, but may have several readers that look alike."""
-        for left, right in list(self.nodes.items()):
-            self._upward += [
-                (a, b) for a, b in zip(left.inputs, right.inputs, strict=False) if a and b
-            ]
+    def _spread(self, key: Key) -> None:
+        """Go upward first: a value has one producer, but may have several users that look alike."""
+        for left, right in self.nodes.items():
+            self._upward += _pair_by_position(left.inputs, right.inputs)
         while self._upward or self._downward:
             if self._upward:
-                a, b = (value.producer for value in self._upward.popleft())
-                if a and b and self._free(a, b) and likeness(a) == likeness(b):
-                    self._match(a, b)
+                self._pair_producers(*self._upward.popleft(), key)
+            else:
+                self._pair_users(*self._downward.popleft(), key)
+
+    def _pair_producers(self, left_value: Value, right_value: Value, key: Key) -> None:
+        left = left_value.producer
+        right = right_value.producer
+        if left and right and self._are_unpaired(left, right) and key(left) == key(right):
+            self._pair(left, right)
+
+    def _pair_users(self, left_value: Value, right_value: Value, key: Key) -> None:
+        """Pair users that are alike and read the value at the same input, in their order."""
+        candidates: dict[Hashable, deque[Node]] = {}
+        for user in right_value.users():
+            if user.kind != EXIT and user not in self._paired_right:
+                slot = user.inputs.index(right_value)
+                candidates.setdefault((key(user), slot), deque()).append(user)
+        if not candidates:
+            return
+        for user in left_value.users():
+            if user.kind == EXIT:
                 continue
-            first, second = self._downward.popleft()
-            offered: dict[Hashable, deque[Node]] = {}
-            for user in second.users():
-                if user not in self._taken and user.kind != EXIT:
-                    offered.setdefault((likeness(user), user.inputs.index(second)), deque()).append(
-                        user
-                    )
-            for user in first.users() if offered else ():
-                alike = user.kind != EXIT and offered.get(
-                    (likeness(user), user.inputs.index(first))
-                )
-                if alike and self._free(user, alike[0]):
-                    self._match(user, alike.popleft())
+            alike = candidates.get((key(user), user.inputs.index(left_value)))
+            if alike and self._are_unpaired(user, alike[0]):
+                self._pair(user, alike.popleft())
+
+
+def _by_operator(node: Node) -> Hashable:
+    return node.kind
+
+
+def _operator_and_attributes(node: Node) -> Hashable:
+    return node.kind, repr(sorted(effective_attributes(node).items()))
+
+
+def _with_name(key: Key, node: Node) -> Hashable:
+    return (key(node), node.name) if node.name else None
+
+
+def _constants(node: Node) -> list[Tensor]:
+    return [tensor for tensor in map(stored_tensor, node.inputs) if tensor]
+
+
+def _grouped(nodes: Iterable[Node], key: Key) -> dict[Hashable, list[Node]]:
+    groups: dict[Hashable, list[Node]] = {}
+    for node in nodes:
+        found = key(node)
+        if found is not None:
+            groups.setdefault(found, []).append(node)
+    return groups
+
+
+def _pair_by_position(left: Sequence[Value | None], right: Sequence[Value | None]) -> list[Pair]:
+    return [(one, other) for one, other in zip(left, right, strict=False) if one and other]

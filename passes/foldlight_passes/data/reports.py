@@ -14,11 +14,15 @@ from foldlight_passes.data.view import Highlight, ViewUpdate
 
 
 class RuleInfo(NamedTuple):
+    """A rule's name and its entry in the manual."""
+
     name: str
     doc: str
 
 
 class PassInfo(NamedTuple):
+    """A pass and its rules. One that is not `default` runs only when it is asked for."""
+
     name: str
     doc: str
     rules: tuple[RuleInfo, ...]
@@ -27,6 +31,8 @@ class PassInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class Preview:
+    """What a pass would do if it ran now."""
+
     count: int  # of the rewrites that the pass would make
     first: str  # what the first of them would do
     highlight: Highlight
@@ -59,6 +65,8 @@ class EntryInfo(NamedTuple):
 
 
 class BranchInfo(NamedTuple):
+    """A line of steps that was left by an undo, and can be returned to."""
+
     fork: int  # the position at which it leaves the present line
     title: str
     nodes: int
@@ -74,6 +82,8 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Status:
+    """All that the panels show of the present step. The engine sends it after each command."""
+
     position: int = 0
     nodes: int = 0
     bytes: int = 0
@@ -82,9 +92,9 @@ class Status:
     options: Options = field(default_factory=Options)
     passes: tuple[PassInfo, ...] = ()
     problems: tuple[Link, ...] = ()
-    editable: bool = True
+    editable: bool = True  # False if a problem of the file keeps the passes from running
     saved: bool = True
-    faults: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # a sentence for each rule that failed
 
 
 class Row(NamedTuple):
@@ -107,6 +117,8 @@ class InputRow(NamedTuple):
 
 
 class Section(NamedTuple):
+    """A titled group of rows in the inspector."""
+
     title: str
     rows: tuple[Row, ...]
 
@@ -125,6 +137,8 @@ class Details:
 
 @dataclass(frozen=True)
 class RootCause:
+    """One reason why a node does not fold. docs/causes.md lists the codes."""
+
     code: str
     subject: str
     message: str
@@ -135,9 +149,11 @@ class RootCause:
 
 @dataclass(frozen=True)
 class Remedy:
+    """Options that let a node fold. They were tried before they were offered."""
+
     message: str
     steps: tuple[SetOption, ...]
-    folds: int
+    folds: int  # how many more nodes fold with it
 
     @property
     def flags(self) -> list[str]:
@@ -146,6 +162,8 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Whether one node folds, and why."""
+
     id: int
     node: str
     op: str
@@ -160,6 +178,8 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Blocker:
+    """One root cause, with the ids of all the nodes that it holds back."""
+
     code: str
     subject: str
     nodes: tuple[int, ...]
@@ -176,16 +196,20 @@ class Departure(NamedTuple):
 
 
 class DiffEntry(NamedTuple):
+    """A node that differs between two models."""
+
     kind: str  # "removed", "added" or "changed"
     op: str
     name: str
-    note: str
-    left: int  # its id in each model, or 0
-    right: int
+    note: str = ""  # what changed
+    left: int = 0  # its id in each model, or 0
+    right: int = 0
 
 
 @dataclass(frozen=True)
 class ModelDiff:
+    """All that differs between two models."""
+
     matches: Mapping[int, int]  # of nodes, from the first model to the second
     entries: tuple[DiffEntry, ...]
     interface: tuple[str, ...]  # a sentence for each input, output or opset that differs
@@ -194,9 +218,8 @@ class ModelDiff:
 
     @property
     def differs(self) -> bool:
-        return bool(
-            self.entries or self.interface or self.weights or self.outputs.verdict == DIFFERENT
-        )
+        has_other_structure = bool(self.entries or self.interface or self.weights)
+        return has_other_structure or self.outputs.verdict == DIFFERENT
 
     def __str__(self) -> str:
         kinds = Counter(entry.kind for entry in self.entries)
@@ -216,6 +239,8 @@ class Frame(NamedTuple):
 
 
 class LessonPage(NamedTuple):
+    """One page of a lesson, and what the window should show with it."""
+
     lesson: str
     number: int
     pages: int
@@ -223,5 +248,5 @@ class LessonPage(NamedTuple):
     text: str
     preview: str  # the pass to preview
     node: int  # to select
-    why: bool
+    why: bool  # the node is to be explained too
     faults: tuple[str, ...]  # for the lesson's author

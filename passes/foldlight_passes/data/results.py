@@ -54,6 +54,8 @@ def _whole_number(name: str, given: object) -> int:
 
 
 class RunOptions(NamedTuple):
+    """How to run a model."""
+
     device: str = "cpu"
     repeats: int = 0  # timed runs after the first; fewer if they take long
     optimize: bool = False  # onnxruntime's own optimizations
@@ -61,22 +63,30 @@ class RunOptions(NamedTuple):
 
 
 class InputField(NamedTuple):
+    """An input that the user may give a value for."""
+
     name: str
     type: str
 
 
 class InputForm(NamedTuple):
+    """What the user may fill in before a run: the inputs, and the open dimensions."""
+
     fields: tuple[InputField, ...]
     sizes: Mapping[str, int]
 
 
 class OutputInfo(NamedTuple):
+    """The name and type of one output of a run."""
+
     name: str
     dtype: str
     shape: tuple[int, ...]
 
 
 class Timing(NamedTuple):
+    """How long a model took to load and to run, in seconds."""
+
     load: float
     runs: tuple[float, ...]  # seconds, after a warm-up
 
@@ -93,13 +103,13 @@ class Timing(NamedTuple):
         return (high - low) / 2
 
     def __str__(self) -> str:
-        spread, runs = format_seconds(self.spread), plural(len(self.runs), "run")
-        return (
-            f"{format_seconds(self.median)} ± {spread} ({runs}; load {format_seconds(self.load)})"
-        )
+        time = f"{format_seconds(self.median)} ± {format_seconds(self.spread)}"
+        return f"{time} ({plural(len(self.runs), 'run')}; load {format_seconds(self.load)})"
 
 
 class NodeTime(NamedTuple):
+    """One row of a profile. The id is 0 for a node that onnxruntime added."""
+
     id: int
     name: str
     op: str
@@ -109,6 +119,8 @@ class NodeTime(NamedTuple):
 
 @dataclass(frozen=True)
 class RunResult:
+    """What one run gave, how long it took, and where its nodes ran."""
+
     device: Device
     outputs: tuple[OutputInfo, ...]
     timing: Timing
@@ -147,6 +159,8 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of a check: the verdict, its reason, and each output's difference."""
+
     verdict: str
     reason: str = ""
     differences: tuple[Difference, ...] = ()
@@ -176,14 +190,23 @@ class Culprit:
     tensor: str = ""
 
 
+class Histogram(NamedTuple):
+    """How many elements lie in each bin. There is one more edge than there are bins."""
+
+    edges: tuple[float, ...] = ()
+    counts: tuple[int, ...] = ()
+
+
 @dataclass(frozen=True)
 class TensorReport:
+    """What the window shows of one tensor."""
+
     name: str
     dtype: str
     shape: tuple[int, ...]
-    source: str
-    statistics: tuple[tuple[str, str], ...]
-    histogram: tuple[tuple[float, ...], tuple[int, ...]]  # edges and counts
+    source: str  # where the data is from, in words
+    statistics: tuple[tuple[str, str], ...]  # each is a name and its figure
+    histogram: Histogram
     index: tuple[int, ...]  # of the slice, on all axes but the last two
     cells: tuple[tuple[str, ...], ...]  # its upper left corner
     heat: tuple[tuple[float, ...], ...]  # all of it, thinned

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from foldlight_passes.data.reports import Blocker, Departure, Explanation, Row
 from foldlight_passes.data.view import Highlight
-from foldlight_passes.explain import origins, pairs
+from foldlight_passes.explain import origins, other_passes, pairs
 from foldlight_passes.explain.fold_forecast import FoldForecast
 from foldlight_passes.explain.remedies import remedies
 from foldlight_passes.steps.stepper import Stepper
@@ -38,8 +38,10 @@ class Explainer:
         offers = stepper.cache.get(
             ("remedies", found), lambda: remedies(found, forecast, stepper.driver)
         )
-        later = forecast.later(found, stepper.passes.default)
-        return replace(explanation, remedies=tuple(offers), later=later)
+        fates = stepper.cache.get(
+            "fates", lambda: other_passes.fates(stepper.driver, stepper.passes.default)
+        )
+        return replace(explanation, remedies=tuple(offers), later=fates.get(found, ""))
 
     def explain_pair(self, first: str | int, second: str | int) -> list[Row]:
         """Say why two nodes are neither fused nor merged."""

@@ -2,46 +2,64 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from foldlight_passes.data.reports import Departure, Row
 from foldlight_passes.data.search import Field, Term, parse_query
-from foldlight_passes.explain.scopes import exporter_record, module_path
+from foldlight_passes.explain.scopes import exporter_rows, module_path
 from foldlight_passes.formats.serialize import file_nodes
 from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.rewrite.record import Record
 from foldlight_passes.steps.history import History
 from foldlight_passes.support.wording import listing
 
-_MAX_GENERATIONS = 12
-
-
-def _birth(history: History, item: Node | Value) -> int:
-    """The position at which it first was in the model. Ids only grow along a history."""
-    return next((i + 1 for i, record in enumerate(history.applied) if record.last_id >= item.id), 0)
+_MOST_STEPS_SHOWN = 12
 
 
 def origin_rows(history: History, item: Node | Value) -> list[Row]:
-    """Newest first, back to the file."""
-    rows: list[Row] = []
-    current = item
-    while current.origin and len(rows) < _MAX_GENERATIONS:
-        position, sources = _birth(history, current), current.origin.sources
-        template = current.template if isinstance(current, Node) else None
-        made_from = listing(map(str, [template] if template else sources[::-1]), 3)
-        text = history.records[position - 1].summary
-        rows.append(Row(f"Step {position}", f"{current.origin.rule}: {text}", position=position))
-        if template:
-            rows[-1] = rows[-1]._replace(text=f"{current.origin.rule} copied {made_from}")
-        if not sources:
-            return rows
-        current = template or sources[-1]
+    """List the steps that made a node or a constant, newest first, then its place in the file."""
     if isinstance(item, Value) and not item.origin:
         return [Row("In the file", "a Constant node" if item.proto else "an initializer")]
-    sources = item.origin.sources if item.origin else (item,) if isinstance(item, Node) else ()
+    rows: list[Row] = []
+    current = item
+    while current.origin and len(rows) < _MOST_STEPS_SHOWN:
+        origin = current.origin
+        position = _position_of_birth(history, current)
+        template = current.template if isinstance(current, Node) else None
+        if template:
+            text = f"{origin.rule} copied {template}"
+        else:
+            text = f"{origin.rule}: {history.records[position - 1].summary}"
+        rows.append(Row(f"Step {position}", text, position=position))
+        if not origin.sources:  # an option made it from nothing, as a bind does
+            return rows
+        current = template or origin.sources[-1]
+    return rows + _file_rows(item)
+
+
+def _position_of_birth(history: History, item: Node | Value) -> int:
+    """Find the position at which it first was in the model. Ids only grow along a history."""
+    for position, record in enumerate(history.applied, 1):
+        if record.last_id >= item.id:
+            return position
+    return 0
+
+
+def _file_rows(item: Node | Value) -> list[Row]:
+    """Name the nodes of the file that the item comes from, with what their exporter wrote."""
+    sources: Sequence[Node] = ()
+    if item.origin:
+        sources = item.origin.sources
+    elif isinstance(item, Node):
+        sources = [item]
     originals = file_nodes(sources)
-    rows.append(Row("In the file", listing(map(str, originals))))
+    rows = [Row("In the file", listing(map(str, originals)))]
     if path := module_path(item if isinstance(item, Node) else sources[-1]):
         rows.append(Row("Module", " › ".join(path)))
-    record = next(filter(None, map(exporter_record, originals)), [])
-    return rows + [Row(*entry) for entry in record]
+    for original in originals:
+        if written := exporter_rows(original):
+            return rows + written
+    return rows
 
 
 def departures(history: History, text: str, most: int = 20) -> list[Departure]:
@@ -52,16 +70,24 @@ def departures(history: History, text: str, most: int = 20) -> list[Departure]:
         for node in record.removed:
             if not all(_removed_node_matches(node, term) for term in terms):
                 continue
-            copy = next((added for added in record.added if added.template is node), None)
-            new = next((new for old, new in record.replaced if old.producer is node), None)
-            heir = copy or (new and (new.producer or new))
-            kind = "the constant " if isinstance(heir, Value) and heir.tensor else ""
-            outcome = f"replaced it by {kind}{heir}" if heir else "removed it"
-            sentence = f"{node} is gone: step {position + 1} ({record.step.name}) {outcome}."
-            found.append(Departure(node.label, f"{sentence} {record.summary}", position, node.id))
+            step = f"step {position + 1} ({record.step.name})"
+            sentence = f"{node} is gone: {step} {_fate(node, record)}. {record.summary}"
+            found.append(Departure(node.label, sentence, position, node.id))
             if len(found) >= most:
                 return found
     return found
+
+
+def _fate(node: Node, record: Record) -> str:
+    """Say what a step did to a node that it removed."""
+    for added in record.added:
+        if added.template is node:
+            return f"replaced it by {added}"
+    for old, new in record.replaced:
+        if old.producer is node:
+            heir = f"the constant {new}" if new.tensor else str(new.producer or new)
+            return f"replaced it by {heir}"
+    return "removed it"
 
 
 def _removed_node_matches(node: Node, term: Term) -> bool:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+from foldlight_passes.data.causes import Cause
 from foldlight_passes.data.reports import Row
 from foldlight_passes.model.graph import Node, by_rank
 from foldlight_passes.rewrite.driver import Driver
@@ -12,77 +15,87 @@ from foldlight_passes.rules.fuse_groups.grouping import Grouping
 from foldlight_passes.rules.fuse_groups.kinds import kind_of
 from foldlight_passes.rules.merge_duplicates import why_apart
 
-_REACH = 24  # nodes after the pair that a pattern over both may end at
+_MOST_PATTERN_ENDS = 24
 
 
-def explain_pair(a: Node, b: Node, driver: Driver, facts: Facts) -> list[Row]:
-    first, second = sorted((a, b), key=by_rank)
+def explain_pair(one: Node, other: Node, driver: Driver, facts: Facts) -> list[Row]:
+    """Give a row for each pass that could join the two nodes."""
+    first, second = sorted((one, other), key=by_rank)
     rows = []
     if first.kind == second.kind:
-        refusal = why_apart(first, second, facts)
+        rows.append(_merge_row(first, second, facts))
+    if first.graph is second.graph:
+        rows.append(_pattern_row(first, second, driver, facts))
+        rows.append(_group_row(first, second, facts))
+    else:
         text = (
-            f"Not merged: {refusal.message}."
-            if refusal
-            else "They compute the same, and will merge."
+            "Not fused: they lie in different graphs, and nothing fuses across the edge of a body."
         )
-        rows.append(Row("merge-duplicates", text, _blocker(refusal)))
-    if first.graph is not second.graph:
-        return [
-            *rows,
-            Row(
-                "fuse-patterns, fuse-groups",
-                (
-                    "Not fused: they lie in different graphs, and nothing fuses across the edge "
-                    "of a body."
-                ),
-            ),
-        ]
-    return [*rows, _pattern(first, second, driver, facts), _group(first, second, facts)]
+        rows.append(Row("fuse-patterns, fuse-groups", text))
+    return rows
 
 
-def _blocker(refusal: Refusal | None) -> int:
-    return next((item.id for item in (refusal.blockers if refusal else ()) if item), 0)
+def blocker_id(refusal: Refusal) -> int:
+    """Give the id of the first node or value that a refusal blames, or 0."""
+    return next((blocker.id for blocker in refusal.blockers if blocker), 0)
 
 
-def _pattern(first: Node, second: Node, driver: Driver, facts: Facts) -> Row:
-    ends = [second]
-    for end in ends:
-        later = (
-            u for v in end.results for u in v.users() if u not in ends and u in end.graph.nodes
-        )
-        ends += list(later)[: max(_REACH - len(ends), 0)]
-    misses: list[tuple[str, Refusal]] = []
-    for end in ends:
+def _merge_row(first: Node, second: Node, facts: Facts) -> Row:
+    refusal = why_apart(first, second, facts)
+    if refusal is None:
+        return Row("merge-duplicates", "They compute the same, and will merge.")
+    return Row("merge-duplicates", f"Not merged: {refusal.message}.", blocker_id(refusal))
+
+
+class _Miss(NamedTuple):
+    rule: str
+    refusal: Refusal
+
+    @property
+    def nearness(self) -> tuple[bool, int]:
+        """A pattern that matched whole and failed a condition is nearer than one that broke off."""
+        return self.refusal.code != Cause.MISMATCH, len(self.refusal.matched)
+
+
+def _pattern_row(first: Node, second: Node, driver: Driver, facts: Facts) -> Row:
+    misses = []
+    for end in _pattern_ends(second):
         for rule in FUSE_PATTERNS.rules_for(end.kind):
             outcome = driver.consult(FUSE_PATTERNS, rule, end, facts)
-            if outcome is None or not {first, second} <= set(outcome.matched):
+            if outcome is None or first not in outcome.matched or second not in outcome.matched:
                 continue
             if isinstance(outcome, Rewrite):
                 return Row("fuse-patterns", f"They will fuse, by {rule.name}: {outcome.summary}")
-            misses.append((rule.name, outcome))
+            misses.append(_Miss(rule.name, outcome))
     if not misses:
-        return Row(
-            "fuse-patterns",
-            f"Not fused: no pattern has a {first.op} that leads to a {second.op} in this way.",
-        )
-    # A pattern that matched whole and failed a condition is nearer than one that broke off.
-    name, refusal = max(misses, key=lambda miss: (miss[1].code != "mismatch", len(miss[1].matched)))
-    return Row(
-        "fuse-patterns",
-        f"Not fused: the nearest pattern is {name}, but {refusal.message}.",
-        _blocker(refusal),
-    )
+        text = f"Not fused: no pattern has a {first.op} that leads to a {second.op} in this way."
+        return Row("fuse-patterns", text)
+    nearest = max(misses, key=lambda miss: miss.nearness)
+    text = f"Not fused: the nearest pattern is {nearest.rule}, but {nearest.refusal.message}."
+    return Row("fuse-patterns", text, blocker_id(nearest.refusal))
 
 
-def _group(first: Node, second: Node, facts: Facts) -> Row:
+def _pattern_ends(node: Node) -> list[Node]:
+    """List the node and the nearest ones after it. A pattern is matched from its last node."""
+    ends = [node]
+    for end in ends:  # the list grows, which makes this a breadth-first search
+        for value in end.results:
+            ends += [
+                user for user in value.users() if user in node.graph.nodes and user not in ends
+            ]
+        if len(ends) >= _MOST_PATTERN_ENDS:
+            break
+    return ends[:_MOST_PATTERN_ENDS]
+
+
+def _group_row(first: Node, second: Node, facts: Facts) -> Row:
     grouping = facts.shared(Grouping, first.graph)
-    last, kinds = (
-        grouping.last[first],
-        f"{first.op} is {kind_of(first)} and {second.op} is {kind_of(second)}",
-    )
-    if last is grouping.last[second]:
+    kinds = f"{first.op} is {kind_of(first)} and {second.op} is {kind_of(second)}"
+    if grouping.last[first] is grouping.last[second]:
         return Row("fuse-groups", f"They will be in one group: {kinds}.")
-    last = min(last, grouping.last[second], key=by_rank)
-    refusal = grouping.refusals.get(last)
-    why = f"The group that ends at {last} stops there: {refusal.message}." if refusal else ""
-    return Row("fuse-groups", f"Not grouped: {kinds}. {why}".strip(), _blocker(refusal))
+    end = min(grouping.last[first], grouping.last[second], key=by_rank)
+    refusal = grouping.refusals.get(end)
+    if refusal is None:
+        return Row("fuse-groups", f"Not grouped: {kinds}.")
+    text = f"Not grouped: {kinds}. The group that ends at {end} stops there: {refusal.message}."
+    return Row("fuse-groups", text, blocker_id(refusal))

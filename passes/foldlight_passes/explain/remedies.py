@@ -1,4 +1,9 @@
-"""The smallest sets of options that let a node fold. Each is tried before it is offered."""
+"""Finds the smallest sets of options that let a node fold. Each is tried before it is offered.
+
+The search starts with no options. It folds, looks at the root causes that the node still has, adds
+an option that cures each, and folds again. It takes several rounds, since curing one cause can
+uncover the next: quantized weights that may now be folded may then be too large.
+"""
 
 from __future__ import annotations
 
@@ -20,37 +25,146 @@ from foldlight_passes.data.options import (
 )
 from foldlight_passes.data.reports import Remedy
 from foldlight_passes.data.steps import SetOption
+from foldlight_passes.explain.blame import Root, has_data
 from foldlight_passes.explain.control_inputs import likely_values
-from foldlight_passes.explain.fold_forecast import FoldForecast, lineage
-from foldlight_passes.explain.root_causes import Blame, Root, Tracer
+from foldlight_passes.explain.fold_forecast import FoldForecast
+from foldlight_passes.explain.lineage import lineage
+from foldlight_passes.explain.root_causes import Tracer
 from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.model import Model
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rules import FOLD, INLINE_IFS
 from foldlight_passes.shapes.open_dims import open_dims, usual_length
 from foldlight_passes.steps import pins
 from foldlight_passes.steps.options import apply_option
 from foldlight_passes.support.errors import Cancelled, FoldlightError
-from foldlight_passes.support.wording import format_bytes, listing, plural, quote
+from foldlight_passes.support.wording import capitalized, format_bytes, listing, plural, quote
 
-_ROUNDS, _MAX_REMEDIES = 4, 4
+_ROUNDS = 4
+_MOST_REMEDIES = 4
 _MOST_OPTIONS = 32  # in one remedy; each is tried for whether it is needed
+_KIB = 2**10
+_MIB = 2**20
+
+Steps = tuple[SetOption, ...]
 
 
-class _Attempt(NamedTuple):
-    works: bool
-    nodes: int = 0
+class _Outcome(NamedTuple):
+    """What a trial of some options showed."""
+
+    folds: bool
+    nodes: int = 0  # in the model afterwards
     growth: int = 0
-    further: Sequence[list[SetOption]] = ()  # choices for each cause that is left
+    cures: Sequence[list[SetOption]] = ()  # for each root cause that is left, the choices
 
 
-def _choices(root: Root, driver: Driver, tracer: Tracer) -> list[SetOption]:
-    """List the steps of which any one might remove this root cause."""
-    option = next((o for o in OPTIONS if o.cure and o.cure.cause == root.code), None)
-    if option is None:
+_HOPELESS = _Outcome(folds=False)
+
+
+def remedies(node: Node, forecast: FoldForecast, driver: Driver) -> list[Remedy]:
+    """List the remedies for a node, the shortest first. One that works on real data has none."""
+    roots = forecast.roots(node)
+    if not roots or has_data(roots):
         return []
-    if not option.value_form:
-        return [option.set_to()]
-    return [option.set_to(value) for value in _values_to_try(option, root, driver, tracer)]
+    found: dict[Steps, Remedy] = {}
+    for candidate in _search(node, (), driver, _ROUNDS)[:_MOST_REMEDIES]:
+        steps = _without_spare_steps(node, candidate, driver)
+        if not steps:  # the node waits for another pass, not for an option
+            continue
+        if pins.fault_after(steps, driver):
+            continue
+        outcome = _try(node, steps, driver)
+        folds = forecast.nodes_left - outcome.nodes
+        growth = outcome.growth - forecast.growth
+        found[steps] = Remedy(_describe(steps, folds, growth), steps, folds)
+    return sorted(found.values(), key=lambda remedy: len(remedy.steps))
+
+
+def _search(node: Node, steps: Steps, driver: Driver, rounds: int) -> list[Steps]:
+    outcome = _try(node, steps, driver)
+    if outcome.folds:
+        return [steps]
+    if rounds == 0:
+        return []
+    curable = [choices for choices in outcome.cures if choices]
+    found = []
+    for cures in islice(product(*curable), _MOST_REMEDIES):
+        wider = _joined(steps, cures)
+        if wider != steps and len(wider) <= _MOST_OPTIONS:
+            found += _search(node, wider, driver, rounds - 1)
+    return found
+
+
+def _joined(steps: Steps, cures: Steps) -> Steps:
+    """Add the cures to the steps. There is only one growth limit, so a new one replaces the old."""
+    joined = {*steps, *cures}
+    new_limits = {step for step in cures if step.name == MAX_GROWTH.name}
+    if new_limits:
+        joined = {step for step in joined if step.name != MAX_GROWTH.name}
+        joined.add(new_limits.pop() if len(new_limits) == 1 else MAX_GROWTH.set_to("none"))
+    return tuple(sorted(joined))
+
+
+def _without_spare_steps(node: Node, steps: Steps, driver: Driver) -> Steps:
+    needed = steps
+    for spare in steps:
+        fewer = tuple(step for step in needed if step != spare)
+        if fewer and _try(node, fewer, driver).folds:
+            needed = fewer
+    return needed
+
+
+def _try(node: Node, steps: Steps, driver: Driver) -> _Outcome:
+    """Set the options, fold, see what has become of the node, and undo it all."""
+    model = driver.model
+    with driver.trial() as records:
+        had_errors = bool(driver.analysis.current_errors())
+        try:
+            for step in steps:
+                records.append(apply_option(model, step))
+        except Cancelled:
+            raise
+        except FoldlightError:
+            return _HOPELESS
+        records.extend(driver.run(FOLD))
+        has_folded = not node.alive
+        records.extend(driver.settle([INLINE_IFS, FOLD]))
+        has_errors = any(bad.graph is model.graph for bad in driver.analysis.current_errors())
+        if has_errors and not had_errors:  # the model no longer fits together at these sizes
+            return _HOPELESS
+
+        successor = _successor(node, model)
+        if successor is None:
+            # A node that merely went with a dead branch has not folded.
+            return _Outcome(has_folded or node.kind == "If", model.node_count, model.growth)
+        tracer = Tracer(driver.facts())
+        roots = tracer.of_node.get(successor, {})
+        if has_data(roots):
+            return _HOPELESS
+        return _Outcome(folds=False, cures=[_cures(root, driver, tracer) for root in roots])
+
+
+def _successor(node: Node, model: Model) -> Node | None:
+    """Find the node itself, a copy of it, or a node of its kind that a rewrite put in its place."""
+    names = {value.name for value in node.results}
+    for other in model.nodes():
+        if node in lineage(other):
+            return other
+        is_remade = other.origin is not None and other.kind == node.kind
+        if is_remade and any(value.name in names for value in other.results):
+            return other
+    return None
+
+
+def _cures(root: Root, driver: Driver, tracer: Tracer) -> list[SetOption]:
+    """List the steps of which any one might remove this root cause."""
+    for option in OPTIONS:
+        if option.cure is None or option.cure.cause != root.code:
+            continue
+        if not option.value_form:
+            return [option.set_to()]
+        return [option.set_to(value) for value in _values_to_try(option, root, driver, tracer)]
+    return []
 
 
 def _values_to_try(option: Option, root: Root, driver: Driver, tracer: Tracer) -> list[str]:
@@ -63,91 +177,16 @@ def _values_to_try(option: Option, root: Root, driver: Driver, tracer: Tracer) -
         values = likely_values(source, driver.facts())
         return [f"{root.subject}={str(value).lower()}" for value in values]
     if option is MAX_GROWTH and isinstance(source, Node) and source in tracer.plan.growths:
-        needed = model.growth + tracer.plan.growths[source] + 1024
-        if needed > 2**19:
-            return [f"{math.ceil(needed / 2**20)}MiB"]
-        return [f"{math.ceil(needed / 2**10)}KiB"]
+        needed = model.growth + tracer.plan.growths[source] + _KIB
+        if needed > _MIB // 2:
+            return [f"{math.ceil(needed / _MIB)}MiB"]
+        return [f"{math.ceil(needed / _KIB)}KiB"]
     if option is UNPROTECT and source.id not in dict(model.options.held):
         return [root.subject]
     return []
 
 
-def _try(node: Node, steps: Sequence[SetOption], driver: Driver) -> _Attempt:
-    model = driver.model
-    with driver.trial() as records:
-        flaws = len(driver.analysis.current_errors())
-        try:
-            for step in steps:
-                records.append(apply_option(model, step))
-        except Cancelled:
-            raise
-        except FoldlightError:
-            return _Attempt(False)
-        records.extend(driver.run(FOLD))
-        folded = not node.alive
-        records.extend(driver.settle([INLINE_IFS, FOLD]))
-        if any(n.graph is model.graph for n in driver.analysis.current_errors()) and not flaws:
-            return _Attempt(False)  # the model no longer fits together at these sizes
-        names = {value.name for value in node.results}
-        heirs = [
-            other
-            for other in model.nodes()
-            if node in lineage(other)
-            or (
-                other.kind == node.kind
-                and other.origin
-                and any(v.name in names for v in other.results)
-            )
-        ]
-        if not heirs:  # a node that merely goes with a dead branch has not folded
-            return _Attempt(folded or node.kind == "If", model.node_count, model.growth)
-        tracer = Tracer(driver.facts())
-        blame: Blame = tracer.of_node.get(heirs[0], {})
-        if any(root.is_data for root in blame):
-            return _Attempt(False)
-        return _Attempt(False, further=[_choices(root, driver, tracer) for root in blame])
-
-
-def _search(
-    node: Node, steps: tuple[SetOption, ...], driver: Driver, rounds: int
-) -> list[tuple[SetOption, ...]]:
-    """Fixing one cause can uncover the next: quantized weights that are then too large, say."""
-    attempt = _try(node, steps, driver)
-    if attempt.works or not rounds:
-        return [steps] * attempt.works
-    found = []
-    for extra in islice(product(*filter(None, attempt.further)), _MAX_REMEDIES):
-        kept = [
-            s for s in steps if s.name != MAX_GROWTH.name or all(e.name != s.name for e in extra)
-        ]
-        limits = [step for step in extra if step.name == MAX_GROWTH.name]
-        if len(set(limits)) > 1:
-            extra = (*(s for s in extra if s not in limits), MAX_GROWTH.set_to("none"))
-        wider = tuple(sorted({*kept, *extra}))
-        if wider != steps and len(wider) <= _MOST_OPTIONS:
-            found += _search(node, wider, driver, rounds - 1)
-    return found
-
-
-def remedies(node: Node, forecast: FoldForecast, driver: Driver) -> list[Remedy]:
-    roots = forecast.roots(node)
-    if not roots or any(root.is_data for root in roots):
-        return []
-    found: dict[tuple[SetOption, ...], Remedy] = {}
-    for steps in _search(node, (), driver, _ROUNDS)[:_MAX_REMEDIES]:
-        for spare in steps if len(steps) > 1 else ():
-            fewer = tuple(step for step in steps if step != spare)
-            if fewer and _try(node, fewer, driver).works:
-                steps = fewer
-        # With no steps, it is another pass that the node waits for.
-        if steps and not pins.fault_after(steps, driver):
-            attempt = _try(node, steps, driver)
-            folds, growth = forecast.nodes_left - attempt.nodes, attempt.growth - forecast.growth
-            found[steps] = Remedy(_describe(steps, folds, growth), steps, folds)
-    return sorted(found.values(), key=lambda remedy: len(remedy.steps))
-
-
-def _describe(steps: Sequence[SetOption], folds: int, growth: int) -> str:
+def _describe(steps: Steps, folds: int, growth: int) -> str:
     """Write a remedy as one sentence: what to do, what it gains, and what it costs."""
     actions = []
     prices = []
@@ -161,8 +200,7 @@ def _describe(steps: Sequence[SetOption], folds: int, growth: int) -> str:
             prices.append(cure.shared_price)
         elif cure.price:
             prices.append(cure.price.format(subject=quote(subject), value=value))
-    if growth >= 1024 or not prices:
+    if growth >= _KIB or not prices:
         prices.append(f"the file grows by {format_bytes(max(growth, 0))}")
     gain = plural(folds, "more node folds", "more nodes fold")
-    sentence = f"{listing(actions, 8)}: {gain}; {listing(dict.fromkeys(prices), 8)}."
-    return sentence[0].upper() + sentence[1:]
+    return capitalized(f"{listing(actions, 8)}: {gain}; {listing(dict.fromkeys(prices), 8)}.")

@@ -4,69 +4,97 @@ from __future__ import annotations
 
 import re
 
+from foldlight_passes.data.reports import Row
 from foldlight_passes.model.graph import Node
 
-_FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)\n?\s*(.*)')
-_SCRIPT_FRAME = re.compile(r"^(\S+\.py)\((\d+)\): (\S+)", re.MULTILINE)
-_TORCH_PACKAGES = ("pkg.torch", "pkg.transformers")
+ModulePath = tuple[str, ...]  # such as ("encoder", "layer.0", "attention")
+
+_PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)\n?\s*(.*)')
+_TORCHSCRIPT_FRAME = re.compile(r"^(\S+\.py)\((\d+)\): (\S+)", re.MULTILINE)
+# The name of a function that stands for a module: its class, then its path with underscores.
+_MODULE_FUNCTION = re.compile(r"_[A-Z][A-Za-z0-9]*_(?P<path>.*?)(_\d+)?$")
+_MODULE_DOMAINS = ("pkg.torch", "pkg.transformers")
+
+
+def module_path(node: Node) -> ModulePath:
+    """Give the modules that a node lies in, outermost first.
+
+    A node that a rewrite made has the path of the one that it replaced. A node that was inlined
+    also lies in the functions that it came from.
+    """
+    inlined: ModulePath = ()
+    while node.origin and node.origin.sources:
+        replaced = node.origin.sources[-1]
+        if node.origin.rule == "inline-call":
+            inlined = _path_of_call(replaced) + (inlined or _path_in_file(node))
+            node = replaced
+        else:
+            node = node.template or replaced
+    if inlined:
+        return _without_repeats(inlined, separator="_")
+    return _path_in_file(node)
+
+
+def _path_in_file(node: Node) -> ModulePath:
+    """PyTorch's newer exporter stores the path as metadata, and the older one in the name."""
+    if node.proto is None:
+        return ()
+    namespace = _metadata(node).get("namespace")
+    if not namespace:
+        return tuple(part for part in node.proto.name.split("/")[:-1] if part)
+    names = [part.partition(": ")[0] for part in namespace.split("/")[:-1]]  # "name: Class"
+    return _without_repeats(tuple(name for name in names if name), separator=".")
+
+
+def _path_of_call(call: Node) -> ModulePath:
+    if call.domain.startswith(_MODULE_DOMAINS):
+        found = _MODULE_FUNCTION.search(call.op)
+        return (found["path"],) if found else ()
+    if call.domain.startswith("pkg."):  # one of the exporter's helper functions
+        return ()
+    return _path_in_file(call)[-1:] or (call.op,)
+
+
+def _without_repeats(path: ModulePath, separator: str) -> ModulePath:
+    """Turn ("encoder", "encoder.layer") into ("encoder", "layer")."""
+    parts = []
+    outer = ""
+    for part in path:
+        parts.append(part.removeprefix(outer + separator))
+        outer = part
+    return tuple(parts)
 
 
 def _metadata(node: Node) -> dict[str, str]:
-    return {entry.key: entry.value for entry in node.proto.metadata_props} if node.proto else {}
+    if node.proto is None or not node.proto.metadata_props:
+        return {}
+    return {entry.key: entry.value for entry in node.proto.metadata_props}
 
 
-def _own_path(node: Node) -> tuple[str, ...]:
-    if node.proto is None:
-        return ()
-    if node.proto.metadata_props and (namespace := _metadata(node).get("namespace")):
-        parts = [part.partition(": ")[0] for part in namespace.split("/")[:-1]]
-        full = [part for part in parts if part]
-        # Each part repeats the dotted path of the one before.
-        return tuple(b.removeprefix(f"{a}.") for a, b in zip(["", *full], full, strict=False))
-    return tuple(part for part in node.proto.name.split("/")[:-1] if part)
-
-
-def _call_label(call: Node) -> tuple[str, ...]:
-    if call.domain.startswith(_TORCH_PACKAGES):  # the class, then the module path with underscores
-        found = re.search(r"_([A-Z][A-Za-z0-9]*)_(.*?)(_\d+)?$", call.op)
-        return (found[2],) if found else ()
-    return () if call.domain.startswith("pkg.") else _own_path(call)[-1:] or (call.op,)
-
-
-def module_path(node: Node) -> tuple[str, ...]:
-    """Such as ("encoder", "layer.0", "attention"). A new node has that of the one it replaced."""
-    inner: tuple[str, ...] = ()
-    while node.origin and node.origin.sources:
-        last = node.origin.sources[-1]
-        if node.origin.rule == "inline-call":
-            inner = _call_label(last) + (inner or _own_path(node))
-        node = node.template if node.template and node.origin.rule != "inline-call" else last
-    path = (() if inner else _own_path(node)) + inner
-    if inner:
-        path = tuple(b.removeprefix(f"{a}_") for a, b in zip(("", *path), path, strict=False))
-    return path
-
-
-def exporter_record(node: Node) -> list[tuple[str, str]]:
-    """For a node of the file."""
+def exporter_rows(node: Node) -> list[Row]:
+    """Give what the exporter wrote about a node of the file."""
     metadata = _metadata(node)
     rows = []
     if operator := re.search(r"target=([^\]]+)", metadata.get("pkg.torch.onnx.fx_node", "")):
-        rows.append(("Exported from", operator[1].removeprefix("torch.ops.")))
-    if classes := re.findall(r"'([^']+)'", metadata.get("pkg.torch.onnx.class_hierarchy", "")):
-        rows.append(("Class", classes[max(len(classes) - 2, 0)]))
+        rows.append(Row("Exported from", operator[1].removeprefix("torch.ops.")))
+    if hierarchy := re.findall(r"'([^']+)'", metadata.get("pkg.torch.onnx.class_hierarchy", "")):
+        classes = hierarchy[:-1] or hierarchy  # its last entry is the operator
+        rows.append(Row("Class", classes[-1]))
     doc = node.proto.doc_string if node.proto else ""
-    if frames := _FRAME.findall(metadata.get("pkg.torch.onnx.stack_trace") or doc):
-        own = [frame for frame in frames if "/torch/" not in frame[0].replace("\\", "/")] or frames
-        file, line, function, code = own[-1]
-        rows += [("Source", f"{file}:{line} in {function}"), ("Line", code.strip())]
-    elif frame := _SCRIPT_FRAME.search(doc):
-        rows.append(("Source", f"{frame[1]}:{frame[2]} in {frame[3]}"))
+    rows += _source_rows(metadata.get("pkg.torch.onnx.stack_trace") or doc, doc)
     if "foldlight.rule" in metadata:
-        rows.append(
-            (
-                "Made earlier by",
-                f"{metadata['foldlight.rule']} from {metadata.get('foldlight.from')}",
-            )
-        )
-    return [row for row in rows if row[1]]
+        text = f"{metadata['foldlight.rule']} from {metadata.get('foldlight.from')}"
+        rows.append(Row("Made earlier by", text))
+    return [row for row in rows if row.text]
+
+
+def _source_rows(python_stack: str, torchscript_stack: str) -> list[Row]:
+    """Name the innermost line of the user's own code."""
+    if frames := _PYTHON_FRAME.findall(python_stack):
+        own = [frame for frame in frames if "/torch/" not in frame[0].replace("\\", "/")]
+        file, line, function, code = (own or frames)[-1]
+        return [Row("Source", f"{file}:{line} in {function}"), Row("Line", code.strip())]
+    if frame := _TORCHSCRIPT_FRAME.search(torchscript_stack):
+        file, line, function = frame.groups()
+        return [Row("Source", f"{file}:{line} in {function}")]
+    return []

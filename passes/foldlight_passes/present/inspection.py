@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import inspect
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from foldlight_passes.data.reports import Details, Row, Section
 from foldlight_passes.explain.origins import origin_rows
+from foldlight_passes.explain.pairs import blocker_id
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import EXIT, Node, Value
-from foldlight_passes.model.model import Model
-from foldlight_passes.model.tensor import FLOATS
+from foldlight_passes.model.model import Function, Model
+from foldlight_passes.model.tensor import FLOATS, Tensor
 from foldlight_passes.present.labels import attribute_text, constant_view
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.facts import Facts
@@ -24,166 +25,236 @@ from foldlight_passes.shapes.fact import describe_type
 from foldlight_passes.steps.history import History
 from foldlight_passes.support.wording import format_bytes, plural, shorten
 
-_MAX_ROWS = 60
+_MOST_ROWS = 60  # in a section
+_LONGEST_TEXT = 400
+_MOST_BYTES_SHOWN = 2**24  # a larger tensor is not read just to show its corners
+_DEEPEST_CALL = 64
+_MOST_CONTROL_ELEMENTS = 64  # an integer tensor up to this size is a shape, not a weight
 
 
-def _sections(**sections: Iterable[Row]) -> tuple[Section, ...]:
-    found = []
-    for title, entries in sections.items():
-        rows = list(entries)
-        if len(rows) > _MAX_ROWS:
-            rows[_MAX_ROWS:] = [Row("", f"and {len(rows) - _MAX_ROWS:,} more")]
-        found += [Section(title.replace("_", " ").capitalize(), tuple(rows))] if rows else []
-    return tuple(found)
+def _sections(rows_by_title: Mapping[str, Iterable[Row]]) -> tuple[Section, ...]:
+    """Leave out the sections that are empty, and shorten those that are long."""
+    sections = []
+    for title, all_rows in rows_by_title.items():
+        rows = list(all_rows)
+        if len(rows) > _MOST_ROWS:
+            rows[_MOST_ROWS:] = [Row("", f"and {len(rows) - _MOST_ROWS:,} more")]
+        if rows:
+            sections.append(Section(title, tuple(rows)))
+    return tuple(sections)
 
 
 def _value_row(label: str, value: Value | None, facts: Facts) -> Row:
     if value is None:
         return Row(label, "omitted")
     fact = facts[value]
+    description = f"constant {fact}" if value.tensor else str(fact)
     constant = constant_view(value.tensor) if value.tensor else None
-    shown = ""
     if constant and constant.shows_elements:
-        shown = constant.label
-    elif fact.elements and "?" not in str(fact.elements):
-        shown = shorten(f"= {list(fact.elements)}", 80)
-    kind = "constant " if value.tensor else ""
-    detail = f"{kind}{fact} {shown}".strip()
-    return Row(label, f"`{shorten(value.name, 200)}`", value.id, detail=detail)
+        description += f" {constant.label}"
+    elif fact.elements_text:
+        description += " " + shorten(f"= {fact.elements_text}", 80)
+    return Row(label, f"`{shorten(value.name, 200)}`", value.id, detail=description.strip())
 
 
-def _slot(names: Sequence[str], index: int, count: int) -> str:
-    return names[index] if count <= len(names) else str(index)
+# A node
 
 
 def node_details(node: Node, facts: Facts, history: History) -> Details:
-    schema = node.schema
-    inputs = schemas.input_names(node.domain, node.op, node.opset)
-    outputs = [formal.name for formal in schema.outputs] if schema else []
-    defaults = schemas.defaults(node.domain, node.op, node.opset)
-    attributes = [Row(name, attribute_text(node, name, 400)) for name in node.attributes]
-    attributes += [
-        Row(n, f"{v} (default)") for n, v in defaults.items() if n not in node.attributes
-    ]
-    notes = [Row("Name", shorten(node.name, 400))] if node.name else []
-    notes.append(
-        Row("Operator", f"{node.domain or 'ai.onnx'}, opset {node.opset}; {kind_of(node)}")
-    )
-    if node.id in facts.model.options.protected:
-        notes.append(Row("Protected", facts.model.options.protection(node.id, "it")))
+    input_names = schemas.input_names(node.domain, node.op, node.opset)
+    output_names = [formal.name for formal in node.schema.outputs] if node.schema else []
     sections = _sections(
-        node=notes,
-        attributes=attributes,
-        inputs=(
-            _value_row(_slot(inputs, i, len(node.inputs)), v, facts)
-            for i, v in enumerate(node.inputs)
-        ),
-        captures=(_value_row("", value, facts) for value in node.captures()),
-        outputs=(
-            _value_row(_slot(outputs, i, len(node.outputs)), v, facts)
-            for i, v in enumerate(node.outputs)
-        ),
-        origin=origin_rows(history, node),
+        {
+            "Node": _node_rows(node, facts.model),
+            "Attributes": _attribute_rows(node),
+            "Inputs": _slot_rows(node.inputs, input_names, facts),
+            "Captures": _slot_rows(node.captures(), None, facts),
+            "Outputs": _slot_rows(node.outputs, output_names, facts),
+            "Origin": origin_rows(history, node),
+        }
     )
-    function = facts.model.callee(node)
-    doc = schema.doc if schema else function.proto.doc_string if function else ""
-    doc = inspect.cleandoc(doc or "")
-    return Details(node.id, node.op, node.label, sections, doc, is_markdown=schema is not None)
+    return Details(
+        id=node.id,
+        title=node.op,
+        subtitle=node.label,
+        sections=sections,
+        documentation=_documentation(node, facts.model),
+        is_markdown=node.schema is not None,
+    )
+
+
+def _node_rows(node: Node, model: Model) -> list[Row]:
+    rows = []
+    if node.name:
+        rows.append(Row("Name", shorten(node.name, _LONGEST_TEXT)))
+    rows.append(Row("Operator", f"{node.domain or 'ai.onnx'}, opset {node.opset}; {kind_of(node)}"))
+    if node.id in model.options.protected:
+        rows.append(Row("Protected", model.options.protection(node.id, "it")))
+    return rows
+
+
+def _attribute_rows(node: Node) -> list[Row]:
+    rows = [Row(name, attribute_text(node, name, _LONGEST_TEXT)) for name in node.attributes]
+    for name, default in schemas.defaults(node.domain, node.op, node.opset).items():
+        if name not in node.attributes:
+            rows.append(Row(name, f"{default} (default)"))
+    return rows
+
+
+def _slot_rows(
+    values: Sequence[Value | None], names: Sequence[str] | None, facts: Facts
+) -> list[Row]:
+    """Label the values by the operator's names for them, or by number if it has too few."""
+    if names is None:
+        return [_value_row("", value, facts) for value in values]
+    if len(values) > len(names):
+        names = [str(index) for index in range(len(values))]
+    return [_value_row(name, value, facts) for name, value in zip(names, values, strict=False)]
+
+
+def _documentation(node: Node, model: Model) -> str:
+    if node.schema:
+        return inspect.cleandoc(node.schema.doc or "")
+    if function := model.callee(node):
+        return inspect.cleandoc(function.proto.doc_string)
+    return ""
 
 
 def rule_rows(node: Node, passes: Sequence[Pass], driver: Driver, facts: Facts) -> list[Row]:
-    """What each rule that has anything to say about the node says."""
+    """Give the answer of each rule that has a rewrite for the node, or refuses it."""
+    in_function = node.graph.function is not None
     rows = []
     for pass_ in passes:
-        if node.graph.function and not pass_.in_functions:
+        if in_function and not pass_.in_functions:
             continue
         for rule in pass_.rules_for(node.kind):
             outcome = driver.consult(pass_, rule, node, facts)
             if isinstance(outcome, Refusal):
-                blocker = next((item.id for item in outcome.blockers if item), 0)
-                rows.append(Row(rule.name, f"Refused: {outcome.message}.", blocker))
+                rows.append(Row(rule.name, f"Refused: {outcome.message}.", blocker_id(outcome)))
             elif outcome is not None:
                 rows.append(Row(rule.name, f"Would apply: {outcome.summary}"))
-    if not node.graph.function and (end := facts.shared(Grouping, node.graph).dominator[node]):
-        rows.append(Row("post-dominator", str(end), end.id))
+    if not in_function:
+        dominator = facts.shared(Grouping, node.graph).dominator[node]
+        if dominator:
+            rows.append(Row("post-dominator", str(dominator), dominator.id))
     return rows
 
 
+# A value
+
+
 def value_details(value: Value, facts: Facts, history: History) -> Details:
-    fact, tensor = facts[value], value.tensor or value.default
-    notes = [Row("Name", shorten(value.name, 400)), Row("Type", str(fact) or "unknown")]
-    stored = describe_type(value.info.type) if value.info else ""
-    if stored and stored != str(fact):
-        notes.append(Row("Stored type", stored))
-    if tensor and tensor.readable:
-        notes.append(
-            Row("Size", f"{plural(tensor.size, 'element')}, {format_bytes(tensor.nbytes)}")
-        )
-        if tensor.nbytes < 1 << 24:
-            notes.append(
-                Row("Data", np.array2string(tensor.array(), 44, 5, threshold=64, edgeitems=2))
-            )
-    elif fact.elements:
-        notes.append(Row("Elements", shorten(str(list(fact.elements)), 400)))
     sections = _sections(
-        value=notes,
-        made_by=[Row("", str(value.producer), value.producer.id)] if value.producer else [],
-        read_by=(Row("", str(user), 0 if user.kind == EXIT else user.id) for user in value.users()),
-        origin=origin_rows(history, value) if value.tensor else [],
+        {
+            "Value": _content_rows(value, facts),
+            "Made by": [_link_row(value.producer)] if value.producer else [],
+            "Read by": map(_link_row, value.users()),
+            "Origin": origin_rows(history, value) if value.tensor else [],
+        }
     )
-    title = "Constant" if value.tensor else "Input" if value.is_input else "Value"
+    if value.tensor:
+        title = "Constant"
+    elif value.is_input:
+        title = "Input"
+    else:
+        title = "Value"
     return Details(value.id, title, value.name, sections)
 
 
-def operator_counts(model: Model) -> Counter[str]:
-    """In all subgraphs. A call counts as the body of its function, unless that is a fused group."""
-    bodies: dict[object, Counter[str]] = {}
+def _link_row(node: Node) -> Row:
+    return Row("", str(node), 0 if node.kind == EXIT else node.id)
 
-    def count(nodes: Iterable[Node], depth: int) -> Counter[str]:
-        total: Counter[str] = Counter()
-        for node in nodes:
-            function = model.callee(node)
-            if function is None or node.domain == schemas.GROUP_DOMAIN or depth > 64:
-                total[node.op] += 1
-                continue
-            if function not in bodies:
-                bodies[function] = Counter([node.op])  # what a recursive call finds
-                bodies[function] = count(function.body.walk(), depth + 1)
-            total.update(bodies[function])
-        return total
 
-    return count(model.graph.walk(), 0)
+def _content_rows(value: Value, facts: Facts) -> list[Row]:
+    fact = facts[value]
+    rows = [Row("Name", shorten(value.name, _LONGEST_TEXT)), Row("Type", str(fact) or "unknown")]
+    stored_type = describe_type(value.info.type) if value.info else ""
+    if stored_type and stored_type != str(fact):
+        rows.append(Row("Stored type", stored_type))
+    tensor = value.tensor or value.default
+    if tensor and tensor.readable:
+        rows.append(Row("Size", f"{plural(tensor.size, 'element')}, {format_bytes(tensor.nbytes)}"))
+        if tensor.nbytes < _MOST_BYTES_SHOWN:
+            corners = np.array2string(
+                tensor.array(), max_line_width=44, precision=5, threshold=64, edgeitems=2
+            )
+            rows.append(Row("Data", corners))
+    elif fact.elements:
+        rows.append(Row("Elements", shorten(str(list(fact.elements)), _LONGEST_TEXT)))
+    return rows
+
+
+# The model
 
 
 def model_details(facts: Facts) -> Details:
-    model, proto = facts.model, facts.model.proto
-    graph = model.graph
-    tensors = [
-        t for g in model.graphs() for v in (*g.constants, *g.inputs) if (t := v.tensor or v.default)
+    model = facts.model
+    required_inputs = [value for value in model.graph.inputs if not value.default]
+    metadata = [
+        Row(shorten(entry.key), shorten(entry.value, _LONGEST_TEXT))
+        for entry in model.proto.metadata_props
     ]
-    parameters = sum(t.size for t in tensors if t.dtype in FLOATS or t.size > 64)
-    notes = [
+    operators = [
+        Row(shorten(op, 30), f"{count:,}") for op, count in operator_counts(model).most_common()
+    ]
+    sections = _sections(
+        {
+            "Model": _model_rows(model),
+            "Inputs": _slot_rows(required_inputs, None, facts),
+            "Outputs": _slot_rows(model.graph.outputs, None, facts),
+            "Metadata": metadata,
+            "Operators": operators,
+        }
+    )
+    name = model.path.name if model.path else model.graph.name
+    return Details(0, "Model", name, sections, model.proto.doc_string)
+
+
+def _model_rows(model: Model) -> list[Row]:
+    proto = model.proto
+    parameters = sum(tensor.size for tensor in _stored_tensors(model) if _is_weight(tensor))
+    opsets = [f"{domain or 'ai.onnx'} {version}" for domain, version in model.graph.opsets.items()]
+    rows = [
         Row("Nodes", f"{model.node_count:,}"),
         Row("Functions", f"{len(model.functions):,}" if model.functions else ""),
         Row("Parameters", f"{parameters:,}"),
         Row("Constants", format_bytes(model.constant_bytes)),
         Row("Producer", f"{proto.producer_name} {proto.producer_version}".strip()),
         Row("IR version", str(proto.ir_version)),
-        Row(
-            "Opsets", "\n".join(f"{domain or 'ai.onnx'} {n}" for domain, n in graph.opsets.items())
-        ),
+        Row("Opsets", "\n".join(opsets)),
     ]
-    sections = _sections(
-        model=(row for row in notes if row.text),
-        inputs=(_value_row("", value, facts) for value in graph.inputs if not value.default),
-        outputs=(_value_row("", value, facts) for value in graph.outputs),
-        metadata=(
-            Row(shorten(entry.key), shorten(entry.value, 400)) for entry in proto.metadata_props
-        ),
-        operators=(
-            Row(shorten(op, 30), f"{n:,}") for op, n in operator_counts(model).most_common()
-        ),
-    )
-    return Details(
-        0, "Model", model.path.name if model.path else graph.name, sections, proto.doc_string
-    )
+    return [row for row in rows if row.text]
+
+
+def _stored_tensors(model: Model) -> Iterable[Tensor]:
+    for graph in model.graphs():
+        for value in (*graph.constants, *graph.inputs):
+            if tensor := value.tensor or value.default:
+                yield tensor
+
+
+def _is_weight(tensor: Tensor) -> bool:
+    return tensor.dtype in FLOATS or tensor.size > _MOST_CONTROL_ELEMENTS
+
+
+def operator_counts(model: Model) -> Counter[str]:
+    """Count the nodes of each operator, in bodies too.
+
+    A call counts as the nodes of its function, unless that is a fused group.
+    """
+    of_function: dict[Function, Counter[str]] = {}
+
+    def count(nodes: Iterable[Node], depth: int) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for node in nodes:
+            function = model.callee(node)
+            if function is None or node.domain == schemas.GROUP_DOMAIN or depth > _DEEPEST_CALL:
+                total[node.op] += 1
+                continue
+            if function not in of_function:
+                of_function[function] = Counter([node.op])  # what a recursive call will find
+                of_function[function] = count(function.body.walk(), depth + 1)
+            total.update(of_function[function])
+        return total
+
+    return count(model.graph.walk(), 0)

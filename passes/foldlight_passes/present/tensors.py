@@ -1,87 +1,137 @@
-"""A tensor, summed up small enough to send to the window."""
+"""Sums up a tensor, small enough to send to the window."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from foldlight_passes.data.results import TensorReport
+from foldlight_passes.data.results import Histogram, TensorReport
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.support.wording import shorten
 
-_CELLS, _HEAT, _BINS = 64, 256, 48
-_CHUNK = 1 << 22
-
-
-def _numbers(array: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(np.abs(array) if array.dtype.kind == "c" else array, np.float64)
-
-
-def _statistics(flat: Array) -> tuple[dict[str, str], tuple[tuple[float, ...], tuple[int, ...]]]:
-    """In chunks, so that a large weight is not held again in float64."""
-    chunks = [flat[start : start + _CHUNK] for start in range(0, flat.size, _CHUNK)]
-    count = nans = zeros = 0
-    low, high, total = np.inf, -np.inf, 0.0
-    for chunk in map(_numbers, chunks):
-        finite = chunk[np.isfinite(chunk)]
-        count, nans, zeros = (
-            count + finite.size,
-            nans + int(np.isnan(chunk).sum()),
-            zeros + int((chunk == 0).sum()),
-        )
-        low, high, total = finite.min(initial=low), finite.max(initial=high), total + finite.sum()
-    found = {"zeros": f"{zeros:,}", "NaN": f"{nans:,}", "infinite": f"{flat.size - count - nans:,}"}
-    if not count:
-        return found, ((), ())
-    margin = max(0.5, abs(high) * 1e-6) if high - low <= abs(high) * 1e-12 else 0
-    edges, counts, squares = (
-        np.linspace(low - margin, high + margin, _BINS + 1),
-        np.zeros(_BINS, int),
-        0.0,
-    )
-    for chunk in map(_numbers, chunks):
-        finite = chunk[np.isfinite(chunk)]
-        counts += np.histogram(finite, edges)[0]
-        squares += ((finite - total / count) ** 2).sum()
-    moments = {"min": low, "max": high, "mean": total / count, "std": np.sqrt(squares / count)}
-    return {name: f"{value:.6g}" for name, value in moments.items()} | found, (
-        tuple(edges.tolist()),
-        tuple(counts.tolist()),
-    )
+_TABLE_SIDE = 64
+_HEAT_MAP_SIDE = 256
+_BINS = 48
+_CHUNK_ELEMENTS = 2**22
 
 
 def describe(name: str, array: Array, source: str, index: Sequence[int] = ()) -> TensorReport:
-    leading = array.shape[:-2]
-    padded = [*index, *[0] * len(leading)]
-    index = tuple(min(max(i, 0), length - 1) for i, length in zip(padded, leading, strict=False))
-    plane = np.atleast_2d(array[index]) if array.size else np.zeros((0, 0))
+    """Give statistics of all the elements, and one matrix of them: that at `index`."""
+    index = _valid_index(index, array.shape[:-2])
+    matrix = np.atleast_2d(array[index]) if array.size else np.zeros((0, 0))
     is_text = array.dtype.kind in "OUS"
-    statistics: dict[str, str] = {"elements": f"{array.size:,}"}
-    histogram: tuple[tuple[float, ...], tuple[int, ...]] = ((), ())
-    heat: list[list[float]] = []
+    statistics = {"elements": f"{array.size:,}"}
+    histogram = Histogram()
+    heat: tuple[tuple[float, ...], ...] = ()
     if is_text:
         statistics["distinct"] = f"{len(set(array.ravel().tolist())):,}"
     elif array.size:
         with np.errstate(all="ignore"):
-            more, histogram = _statistics(array.reshape(-1))
-        statistics |= more
-        rows, columns = (-(-length // _HEAT) for length in plane.shape)
-        heat = _numbers(plane[::rows, ::columns]).tolist()
-    cells = tuple(
-        tuple(f"{item:.5g}" if isinstance(item, float) else shorten(str(item)) for item in row)
-        for row in plane[:_CELLS, :_CELLS].tolist()
-    )
-    dtype = "string" if is_text else array.dtype.name
+            totals = _add_up(array)
+            if totals.finite:
+                statistics.update(_moments(array, totals))
+                histogram = _histogram(array, totals)
+            heat = _heat_map(matrix)
+        statistics["zeros"] = f"{totals.zeros:,}"
+        statistics["NaN"] = f"{totals.nans:,}"
+        statistics["infinite"] = f"{array.size - totals.finite - totals.nans:,}"
     return TensorReport(
-        name,
-        dtype,
-        array.shape,
-        source,
-        tuple(statistics.items()),
-        histogram,
-        index,
-        cells,
-        tuple(map(tuple, heat)),
+        name=name,
+        dtype="string" if is_text else array.dtype.name,
+        shape=array.shape,
+        source=source,
+        statistics=tuple(statistics.items()),
+        histogram=histogram,
+        index=index,
+        cells=_cells(matrix),
+        heat=heat,
     )
+
+
+def _valid_index(wanted: Sequence[int], lengths: Sequence[int]) -> tuple[int, ...]:
+    index = []
+    for axis, length in enumerate(lengths):
+        position = wanted[axis] if axis < len(wanted) else 0
+        index.append(min(max(position, 0), length - 1))
+    return tuple(index)
+
+
+def _as_real(array: Array) -> Array:
+    if array.dtype.kind == "c":
+        array = np.abs(array)
+    return np.asarray(array, np.float64)
+
+
+def _chunks(array: Array) -> Iterator[Array]:
+    """Give the elements a few at a time, so that a large weight is not held again in float64."""
+    flat = array.reshape(-1)
+    for start in range(0, flat.size, _CHUNK_ELEMENTS):
+        yield _as_real(flat[start : start + _CHUNK_ELEMENTS])
+
+
+def _finite(chunk: Array) -> Array:
+    finite: Array = chunk[np.isfinite(chunk)]
+    return finite
+
+
+@dataclass
+class _Totals:
+    """Counts of elements, and the range and sum of the finite ones."""
+
+    finite: int = 0
+    nans: int = 0
+    zeros: int = 0
+    low: float = math.inf
+    high: float = -math.inf
+    sum: float = 0.0
+
+
+def _add_up(array: Array) -> _Totals:
+    totals = _Totals()
+    for chunk in _chunks(array):
+        finite = _finite(chunk)
+        totals.finite += finite.size
+        totals.nans += int(np.isnan(chunk).sum())
+        totals.zeros += int((chunk == 0).sum())
+        totals.low = finite.min(initial=totals.low)
+        totals.high = finite.max(initial=totals.high)
+        totals.sum += finite.sum()
+    return totals
+
+
+def _moments(array: Array, totals: _Totals) -> dict[str, str]:
+    mean = totals.sum / totals.finite
+    squares = sum(((_finite(chunk) - mean) ** 2).sum() for chunk in _chunks(array))
+    deviation = np.sqrt(squares / totals.finite)
+    moments = {"min": totals.low, "max": totals.high, "mean": mean, "std": deviation}
+    return {name: f"{value:.6g}" for name, value in moments.items()}
+
+
+def _histogram(array: Array, totals: _Totals) -> Histogram:
+    margin = 0.0
+    if totals.high - totals.low <= abs(totals.high) * 1e-12:  # the bins would have no width
+        margin = max(0.5, abs(totals.high) * 1e-6)
+    edges = np.linspace(totals.low - margin, totals.high + margin, _BINS + 1)
+    counts = np.zeros(_BINS, int)
+    for chunk in _chunks(array):
+        counts += np.histogram(_finite(chunk), edges)[0]
+    return Histogram(tuple(edges.tolist()), tuple(counts.tolist()))
+
+
+def _heat_map(matrix: Array) -> tuple[tuple[float, ...], ...]:
+    row_stride = math.ceil(matrix.shape[0] / _HEAT_MAP_SIDE)
+    column_stride = math.ceil(matrix.shape[1] / _HEAT_MAP_SIDE)
+    sample = _as_real(matrix[::row_stride, ::column_stride])
+    return tuple(tuple(row) for row in sample.tolist())
+
+
+def _cells(matrix: Array) -> tuple[tuple[str, ...], ...]:
+    corner = matrix[:_TABLE_SIDE, :_TABLE_SIDE]
+    return tuple(tuple(map(_cell_text, row)) for row in corner.tolist())
+
+
+def _cell_text(element: object) -> str:
+    return f"{element:.5g}" if isinstance(element, float) else shorten(str(element))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from itertools import product
 
-from foldlight_passes.explain.control_inputs import is_setting, likely_values, readers
+from foldlight_passes.explain.control_inputs import is_control_input, likely_values, readers
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import BOOL
 from foldlight_passes.rewrite.facts import Facts
@@ -63,6 +63,6 @@ def _none_of(numbers: Sequence[float]) -> float:
 
 
 def _steers(value: Value, facts: Facts) -> bool:
-    if not is_setting(value, facts):
+    if not is_control_input(value, facts):
         return False
     return facts[value].dtype == BOOL or any(user.kind == "Equal" for user, _ in readers(value))

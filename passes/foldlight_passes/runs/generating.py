@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from foldlight_passes.explain.control_inputs import is_setting, likely_values
+from foldlight_passes.explain.control_inputs import is_control_input, likely_values
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import BOOL, STRING, Array, byte_size, numpy_dtype
 from foldlight_passes.rewrite.facts import Facts
@@ -71,7 +71,7 @@ class Style(NamedTuple):
 def is_mask(value: Value, facts: Facts) -> bool:
     dtype = facts[value].dtype
     named = "mask" in value.name.lower() and dtype not in (0, STRING)
-    return named or (dtype == BOOL and not is_setting(value, facts))
+    return named or (dtype == BOOL and not is_control_input(value, facts))
 
 
 def is_integer_data(value: Value, facts: Facts) -> bool:
@@ -150,7 +150,7 @@ class Generator:
                 return self._swept_floats(value, shape, sweep)
             if is_integer_data(value, self._facts):
                 return self._swept_integers(value, uses, shape, sweep)
-        if is_setting(value, self._facts):
+        if is_control_input(value, self._facts):
             return np.full(shape, self._setting(value, _is_integer(dtype)))
         if _is_integer(dtype):
             return self._integers(value, uses, shape)

@@ -59,6 +59,14 @@ class Fact(NamedTuple):
         return None
 
     @property
+    def elements_text(self) -> str:
+        """The elements, as in `[batch, 3]`. It is empty unless each can be written out."""
+        words = [str(element) for element in self.elements or ()]
+        if not words or "?" in words:
+            return ""
+        return f"[{', '.join(words)}]"
+
+    @property
     def nbytes(self) -> int | None:
         shape = self.static_shape
         if shape is None or not self.dtype:

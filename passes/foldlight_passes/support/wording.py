@@ -59,6 +59,11 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
+def capitalized(text: str) -> str:
+    """Make the first letter a capital. Unlike `str.capitalize`, it leaves the others alone."""
+    return text[:1].upper() + text[1:]
+
+
 def quote(name: str) -> str:
     return f"`{shorten(name)}`"
 

@@ -134,7 +134,7 @@ def test_only_a_model_with_a_shape_clash_gets_a_warning(capsys):
     onnx.save(clash, "clash.onnx")
     for command in (["optimize", "-o", "out.onnx"], ["explain"]):
         assert main([*command, "clash.onnx"]) == 0
-        assert "warning: The inputs of MatMul" in capsys.readouterr().err
+        assert "warning: MatMul `y` has invalid inputs" in capsys.readouterr().err
     with Workspace(clash) as workspace:
         workspace.presenter.view_update()
         assert len(workspace.presenter.status().problems) == 1

@@ -23,5 +23,5 @@ def test_search_reaches_functions_and_every_field(open_model, query, found):
         x="float[2,3]",
         functions="def F (a) => (inner) { inner = Abs(a) }",
     )
-    view = View().updated(open_model(proto).view_update())
+    view = View().updated(open_model(proto).presenter.view_update())
     assert [view.nodes[key].op for key in Index(view).search(query)] == found
