@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from itertools import islice
@@ -16,79 +17,110 @@ from foldlight_passes.support.wording import shorten
 
 Declared = Sequence[object] | None  # lengths; those that are not int are open
 
-_MOST_SEARCHED = 100_000
-_WORDS = {"true": "true", "false": "false", "nan": "NaN", "inf": "Infinity"}
+_MAX_FILLED = 2**24  # elements that one typed number may fill
+_MAX_SEARCHED = 100_000  # elements to look through for the one that does not fit its type
+_JSON_WORDS = {"true": "true", "false": "false", "nan": "NaN", "inf": "Infinity"}
+_NOT_NUMBERS = "OUSMm"  # numpy's kinds for objects, text, bytes, dates and durations
 
 
 def parse_tensor(name: str, text: str, dtype: int, shape: Declared) -> Array:
-    """`3`, `True`, `1,2,3` or `[[1, 2], [3, 4]]`."""
-    plain = re.sub(r"[A-Za-z]{3,}", lambda m: _WORDS.get(m[0].lower(), m[0]), text.strip())
-    plain = re.sub(r"(?<![\d.])\.(?=\d)", "0.", re.sub(r"(?<=\d)\.(?!\d)", ".0", plain))
-    plain = plain.replace("(", "[").replace(")", "]")
-    listed = "," in plain and not plain.startswith("[")
+    """Read text such as `3`, `True`, `1,2,3` or `[[1, 2], [3, 4]]` as a value of the input `name`.
+
+    Raises FoldlightError if it is not such a value.
+    """
     try:
-        data = json.loads(text if dtype == STRING else f"[{plain}]" if listed else plain)
+        data = json.loads(text if dtype == STRING else _as_json(text))
     except (ValueError, RecursionError):
         if dtype != STRING:
             raise FoldlightError(
                 f"'{shorten(text)}' is not a value for '{name}', which is {dtype_name(dtype)}. "
                 "Write it like 3, 0.5, true or [1, 2]."
             ) from None
-        data = text
+        data = text  # a single string needs no quotes
     return conform(name, data, dtype, shape)
 
 
+def _as_json(text: str) -> str:
+    """Respell what Python allows and JSON does not: `True`, `nan`, `1.`, `.5`, `(1, 2)`, `1, 2`."""
+    text = text.strip()
+    text = re.sub(r"[A-Za-z]{3,}", lambda word: _JSON_WORDS.get(word[0].lower(), word[0]), text)
+    text = re.sub(r"(?<=\d)\.(?!\d)", ".0", text)
+    text = re.sub(r"(?<![\d.])\.(?=\d)", "0.", text)
+    text = text.replace("(", "[").replace(")", "]")
+    if "," in text and not text.startswith("["):
+        return f"[{text}]"
+    return text
+
+
 def conform(name: str, data: Any, dtype: int, shape: Declared) -> Array:
-    """The data in the declared type, if that loses nothing. One number fills a fixed shape."""
+    """Convert data to the type and shape that the input `name` declares.
+
+    Raises FoldlightError if that would lose more than rounding does, or if the shapes differ.
+    """
     try:
         given = np.asarray(data, object if dtype == STRING else None)
     except (ValueError, OverflowError):
-        raise FoldlightError(f"The rows of '{name}' are not all of one length.") from None
+        raise FoldlightError(f"The rows of '{name}' do not all have the same length.") from None
     array = _converted(given, dtype)
     if array is None:
         raise FoldlightError(
-            f"'{name}' is {dtype_name(dtype)}, which cannot hold {_misfit(data, dtype)}."
+            f"'{name}' is {dtype_name(dtype)}, which cannot hold {_first_misfit(data, dtype)}."
         )
-    if shape is None:
-        return array
-    fixed = [dim for dim in shape if isinstance(dim, int)]
-    if array.size == 1 and array.ndim != len(shape) and all(dim == 1 for dim in fixed):
+    return array if shape is None else _in_shape(name, array, shape)
+
+
+def _in_shape(name: str, array: Array, shape: Sequence[object]) -> Array:
+    """A single element may have any rank, and a single number fills a fixed shape."""
+    fixed = [length for length in shape if isinstance(length, int)]
+    if array.size == 1 and array.ndim != len(shape) and all(length == 1 for length in fixed):
         return array.reshape([1] * len(shape))
-    if array.ndim == 0 and len(fixed) == len(shape) and np.prod(fixed, dtype=float) < 2**24:
+    if array.ndim == 0 and len(fixed) == len(shape) and math.prod(fixed) < _MAX_FILLED:
         return np.full(fixed, array, array.dtype)
-    pairs = zip(shape, array.shape, strict=False)
-    if array.ndim != len(shape) or any(isinstance(a, int) and a != b for a, b in pairs):
-        wanted = ", ".join("?" if dim is None else str(dim) for dim in shape)
-        raise FoldlightError(f"'{name}' has the shape [{wanted}], not {list(array.shape)}.")
+    if not _has_shape(array, shape):
+        declared = ", ".join("?" if length is None else str(length) for length in shape)
+        raise FoldlightError(f"'{name}' has the shape [{declared}], not {list(array.shape)}.")
     return array
 
 
-def _misfit(data: Any, dtype: int) -> str:
-    """The first element that the type cannot hold, and where it is."""
+def _has_shape(array: Array, shape: Sequence[object]) -> bool:
+    if array.ndim != len(shape):
+        return False
+    pairs = zip(shape, array.shape, strict=True)
+    return all(declared == actual for declared, actual in pairs if isinstance(declared, int))
+
+
+def _first_misfit(data: Any, dtype: int) -> str:
+    """Describe the first element that the type cannot hold, and where it is."""
     items = data if isinstance(data, np.ndarray) else np.asarray(data, object)
-    for index, item in islice(np.ndenumerate(items), _MOST_SEARCHED):
+    for index, item in islice(np.ndenumerate(items), _MAX_SEARCHED):
         if _converted(np.asarray(item), dtype) is None:
-            shown = repr(str(item)) if isinstance(item, str) else str(item)
-            return shorten(shown, 40) + (f", at {list(index)}" if index else "")
+            shown = shorten(repr(str(item)) if isinstance(item, str) else str(item), 40)
+            return f"{shown}, at {list(index)}" if index else shown
     return f"this {items.dtype} data"
 
 
 def _converted(given: Array, dtype: int) -> Array | None:
+    """Convert an array, or return None if the type cannot hold it."""
     if dtype == STRING:
-        if any(item is None or isinstance(item, list | dict) for item in given.flat):
-            return None
-        items = [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in given.flat]
-        return np.array(items, object).reshape(given.shape)
+        return _as_strings(given)
     target = numpy_dtype(dtype)
-    if (
-        given.dtype.kind in "OUSMm"
-        or given.dtype.names
-        or (given.dtype.kind == "c" and target.kind != "c")
-    ):
+    is_structured = bool(given.dtype.names)
+    loses_imaginary_part = given.dtype.kind == "c" and target.kind != "c"
+    if given.dtype.kind in _NOT_NUMBERS or is_structured or loses_imaginary_part:
         return None
     with np.errstate(all="ignore"):
         array = given.astype(target)
-        if "float" in target.name or target.kind == "c":
+        may_round = "float" in target.name or target.kind == "c"  # bfloat16 is not of kind "f"
+        if may_round:
             overflows = np.isfinite(given) & ~np.isfinite(array)
             return None if overflows.any() else array
         return array if np.array_equal(array, given) else None
+
+
+def _as_strings(given: Array) -> Array | None:
+    strings = []
+    for item in given.flat:
+        if item is None or isinstance(item, list | dict):
+            return None
+        strings.append(item.decode(errors="replace") if isinstance(item, bytes) else str(item))
+    return np.array(strings, object).reshape(given.shape)

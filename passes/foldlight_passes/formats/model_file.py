@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
-import math
 import re
 import warnings
-from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 from google.protobuf.message import DecodeError
 
 from foldlight_passes.formats import wire
-from foldlight_passes.model.tensor import FileSpan, byte_size
 from foldlight_passes.support.errors import FoldlightError, TextError
 from foldlight_passes.support.files import read_bytes, read_text
 from foldlight_passes.support.wording import format_bytes, shorten
 
-_MAX_NESTING = 64
-_HEADER = '<ir_version: 10, opset_import: ["" : 21]> '  # on the first line, so none moves
+# onnx's name for the text form that each suffix stands for. Any other file is taken to be binary.
 TEXT_FORMATS = {
-    ".onnxtxt": "onnxtxt", ".onnxtext": "onnxtxt", ".json": "json", ".onnxjson": "json",
-    ".textproto": "textproto", ".txtpb": "textproto", ".pbtxt": "textproto",
+    ".onnxtxt": "onnxtxt",
+    ".onnxtext": "onnxtxt",
+    ".json": "json",
+    ".onnxjson": "json",
+    ".textproto": "textproto",
+    ".txtpb": "textproto",
+    ".pbtxt": "textproto",
     ".prototxt": "textproto",
-}  # fmt: skip
+}
+
+_PROTOBUF_LIMIT = 2**31
+_MAX_NESTING = 64  # onnx's parser crashes on text that is nested much more deeply
+
+# It has no line break, so that the line numbers in errors stay right.
+_DEFAULT_HEADER = '<ir_version: 10, opset_import: ["" : 21]> '
+_HEADER_START = re.compile(r"(?:\s|#.*\n)*+<")
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|#.*')
+_BRACKET = re.compile(r"[][(){}]")
+_ERROR_LINE = re.compile(r"\[ParseError at position \(line: (\d+)")
+
+# Files that people mistake for models: an offset, the bytes there, and what the file then is.
 _SIGNATURES = (
     (0, b"version https://git-lfs", "a Git LFS pointer, not the model; run `git lfs pull`"),
     (0, b"GGUF", "a GGUF file, not an ONNX model"),
@@ -34,53 +48,48 @@ _SIGNATURES = (
     (0, b"\x89HDF", "an HDF5 or Keras file, not an ONNX model"),
     (0, b"\x1f\x8b", "compressed with gzip; unpack it first"),
 )
+_IR_VERSION_TAG = 0x08
 
 
-def parse_text(text: str, form: str = "onnxtxt") -> onnx.ModelProto:
-    if form == "onnxtxt":
-        brackets = re.findall(r"[][(){}]", re.sub(r'"(?:\\.|[^"\\])*"|#.*', "", text))
-        if max(accumulate(1 if b in "[({" else -1 for b in brackets), default=0) > _MAX_NESTING:
-            raise TextError(f"it is nested more than {_MAX_NESTING} deep")  # the parser would crash
-        if not re.match(r"(?:\s|#.*\n)*+<", text):
-            text = _HEADER + text
+class ModelFile(NamedTuple):
+    """A parsed file. Its large weights are kept beside the proto; see `wire.cut_weights`."""
+
+    proto: onnx.ModelProto
+    payloads: list[memoryview | None]  # empty if nothing was cut out
+
+
+def read_model(path: Path) -> ModelFile:
+    """Read a model in the form that its suffix names. Raises FoldlightError if it is not one."""
+    form = TEXT_FORMATS.get(path.suffix.lower())
+    return _read_text_model(path, form) if form else _read_binary_model(path)
+
+
+def _read_text_model(path: Path, form: str) -> ModelFile:
+    text = read_text(path)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # that the text form is experimental
-            return onnx.load_model_from_string(text, form)
-    except Exception as error:  # each of the three parsers has errors of its own
-        reason = error.args[0] if error.args else error
-        reason = reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
-        if place := re.match(r"\[ParseError at position \(line: (\d+)", reason):
-            raise TextError(
-                shorten(reason.strip().rpartition("\n")[2], 200), int(place[1])
-            ) from error
-        raise TextError(shorten(reason, 300)) from error
-
-
-def read_model(path: Path) -> tuple[onnx.ModelProto, list[memoryview | None]]:
-    """The proto, and the large data that was cut out of each of its main initializers."""
-    if form := TEXT_FORMATS.get(path.suffix.lower()):
-        text = read_text(path)
-        try:
-            proto = parse_text(text, form)
-        except FoldlightError as error:
-            raise FoldlightError(f"{path} is not a model in {form} form: {error}") from error
-        payloads: list[memoryview | None] = []
-    else:
-        data = read_bytes(path, 2**31)
-        try:
-            slim, payloads = wire.cut_weights(data)
-            proto = onnx.ModelProto.FromString(slim)
-        except (IndexError, ValueError, DecodeError) as error:
-            raise FoldlightError(f"{path} is {_identify(data, error)}.") from error
-        if not proto.HasField("graph"):
-            raise FoldlightError(f"{path} is {_identify(data, None)}.")
+        proto = parse_text(text, form)
+    except TextError as error:
+        raise FoldlightError(f"{path} is not a model in {form} form: {error}") from error
     if not proto.HasField("graph"):
         raise FoldlightError(f"{path} holds no graph.")
-    return proto, payloads
+    return ModelFile(proto, payloads=[])
 
 
-def _identify(data: bytes, error: Exception | None) -> str:
+def _read_binary_model(path: Path) -> ModelFile:
+    data = read_bytes(path, _PROTOBUF_LIMIT)
+    try:
+        slim, payloads = wire.cut_weights(data)
+        proto = onnx.ModelProto.FromString(slim)
+    except (EOFError, ValueError, DecodeError) as error:
+        what = _identify(data, ends_early=isinstance(error, EOFError))
+        raise FoldlightError(f"{path} is {what}.") from error
+    if not proto.HasField("graph"):
+        raise FoldlightError(f"{path} is {_identify(data, ends_early=True)}.")
+    return ModelFile(proto, payloads)
+
+
+def _identify(data: bytes, ends_early: bool) -> str:
+    """Say what a file is that could not be read as a model. The words follow "FILE is"."""
     if not data:
         return "empty"
     for offset, signature, description in _SIGNATURES:
@@ -88,41 +97,42 @@ def _identify(data: bytes, error: Exception | None) -> str:
             return description
     if data[:200].lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         return "a web page, not a model; the download has probably failed"
-    if data[0] == 0x08 and data[1:2] < b"\x20":  # every model starts with its IR version
-        if isinstance(error, IndexError) or error is None:
-            return f"truncated: it ends after {format_bytes(len(data))}, inside the model"
-        return "a damaged ONNX model, or nested too deeply to parse"
-    return "not an ONNX model"
+    # Every model starts with its IR version, which is a small number.
+    starts_like_a_model = data[0] == _IR_VERSION_TAG and data[1:2] < b"\x20"
+    if not starts_like_a_model:
+        return "not an ONNX model"
+    if ends_early:
+        return f"truncated: it ends after {format_bytes(len(data))}, in the middle of the model"
+    return "a damaged ONNX model, or nested too deeply to parse"
 
 
-def locate_data(proto: onnx.TensorProto, model_path: Path | None) -> FileSpan:
-    """Where a tensor's external data is. Data that cannot be had is a span with a `problem`."""
-    entries = {entry.key: entry.value for entry in proto.external_data}
-    location = entries.get("location", "")
-    length = byte_size(proto.data_type, max(math.prod(proto.dims), 0))
-
-    def unusable(reason: str, path: Path = Path()) -> FileSpan:
-        return FileSpan(path, 0, length, (0, 0), f"The data file '{location}' {reason}.")
-
-    if model_path is None:
-        return unusable("cannot be found for a model that was not opened from a path")
+def parse_text(text: str, form: str = "onnxtxt") -> onnx.ModelProto:
+    """Parse a model in a text form. ONNX text may leave out its header. Raises TextError."""
+    if form == "onnxtxt":
+        _require_shallow_nesting(text)
+        if not _HEADER_START.match(text):
+            text = _DEFAULT_HEADER + text
     try:
-        offset = int(entries.get("offset") or 0)
-        path = _data_path(location, model_path)
-        if path is None:
-            return unusable("is outside the model's folder, so it is not read")
-        status = path.stat()
-    except (OSError, ValueError):
-        return unusable(f"is missing from {model_path.parent}")
-    if offset < 0 or offset + length > status.st_size or not path.is_file():
-        return unusable("is truncated", path)  # what is left of it stays protected
-    return FileSpan(path, offset, length, (status.st_size, status.st_mtime_ns))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # onnx warns that the text form is experimental
+            return onnx.load_model_from_string(text, form)
+    except Exception as error:  # each of the three parsers has errors of its own
+        raise _text_error(error) from error
 
 
-def _data_path(location: str, model_path: Path) -> Path | None:
-    real_folder = model_path.resolve().parent
-    # A Hugging Face cache links model and data alike into one `blobs` folder: `real_folder`.
-    allowed = (model_path.parent.resolve(), real_folder)
-    candidates = [(folder / location).resolve() for folder in allowed]
-    path = next((candidate for candidate in candidates if candidate.exists()), candidates[0])
-    return path if any(path.is_relative_to(folder) for folder in allowed) else None
+def _require_shallow_nesting(text: str) -> None:
+    depth = 0
+    for bracket in _BRACKET.findall(_STRING_OR_COMMENT.sub("", text)):
+        depth += 1 if bracket in "[({" else -1
+        if depth > _MAX_NESTING:
+            raise TextError(f"its brackets are nested more than {_MAX_NESTING} deep")
+
+
+def _text_error(error: Exception) -> TextError:
+    reason = error.args[0] if error.args else error
+    message = reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
+    place = _ERROR_LINE.match(message)
+    if place is None:
+        return TextError(shorten(message, 300))
+    last_line = message.strip().rpartition("\n")[2]  # the lines before it quote the text
+    return TextError(shorten(last_line, 200), line=int(place[1]))

@@ -23,8 +23,11 @@ from foldlight_passes.support.files import Staged, real_path, writing
 from foldlight_passes.support.locks import sole_writer
 
 INLINE_LIMIT = 2**31 - 2**26  # protobuf stops at 2 GiB, and the graph needs room too
+_MIN_EXTERNAL_BYTES = 1024  # shape inference must read small tensors, so they stay in the model
 _ALIGNMENT = 1 << 12  # lets a runtime map large weights straight from the file
+_MIN_ALIGNED_BYTES = 16 * _ALIGNMENT
 
+# Makes the model's proto, and hands each initializer to the given store.
 Serialize = Callable[[Store], onnx.ModelProto]
 
 
@@ -36,11 +39,18 @@ class Ready(NamedTuple):
 
 
 def data_files(model: Model) -> set[Path]:
-    tensors = (v.tensor or v.default for g in model.graphs() for v in (*g.constants, *g.inputs))
-    return {t.payload.path for t in tensors if t and isinstance(t.payload, FileSpan)}
+    """Return the files that the model's weights are read from."""
+    paths = set()
+    for graph in model.graphs():
+        for value in (*graph.constants, *graph.inputs):
+            tensor = value.tensor or value.default
+            if tensor and isinstance(tensor.payload, FileSpan):
+                paths.add(tensor.payload.path)
+    return paths
 
 
 def needs_data_file(model: Model, in_use: set[Path]) -> bool:
+    """Whether the weights get a file of their own: they came in one, or are too large without."""
     return bool(in_use) or model.constant_bytes > INLINE_LIMIT
 
 
@@ -55,17 +65,22 @@ def staged(
 ) -> Iterator[Ready]:
     """Write the model beside its place. Unless the block commits it, nothing has changed.
 
-    With `with_data` the weights get a file of their own. The caller has asked the guard.
+    With `with_data` the weights get a file of their own. The caller must have made sure that
+    `path` is not one of the inputs.
     """
-    if with_data:
-        with _staged_with_data(serialize, path, durable) as ready:
-            yield ready
-        return
+    stage = _staged_with_data if with_data else _staged_alone
+    with stage(serialize, path, durable) as ready:
+        yield ready
+
+
+@contextmanager
+def _staged_alone(serialize: Serialize, path: Path, durable: bool) -> Iterator[Ready]:
     remarks: list[str] = []
     with Staged(path, durable) as model:
         with model.open() as file:
             if is_text(path):
-                text = to_text(serialize(store_inline), TEXT_FORMATS[path.suffix.lower()], path)
+                form = TEXT_FORMATS[path.suffix.lower()]
+                text = to_text(serialize(store_inline), form, path)
                 file.write(text.data)
                 remarks = text.remarks
             else:
@@ -74,12 +89,15 @@ def staged(
 
 
 def _write_inline(serialize: Serialize, file: BinaryIO) -> None:
+    """Write a binary model. Large weights go straight to the file, and never into a proto."""
     payloads: list[Tensor | None] = []
 
     def hold_back(target: TensorProto, tensor: Tensor, in_main_graph: bool) -> None:
-        target.CopyFrom(tensor.proto if in_main_graph else tensor.whole())
         if in_main_graph:
+            target.CopyFrom(tensor.proto)
             payloads.append(None if tensor.payload is None else tensor)
+        else:
+            target.CopyFrom(tensor.whole())
 
     slim = serialize(hold_back).SerializeToString(deterministic=True)
     wire.write_with_weights(file, slim, payloads)
@@ -88,16 +106,16 @@ def _write_inline(serialize: Serialize, file: BinaryIO) -> None:
 def _write_data(
     serialize: Serialize, file: BinaryIO
 ) -> tuple[onnx.ModelProto, list[onnx.StringStringEntryProto]]:
-    """Gives the rest of the model, and the entries in it that must name the data's file."""
+    """Write the weights. Return the rest of the model, and its entries that must name this file."""
     locations: list[onnx.StringStringEntryProto] = []
 
     def store(target: TensorProto, tensor: Tensor, _in_main_graph: bool) -> None:
-        # Shape inference must be able to read small tensors, so they stay in the model.
-        if tensor.nbytes < 1024 or tensor.dtype == STRING:
+        if tensor.nbytes < _MIN_EXTERNAL_BYTES or tensor.dtype == STRING:
             target.CopyFrom(tensor.whole())
             return
-        if tensor.nbytes >= 16 * _ALIGNMENT:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
+        if tensor.nbytes >= _MIN_ALIGNED_BYTES:
+            padding = -file.tell() % _ALIGNMENT
+            file.write(bytes(padding))
         target.dims.extend(tensor.shape)
         target.metadata_props.extend(tensor.proto.metadata_props)
         if tensor.proto.doc_string:
@@ -114,6 +132,7 @@ def _write_data(
 
 @contextmanager
 def _staged_with_data(serialize: Serialize, path: Path, durable: bool) -> Iterator[Ready]:
+    """Stage three files: the weights, the model, and an interim model (see `_commit_pair`)."""
     place = data_file(path)
     with (
         Staged(place.path, durable, like=path) as data,
@@ -135,18 +154,24 @@ def _staged_with_data(serialize: Serialize, path: Path, durable: bool) -> Iterat
                 file.write(proto.SerializeToString(deterministic=True))
 
         write_model(final, place.location)
-        if not locations:
-            yield Ready(final.commit, [])
+        if not locations:  # every tensor was small
+            yield Ready(final.commit, remarks=[])
             return
-        write_model(interim, data.temporary.relative_to(real_path(path).parent).as_posix())
-        yield Ready(lambda: _commit_pair(place, data, interim, final), [])
+        staged_location = data.temporary.relative_to(real_path(path).parent).as_posix()
+        write_model(interim, staged_location)
+        yield Ready(lambda: _commit_pair(place, data, interim, final), remarks=[])
 
 
 def _commit_pair(place: DataFile, data: Staged, interim: Staged, final: Staged) -> None:
-    """Two files cannot be swapped at once, so an interim model first points at the staged data.
+    """Replace a model and its data file, so that the model has its own weights at every moment.
 
-    The model names NAME.data only while that holds its own weights. The lock keeps another writer
-    from replacing the data between the last two steps.
+    Two files cannot be swapped at once, so this takes three steps:
+
+    1. The interim model replaces the old one. It reads its weights from the staged data.
+    2. A copy of the staged data replaces NAME.data, which the model no longer reads.
+    3. The final model replaces the interim one. It reads NAME.data.
+
+    The lock keeps another writer from replacing the data between the last two steps.
     """
     with writing(final.path), sole_writer(place.path):
         if place.link and not place.link.is_symlink():

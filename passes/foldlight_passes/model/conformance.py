@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
+import onnx
 from onnx import AttributeProto
 from onnx.defs import OpSchema
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
 from foldlight_passes.model.tensor import dtype_name
-from foldlight_passes.support.wording import plural
+from foldlight_passes.support.wording import plural, quote
 
 _Option = OpSchema.FormalParameterOption
+_SIMILAR_ENOUGH = 0.75
 
 
 @cache
@@ -71,6 +74,28 @@ def is_misnamed(node: Node) -> bool:
         and node.schema is None
         and not node.op.endswith("LayerNormalization")
     )
+
+
+def unknown_operator(node: Node) -> str:
+    """Say what is wrong with a node for which `is_misnamed` holds, and what may have been meant."""
+    where = f"{quote(node.op)} in the node {quote(node.label)}"
+    if since := schemas.first_opset(node.op):
+        return (
+            f"The operator {where} needs opset {since} or later, "
+            f"but the model uses opset {node.opset}."
+        )
+    if similar := _similar_operator(node.op):
+        return f"Unknown operator {where}. Did you mean {quote(similar)}?"
+    return f"Unknown operator {where}. It is not part of the ONNX standard."
+
+
+@lru_cache(maxsize=256)
+def _similar_operator(op: str) -> str | None:
+    """Return the standard operator that is spelled most like this, whatever its capitals."""
+    standard = [schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain]
+    by_lower_case = {name.lower(): name for name in standard}
+    matches = difflib.get_close_matches(op.lower(), by_lower_case, n=1, cutoff=_SIMILAR_ENOUGH)
+    return by_lower_case[matches[0]] if matches else None
 
 
 @cache

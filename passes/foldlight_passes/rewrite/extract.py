@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from onnx import GraphProto, helper
 
-from foldlight_passes.formats.load import without
+from foldlight_passes.formats.protos import without
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.instance import Copier
 from foldlight_passes.model.model import Model

@@ -220,12 +220,19 @@ def test_damaged_lessons(shared_worker, tmp_path, rng):
     player.workspace.runner.close()
 
 
-def test_a_misspelt_operator_is_a_problem(open_model):
-    status = open_model("g (float[2] x) => (float[2] y) { y = Rellu(x) }").presenter.status()
-    assert ("no operator that opset 21 has" in status.problems[0].text, status.editable) == (
-        True,
-        True,
-    )
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        ("relu", "Unknown operator `relu` in the node `y`. Did you mean `Relu`?"),
+        ("Rellu", "Unknown operator `Rellu` in the node `y`. Did you mean `Relu`?"),
+        ("Frobnicate", "It is not part of the ONNX standard."),
+        ("Swish", "`Swish` in the node `y` needs opset 24 or later, but the model uses opset 21."),
+    ],
+)
+def test_an_unknown_operator_is_a_problem_that_says_what_was_meant(open_model, op, message):
+    status = open_model(f"g (float[2] x) => (float[2] y) {{ y = {op}(x) }}").presenter.status()
+    assert status.problems[0].text.endswith(message)
+    assert status.editable
 
 
 def test_a_loop_that_returns_too_little_is_drawn_and_left(open_model):
