@@ -15,7 +15,7 @@ from foldlight_passes.formats import model_file
 from foldlight_passes.formats.graph_reader import GraphReader
 from foldlight_passes.formats.protos import read_opsets, without
 from foldlight_passes.model import references
-from foldlight_passes.model.conformance import form_fault, is_misnamed, unknown_operator
+from foldlight_passes.model.conformance import form_fault, has_unknown_operator, unknown_operator
 from foldlight_passes.model.graph import Graph
 from foldlight_passes.model.model import Model, Problem
 from foldlight_passes.support.errors import FoldlightError
@@ -58,7 +58,7 @@ def _check_nodes(model: Model, root: Graph) -> None:
         for node in graph.nodes:
             if fault := form_fault(node):
                 model.problems.append(Problem(f"{node} {fault}.", node))
-            elif is_misnamed(node) and not model.callee(node):
+            elif has_unknown_operator(node) and not model.callee(node):
                 model.problems.append(Problem(unknown_operator(node), node, fatal=False))
 
 

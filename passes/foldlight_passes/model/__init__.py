@@ -1,1 +1,1 @@
-"""The graph in memory."""
+"""The model in memory. Start at graph.py, for values, nodes and graphs, and then read model.py."""

@@ -22,9 +22,14 @@ from foldlight_passes.model import schemas
 from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.support.wording import quote
 
+# A node of the file has the rank (id,). A new node extends the rank of the node that it follows, so
+# there is always room between two ranks, and no other node has to be renumbered.
 Rank = tuple[int, ...]
 FunctionKey = tuple[str, str, str]  # domain, name, overload
-ENTRY, EXIT = "::entry", "::exit"
+
+# The kinds of the two nodes that stand for the start and the end of a graph. No file has them.
+ENTRY = "::entry"
+EXIT = "::exit"
 # These pass values to their bodies by position, so the names in a body mean nothing to them.
 CONTROL_FLOW = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 
@@ -40,6 +45,11 @@ class Origin(NamedTuple):
 
 
 class Value:
+    """An edge of the graph: a graph's input, a constant, or the output of a node.
+
+    It belongs to the graph that defines it, and nodes in that graph's bodies may read it too.
+    """
+
     __slots__ = (
         "default", "graph", "id", "info", "name", "origin", "producer", "proto", "rank", "tensor",
         "uses",
@@ -52,14 +62,15 @@ class Value:
         self.default: Tensor | None = None  # the initializer of an input that callers can override
         self.producer: Node | None = None
         self.graph: Graph = NOWHERE
-        self.uses: dict[Node, None] = {}
+        self.uses: dict[Node, None] = {}  # the live nodes that read it, as an ordered set
         self.info: ValueInfoProto | None = None  # the type stored in the file
         self.proto: NodeProto | None = None  # the Constant node that held it in the file
-        self.rank: Rank = ()
+        self.rank: Rank = ()  # a constant's place among the others and the nodes, for saving
         self.origin: Origin | None = None
 
     @property
     def is_output(self) -> bool:
+        """Whether any graph returns it, be that the main graph or a body."""
         return any(user.kind == EXIT for user in self.uses)
 
     @property
@@ -68,15 +79,17 @@ class Value:
 
     @property
     def alive(self) -> bool:
+        """Whether it is in the model now. What a step removes is kept, for undo."""
         if self.producer is not None:
             return self.producer.alive
         return self.graph.exit.alive and (self in self.graph.constants or self.is_input)
 
     def users(self) -> list[Node]:
-        """In a fixed order; that of `uses` depends on what was undone."""
+        """List the nodes that read it, by rank. The order of `uses` depends on what was undone."""
         return sorted(self.uses, key=by_rank)
 
     def visible_from(self, graph: Graph) -> bool:
+        """Whether the nodes of this graph may read it."""
         return graph is self.graph or self.graph in graph.scopes()
 
     def __str__(self) -> str:
@@ -101,8 +114,10 @@ class Node:
         attributes: dict[str, AttributeProto] | None = None,
         domain: str = "",
     ) -> None:
-        self.id = 0
-        self.op, self.domain, self.overload = op, domain, ""
+        self.id = 0  # until it joins a model
+        self.op = op
+        self.domain = domain
+        self.overload = ""
         self.kind = f"{domain}::{op}" if domain else op  # what rules are indexed by
         self.name = ""
         self.inputs = tuple(inputs)
@@ -110,18 +125,22 @@ class Node:
         self.attributes = attributes or {}
         self.bodies: tuple[Graph, ...] = ()
         self.graph: Graph = NOWHERE
-        self.opset = 0
+        self.opset = 0  # the version of its domain that its graph imports
         self.rank: Rank = (next(_creation_order),)
-        self.alive = False
-        self.proto: NodeProto | None = None
+        self.alive = False  # whether it is in the model now
+        self.proto: NodeProto | None = None  # as it was in the file
         self.origin: Origin | None = None
         self.template: Node | None = None  # the node that this one is a copy of
         for value in self.outputs:
             if value is not None:
                 value.producer = self
 
+    # A Concat may have thousands of inputs, and a step may replace each of them. So a node that is
+    # edited also keeps its inputs in a list, with an index. The tuple is remade when it is read.
+
     @property
     def inputs(self) -> tuple[Value | None, ...]:
+        """Its inputs by position. An optional one that is left out is None."""
         if self._input_tuple is None:
             self._input_tuple = tuple(self._input_list)
         return self._input_tuple
@@ -133,14 +152,15 @@ class Node:
         self._slots: dict[Value | None, set[int]] | None = None
 
     def slots_of(self, value: Value) -> tuple[int, ...]:
-        """The positions at which it reads this value."""
+        """List the positions at which it reads this value."""
         return tuple(sorted(self._indexed().get(value, ())))
 
     def reads(self, value: Value) -> bool:
+        """Whether the value is one of its own inputs. Its bodies do not count."""
         return value in self._indexed()
 
     def set_input(self, slot: int, value: Value) -> None:
-        """It takes the same time however many inputs there are: a Concat may have thousands."""
+        """Replace one input, in constant time. The caller must update the `uses` of both values."""
         slots = self._indexed()
         old = self._input_list[slot]
         slots[old].remove(slot)
@@ -151,6 +171,7 @@ class Node:
         self._input_tuple = None
 
     def _indexed(self) -> dict[Value | None, set[int]]:
+        """Return the positions of each input. They are worked out on the first call."""
         if self._slots is None:
             self._input_list = list(self.inputs)
             self._slots = {}
@@ -159,11 +180,12 @@ class Node:
         return self._slots
 
     def input(self, index: int) -> Value | None:
+        """Return an optional input, or None if it is left out."""
         inputs = self.inputs
         return inputs[index] if index < len(inputs) else None
 
     def operand(self, index: int = 0) -> Value:
-        """An input that the schema requires."""
+        """Return an input that the schema requires."""
         value = self.input(index)
         if value is None:
             raise ValueError(f"{self} lacks input {index}")
@@ -171,18 +193,21 @@ class Node:
 
     @property
     def operands(self) -> list[Value]:
+        """The inputs that are given."""
         return [value for value in self.inputs if value is not None]
 
     @property
     def results(self) -> list[Value]:
+        """The outputs that are given."""
         return [value for value in self.outputs if value is not None]
 
     @property
     def output(self) -> Value:
+        """The first of its results."""
         return self.outputs[0] or self.results[0]
 
     def attr(self, name: str, fallback: Any = None) -> Any:
-        """The attribute, or else its default in this node's own opset, or else `fallback`."""
+        """Return an attribute, or else its default in this node's opset, or else `fallback`."""
         attribute = self.attributes.get(name)
         if attribute is not None:
             return schemas.decode(attribute)
@@ -194,6 +219,7 @@ class Node:
 
     @property
     def function_key(self) -> FunctionKey:
+        """The key of the function that it calls, if the model has such a function."""
         return self.domain, self.op, self.overload
 
     @property
@@ -202,22 +228,27 @@ class Node:
         return any(attribute.ref_attr_name for attribute in self.attributes.values())
 
     def body(self, slot: str) -> Graph:
+        """Return the body in an attribute, such as "then_branch"."""
         return {body.slot: body for body in self.bodies}[slot]
 
     def nested(self) -> Iterator[Node]:
-        """The nodes in its bodies, at any depth."""
+        """Yield the nodes in its bodies, at any depth."""
         for body in self.bodies:
             yield from body.walk()
 
     def captures(self) -> list[Value]:
-        """The outer values that its bodies read."""
-        return list(dict.fromkeys(v for body in self.bodies for v in body.captures()))
+        """List the outer values that its bodies read, each once."""
+        captured = [value for body in self.bodies for value in body.captures()]
+        return list(dict.fromkeys(captured))
 
     def needs(self) -> list[Value]:
-        return self.operands + self.captures() if self.bodies else self.operands
+        """List all that must be computed before it: its inputs, and what its bodies capture."""
+        if self.bodies:
+            return self.operands + self.captures()
+        return self.operands
 
     def ancestor_in(self, graph: Graph) -> Node:
-        """Itself, or the node of `graph` in whose bodies it lies."""
+        """Return the node of `graph` in whose bodies it lies, or itself if it is in `graph`."""
         node = self
         while node.graph is not graph and node.graph.owner is not None:
             node = node.graph.owner
@@ -225,31 +256,43 @@ class Node:
 
     @property
     def label(self) -> str:
-        return self.name or next((value.name for value in self.results), "")
+        """Its name, or else the name of its first result."""
+        if self.name:
+            return self.name
+        results = self.results
+        return results[0].name if results else ""
 
     def __str__(self) -> str:
         if self.kind == EXIT:
             return "the graph's outputs"
-        telling = self.results[0].name if self.name == self.op and self.results else self.label
-        return f"{self.op} {quote(telling)}"
+        label = self.label
+        if self.name == self.op and self.results:  # such a name would tell nothing
+            label = self.results[0].name
+        return f"{self.op} {quote(label)}"
 
 
 class Graph:
-    """The main graph, the body of an If, Loop or Scan, or the body of a function."""
+    """The main graph, the body of an If, Loop or Scan, or the body of a function.
+
+    It belongs to the model, to the node that is its `owner`, or to the function.
+    """
 
     def __init__(self, name: str, opsets: dict[str, int]) -> None:
         self.id = 0
         self.name = name
-        self.opsets = opsets
+        self.opsets = opsets  # by domain; a body shares this dict with the graph around it
         self.inputs = ()
-        self.nodes: dict[Node, None] = {}
+        self.nodes: dict[Node, None] = {}  # in no useful order; see `ordered`
         self.constants: dict[Value, None] = {}
         self.owner: Node | None = None
         self.slot = ""  # the owner's attribute that holds it
         self.function: FunctionKey | None = None  # the function that it lies in, at any depth
         self.proto = GraphProto()  # with the fields that we do not model
-        self.entry, self.exit = Node(ENTRY), Node(EXIT)
-        self.entry.graph = self.exit.graph = self
+        # These two are not in `nodes`. Their ranks lie before and after those of all its nodes.
+        self.entry = Node(ENTRY)
+        self.entry.graph = self
+        self.exit = Node(EXIT)
+        self.exit.graph = self
 
     @property
     def inputs(self) -> tuple[Value, ...]:
@@ -261,6 +304,7 @@ class Graph:
         self._input_set = frozenset(values)
 
     def has_input(self, value: Value) -> bool:
+        """Whether the value is one of its inputs. It takes constant time."""
         return value in self._input_set
 
     @property
@@ -273,44 +317,59 @@ class Graph:
         return any(graph.owner and graph.owner.kind not in CONTROL_FLOW for graph in self.scopes())
 
     def ordered(self) -> list[Node]:
+        """List its own nodes, producers first."""
         return sorted(self.nodes, key=by_rank)
 
     def graphs(self) -> Iterator[Graph]:
+        """Yield itself, and then the bodies in it at any depth."""
         yield self
-        for node in sorted((node for node in self.nodes if node.bodies), key=by_rank):
+        owners = [node for node in self.nodes if node.bodies]
+        for node in sorted(owners, key=by_rank):
             for body in node.bodies:
                 yield from body.graphs()
 
     def walk(self) -> list[Node]:
-        """Its nodes and those nested in them, producers first."""
+        """List its nodes and those in their bodies, producers first."""
         return sorted((node for graph in self.graphs() for node in graph.nodes), key=by_rank)
 
     def scopes(self) -> Iterator[Graph]:
-        """Itself, then the graphs around it."""
+        """Yield itself, and then the graphs around it, from the inside out."""
         graph: Graph | None = self
         while graph is not None:
             yield graph
             graph = graph.owner.graph if graph.owner else None
 
     def values(self) -> Iterator[Value]:
+        """Yield the values that it defines: its inputs, its constants, and its nodes' results."""
         yield from self.inputs
         yield from sorted(self.constants, key=attrgetter("id"))
         for node in self.ordered():
             yield from node.results
 
     def captures(self) -> list[Value]:
+        """List the values of outer graphs that it reads or returns, in the order of first use."""
         inside = set(self.graphs())
-        nodes = sorted((n for graph in inside for n in (*graph.nodes, graph.exit)), key=by_rank)
-        return list(dict.fromkeys(v for n in nodes for v in n.operands if v.graph not in inside))
+        readers = [node for graph in inside for node in (*graph.nodes, graph.exit)]
+        captured: dict[Value, None] = {}
+        for node in sorted(readers, key=by_rank):
+            for value in node.operands:
+                if value.graph not in inside:
+                    captured[value] = None
+        return list(captured)
 
     def fill(self, nodes: Sequence[Node], constants: Sequence[Value]) -> None:
         """Give a graph that is not yet in a model its content."""
-        self.nodes, self.constants = dict.fromkeys(nodes), dict.fromkeys(constants)
-        for value in (*self.inputs, *constants, *(v for node in nodes for v in node.results)):
+        self.nodes = dict.fromkeys(nodes)
+        self.constants = dict.fromkeys(constants)
+        for value in (*self.inputs, *constants):
             value.graph = self
         for node in nodes:
             node.graph = self
+            for value in node.results:
+                value.graph = self
 
 
-NOWHERE: Graph = object.__new__(Graph)  # the graph of what has not joined one
+# The graph of the nodes and values that have not joined one. It is made in two steps, because its
+# own entry and exit nodes refer to it.
+NOWHERE: Graph = object.__new__(Graph)
 Graph.__init__(NOWHERE, "", {})

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from onnx import FunctionProto, ModelProto
 
 from foldlight_passes.data.options import Options
-from foldlight_passes.model.graph import FunctionKey, Graph, Node, Rank, Value
+from foldlight_passes.model.graph import FunctionKey, Graph, Node, Rank, Value, by_rank
+from foldlight_passes.model.names import Names
 from foldlight_passes.model.references import trained_names
 from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.support.errors import FoldlightError
@@ -20,14 +21,17 @@ from foldlight_passes.support.wording import quote, suggest
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A function that the model defines, and that its nodes can call. The model owns it."""
+
     key: FunctionKey
     body: Graph
     proto: FunctionProto  # with the fields that we do not model
-    position: int
+    position: int  # functions are saved in this order
 
     @property
     def name(self) -> str:
-        return self.key[1]
+        _domain, name, _overload = self.key
+        return name
 
     @property
     def id(self) -> int:
@@ -49,32 +53,15 @@ class Problem(NamedTuple):
     fatal: bool = True  # no pass may run on such a model
 
 
-class Names:
-    """One allocator for all scopes. Only undo frees a name, so a name never means two things."""
-
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-        self._next_suffix: dict[str, int] = {}
-
-    def fresh(self, base: str) -> str:
-        name, suffix = base, self._next_suffix.get(base, 0)
-        while name in self.counts:
-            suffix += 1
-            name = f"{base}_{suffix}"
-        if suffix:
-            self._next_suffix[base] = suffix - 1
-        return name
-
-    def claim(self, name: str) -> None:
-        self.counts[name] += 1
-
-    def release(self, name: str) -> None:
-        del self.counts[name]
-        self._next_suffix.clear()
-
-
 class Model:
-    """Only the loader and `rewrite.journal` change one."""
+    """An ONNX model in memory: its graphs and functions, and the counts that are kept for them.
+
+    A Workspace owns it. Once it is loaded, every change to it goes through `rewrite.journal`, so
+    that it can be undone.
+
+    New nodes join it in two stages. `number` gives them ids and ranks, which they keep for ever.
+    `wire` makes them count as part of the model; undo and redo only repeat that stage.
+    """
 
     node_limit = 1_000_000  # no rewrite may take a model past this
 
@@ -86,29 +73,38 @@ class Model:
         self.problems: list[Problem] = []
         self.options = Options()
         self.bound: dict[str, Tensor] = {}  # inputs that the user has made constant
+        self.rewritten = False  # until it is, it is saved just as it was loaded
+
+        # What the file says about some of its values.
         self.trained = trained_names(proto)  # training overwrites these initializers
-        self.unlisted_inputs: set[Value] = set()  # of those, the ones that the file calls no input
+        self.unlisted_inputs: set[Value] = set()  # of those, the ones not listed as inputs
         self.referrers: dict[str, str] = {}  # names that must stay, and words for what needs each
         self.inlined_data_files: set[Path] = set()  # their data was read into protos on loading
-        self.growth = 0  # bytes that folding has added so far
-        self.original_bytes = 0
-        self.rewritten = False
-        self.value_names, self.node_names = Names(), Names()
-        self.last_id = 0
+
+        self.value_names = Names()
+        self.node_names = Names()
+        self.last_id = 0  # nodes, values and graphs share one space of ids
+
+        # These are kept up to date, so that no step has to walk the whole model.
         self.node_count = 0  # in the main graph and its bodies; Constant nodes are values
         self.constant_bytes = 0
-        self.calls: Counter[FunctionKey] = Counter()
+        self.original_bytes = 0  # what `constant_bytes` was on loading
+        self.growth = 0  # bytes that folding has added so far
+        self.calls: Counter[FunctionKey] = Counter()  # the live nodes that may call each function
         self.watchers: list[set[Node]] = []  # each collects the nodes that edits touch
 
     def roots(self) -> list[Graph]:
+        """List the graphs that lie in no other: the main graph, and then the functions."""
         functions = sorted(self.functions.values(), key=lambda function: function.position)
         return [self.graph, *(function.body for function in functions)]
 
     def graphs(self) -> Iterator[Graph]:
+        """Yield every graph, with the bodies at any depth."""
         for root in self.roots():
             yield from root.graphs()
 
     def nodes(self) -> Iterator[Node]:
+        """Yield every node, producers first. Those of the functions come last."""
         for root in self.roots():
             yield from root.walk()
 
@@ -116,14 +112,21 @@ class Model:
         """Whether callers know it by its name: it is an input or an output of the model."""
         return value.graph is self.graph and (value.is_input or self.graph.exit in value.uses)
 
+    # Functions
+
     def callee(self, node: Node) -> Function | None:
-        function = self.functions.get(node.function_key) if self.functions else None
+        """Return the function that a node calls. A standard operator of the same name wins."""
+        if not self.functions:
+            return None
+        function = self.functions.get(node.function_key)
         return function if function and node.schema is None else None
 
     def functions_behind(self, node: Node) -> list[Function]:
-        """Those that running this node may call, at any depth."""
+        """List the functions that running this node may call, at any depth."""
+        if not self.functions:
+            return []
         found: dict[Function, None] = {}
-        waiting = [node, *node.nested()] if self.functions else []
+        waiting = [node, *node.nested()]
         while waiting:
             function = self.callee(waiting.pop())
             if function and function not in found:
@@ -132,43 +135,59 @@ class Model:
         return list(found)
 
     def inlined_sizes(self) -> dict[FunctionKey, int]:
-        """How many nodes each function comes to in the end. Recursive ones are left out."""
-        callees = {
+        """Count the nodes that each function would have if all calls in it were inlined.
+
+        A function is counted once all that it calls are. So one that leads to a recursion never
+        is, and is missing from the result.
+        """
+        # For each node of a function: the function that it calls, or None for an operator.
+        waiting = {
             key: [self.callee(node) for node in function.body.walk()]
             for key, function in self.functions.items()
         }
         sizes: dict[FunctionKey, int] = {}
-        while ready := [
-            key
-            for key, called in callees.items()
-            if all(function is None or function.key in sizes for function in called)
-        ]:
+
+        def is_counted(callee: Function | None) -> bool:
+            return callee is None or callee.key in sizes
+
+        while True:
+            ready = [key for key, callees in waiting.items() if all(map(is_counted, callees))]
+            if not ready:
+                return sizes
             for key in ready:
-                sizes[key] = sum(sizes[f.key] if f else 1 for f in callees.pop(key))
-        return sizes
+                callees = waiting.pop(key)
+                sizes[key] = sum(sizes[callee.key] if callee else 1 for callee in callees)
+
+    # Nodes by name
 
     def find_node(self, name: str) -> Node:
-        """By its name, or that of one of its outputs."""
+        """Find a node by its name, or else by that of an output, or else by its id, as in `#12`.
+
+        Raises FoldlightError if there is none.
+        """
         nodes = list(self.nodes())
-        found = next((node for node in nodes if node.name == name), None) or next(
-            (node for node in nodes if any(value.name == name for value in node.results)), None
-        )
-        found = found or next((node for node in nodes if name == f"#{node.id}"), None)
-        if found and name:
-            return found
-        known = [n for node in nodes for n in (node.name, *(v.name for v in node.results)) if n]
-        raise FoldlightError(f"The model has no node '{name}'.{suggest(name, known)}")
+        found = _node_called(name, nodes)
+        if found is None:
+            known = [known_name for node in nodes for known_name in _names_of(node)]
+            raise FoldlightError(f"The model has no node '{name}'.{suggest(name, known)}")
+        return found
 
     def name_for(self, node: Node) -> str:
-        """What `find_node` finds it by: where others have all its names, its id as `#12`."""
-        names = filter(None, (node.name, *(value.name for value in node.results)))
-        return next((name for name in names if self.find_node(name) is node), f"#{node.id}")
+        """Return a name by which `find_node` finds this very node, and no other."""
+        for name in _names_of(node):
+            if self.find_node(name) is node:
+                return name
+        return f"#{node.id}"
+
+    # Joining and leaving the model
 
     def new_id(self) -> int:
+        """Return an id that nothing in the model has."""
         self.last_id += 1
         return self.last_id
 
     def touch(self, node: Node) -> None:
+        """Tell the watchers that something about this node has changed."""
         for watcher in self.watchers:
             watcher.add(node)
 
@@ -180,17 +199,21 @@ class Model:
             self.number_graph(body, at)
         node.id = self.new_id()
         node.rank = (*at, node.id)
-        node.opset = node.graph.opsets.get(node.domain, 1 if node.domain else 0)
+        unless_imported = 1 if node.domain else 0
+        node.opset = node.graph.opsets.get(node.domain, unless_imported)
         for value in node.results:
-            value.id, value.graph = self.new_id(), node.graph
+            value.id = self.new_id()
+            value.graph = node.graph
 
     def number_graph(self, graph: Graph, at: Rank) -> None:
-        graph.id = graph.entry.id = self.new_id()
+        """Give a new graph, and all that is in it, ids and ranks that follow `at`."""
+        graph.id = self.new_id()
+        graph.entry.id = graph.id
         graph.entry.rank = (*at, graph.id)
         for value in graph.inputs:
             value.id = self.new_id()
         items: list[Value | Node] = [*graph.constants, *graph.nodes]
-        for item in sorted(items, key=lambda item: item.rank):
+        for item in sorted(items, key=by_rank):
             if isinstance(item, Value):
                 item.id = self.new_id()
                 item.rank = (*at, item.id)
@@ -200,26 +223,54 @@ class Model:
         graph.exit.rank = (*at, graph.exit.id)
 
     def wire(self, node: Node, alive: bool) -> None:
-        """Register or withdraw the uses that a node, and all that is in it, makes."""
+        """Add a node, and all that is in it, to the uses of values and to the model's counts.
+
+        If `alive` is false, take them out again.
+        """
         node.alive = alive
         for value in node.inputs:
-            if value is not None and alive:
+            if value is None:
+                continue
+            if alive:
                 value.uses[node] = None
-            elif value is not None:
+            else:
                 value.uses.pop(node, None)
         for body in node.bodies:
             self.wire_graph(body, alive)
         if node is not node.graph.exit:
-            step = 1 if alive else -1
-            self.node_count += step if node.graph.function is None else 0
+            change = 1 if alive else -1
+            if node.graph.function is None:
+                self.node_count += change
             if node.domain or node.function_key in self.functions:
-                self.calls[node.function_key] += step
+                self.calls[node.function_key] += change
         self.touch(node)
 
     def wire_graph(self, graph: Graph, alive: bool) -> None:
+        """Do what `wire` does for all nodes of a graph, and count its constants."""
         graph.entry.alive = alive
         self.touch(graph.entry)
-        stored = [value.tensor or value.default for value in (*graph.constants, *graph.inputs)]
-        self.constant_bytes += (1 if alive else -1) * sum(t.nbytes for t in stored if t)
+        tensors = [value.tensor or value.default for value in (*graph.constants, *graph.inputs)]
+        size = sum(tensor.nbytes for tensor in tensors if tensor)
+        self.constant_bytes += size if alive else -size
         for node in (*graph.nodes, graph.exit):
             self.wire(node, alive)
+
+
+def _names_of(node: Node) -> list[str]:
+    names = [node.name, *(value.name for value in node.results)]
+    return [name for name in names if name]
+
+
+def _node_called(name: str, nodes: list[Node]) -> Node | None:
+    if not name:
+        return None
+    for node in nodes:
+        if node.name == name:
+            return node
+    for node in nodes:
+        if any(value.name == name for value in node.results):
+            return node
+    for node in nodes:
+        if name == f"#{node.id}":
+            return node
+    return None

@@ -9,7 +9,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
 
 def external_tensors(message: Message) -> Iterator[TensorProto]:
-    """The tensors in a proto, at any depth, whose data lies in another file."""
+    """Yield the tensors in a proto, at any depth, whose data lies in another file."""
     if isinstance(message, TensorProto):
         if message.data_location == TensorProto.EXTERNAL:
             yield message
@@ -22,16 +22,19 @@ def external_tensors(message: Message) -> Iterator[TensorProto]:
 
 
 def trained_names(model: ModelProto) -> frozenset[str]:
-    """The initializers that the model's training graphs overwrite."""
-    return frozenset(
-        binding.key
-        for training in model.training_info
-        for binding in (*training.initialization_binding, *training.update_binding)
-    )
+    """Return the names of the initializers that the model's training graphs overwrite."""
+    names = set()
+    for training in model.training_info:
+        for binding in (*training.initialization_binding, *training.update_binding):
+            names.add(binding.key)
+    return frozenset(names)
 
 
 def referrers(model: ModelProto, graphs: Iterable[GraphProto]) -> dict[str, str]:
-    """For each value that is referred to by name from outside the nodes: words for what does."""
+    """Find the values that something other than a node refers to by name.
+
+    The result maps each such name to words for what refers to it, for use in a refusal.
+    """
     found: dict[str, str] = {}
     for graph in graphs:
         for note in graph.quantization_annotation:
@@ -43,7 +46,7 @@ def referrers(model: ModelProto, graphs: Iterable[GraphProto]) -> dict[str, str]
         updates = [binding.value for binding in training.update_binding]
         for name in (*_names_read(training.algorithm.node), *outputs, *updates):
             found[name] = "the model's training graph"
-    found.pop("", None)
+    found.pop("", None)  # it stands for an input that is left out
     return found
 
 

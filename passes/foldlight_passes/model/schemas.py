@@ -1,4 +1,4 @@
-"""What the ONNX standard says about an operator at a given opset."""
+"""What the ONNX standard says about an operator at a given opset, and families of operators."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from typing import Any
 import onnx
 from onnx.defs import OpSchema
 
-MICROSOFT = "com.microsoft"
-GROUP_DOMAIN = "foldlight.groups"
+MICROSOFT = "com.microsoft"  # the domain of onnxruntime's own operators
+GROUP_DOMAIN = "foldlight.groups"  # the domain of the functions that hold fused groups
 
 
 def names(text: str) -> frozenset[str]:
+    """Make a set of the words in a text."""
     return frozenset(text.split())
 
 
@@ -37,14 +38,21 @@ REDUCTIONS = names(
 )
 # Their results need no rounding.
 EXACT_CHOICES = names("Abs Ceil Clip Floor Identity Max Min Neg Relu Round Sign Where")
+# They change the shape, and keep the elements in their order.
 RESHAPING = names("Reshape Squeeze Unsqueeze Flatten")
 
 
 @cache
 def schema(domain: str, op: str, opset: int) -> OpSchema | None:
-    """None for an unknown operator, and for an opset newer than we know: it may have changed."""
-    newest = onnx.defs.C.schema_version_map().get(domain)
-    if newest is None or not 0 < opset <= newest[1]:
+    """Return the schema of an operator, or None if it is not known.
+
+    In an opset that is newer than the installed onnx, no operator is known: it may have changed.
+    """
+    known_opsets = onnx.defs.C.schema_version_map()
+    if domain not in known_opsets:
+        return None
+    _, newest = known_opsets[domain]
+    if not 0 < opset <= newest:
         return None
     try:
         return onnx.defs.get_schema(op, opset, domain)
@@ -54,13 +62,20 @@ def schema(domain: str, op: str, opset: int) -> OpSchema | None:
 
 @cache
 def defaults(domain: str, op: str, opset: int) -> dict[str, Any]:
+    """Return the default of each attribute that has one."""
     found = schema(domain, op, opset)
-    attributes = found.attributes.items() if found else ()
-    return {name: decode(a.default_value) for name, a in attributes if a.default_value.type}
+    if found is None:
+        return {}
+    return {
+        name: decode(attribute.default_value)
+        for name, attribute in found.attributes.items()
+        if attribute.default_value.type
+    }
 
 
 @cache
 def input_names(domain: str, op: str, opset: int) -> tuple[str, ...]:
+    """Return the names that the standard gives to an operator's inputs."""
     found = schema(domain, op, opset)
     return tuple(formal.name for formal in found.inputs) if found else ()
 
@@ -79,23 +94,28 @@ def constant_holds(opset: int, dtype: int) -> bool:
 
 
 def tensor_type_name(dtype: int) -> str:
-    """As schemas write it, such as `tensor(float)`."""
+    """Write a type as schemas do, such as `tensor(float)`."""
     return f"tensor({onnx.TensorProto.DataType.Name(dtype).lower()})"
 
 
 def decode(attribute: onnx.AttributeProto) -> Any:
-    """Numbers and text as Python values, lists as tuples, anything else as its proto."""
+    """Return numbers and text as Python values, lists as tuples, and the rest as protos."""
     value = onnx.helper.get_attribute_value(attribute)
     if isinstance(value, list):
-        return tuple(v.decode(errors="replace") if isinstance(v, bytes) else v for v in value)
+        return tuple(map(_bytes_as_text, value))
+    return _bytes_as_text(value)
+
+
+def _bytes_as_text(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def first_opset(op: str) -> int | None:
-    """The opset in which a standard operator appeared."""
-    return next(
-        (n for n in range(1, onnx.defs.onnx_opset_version() + 1) if schema("", op, n)), None
-    )
+    """Return the opset in which a standard operator appeared, or None if there is no such one."""
+    for opset in range(1, onnx.defs.onnx_opset_version() + 1):
+        if schema("", op, opset):
+            return opset
+    return None
 
 
 def item_type(proto: onnx.TypeProto) -> onnx.TypeProto:

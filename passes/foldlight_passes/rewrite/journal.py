@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.model import Function, Model, Names
+from foldlight_passes.model.model import Function, Model
+from foldlight_passes.model.names import Names
 
 
 def _place_node(model: Model, present: bool, node: Node) -> None:

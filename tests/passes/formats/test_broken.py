@@ -87,7 +87,8 @@ def test_a_faulty_graph_still_draws_and_leads_to_the_node(
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("y = Shape()", "has 0 inputs"),
+        ("y = Shape()", "has 0 inputs, but needs at least 1"),
+        ("y = Relu(x, x)", "has 2 inputs, but can have at most 1"),
         ("y = Gather(, x)", "lacks its input data"),
         ("y = Concat(x, x)", "lacks its attribute axis"),
         ("y = Einsum(x)", "lacks its attribute equation"),

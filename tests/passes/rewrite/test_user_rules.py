@@ -36,7 +36,7 @@ def with_rule(open_model, tmp_path):
         ("node.inputs = ()", "it sets .inputs, but a rule may only return"),
         ("return replace(node, op.Abs(node.outputs[0]))", "before it is computed"),
         ("return replace(node, op.Nonsense(x))", "is not an operator of opset 18"),
-        ("return replace(node, op.Add(x))", "takes at least 2"),
+        ("return replace(node, op.Add(x))", "needs at least 2"),
         ("return replace(node, op.Mul(x, constant(-1)))", "float32 and int64"),
         ("return replace(node, op.Shape(x))", "from float32[8] into int64[1]"),
     ],
