@@ -16,27 +16,29 @@ from foldlight_passes.workspace import PathName
 
 
 def _arguments(source: PathName | onnx.ModelProto | Workspace, folder: Path) -> list[str]:
-    """What opens the source in a window. What has no file gets one in `folder`."""
+    """Give the arguments that open the source. What has no file yet gets one in `folder`."""
     copy = folder / "model.onnx"
     if isinstance(source, onnx.ModelProto):
         with Workspace(source) as workspace:
             workspace.save(copy)
         return [str(copy)]
     if isinstance(source, Workspace):
-        if source.stepper.model.path is None:
+        original = source.stepper.model.path
+        if original is None:
+            original = copy
             with source.stepper.visiting(0):
                 source.saver.write(copy, source.saver.serialize)
         history = copy.with_suffix(history_file.SUFFIX)
-        history_file.write(
-            source.saver.describe_history(model=source.stepper.model.path or copy), history
-        )
-        return [str(history), *(f"--rules={file}" for file in source.stepper.passes.rule_files)]
+        history_file.write(source.saver.describe_history(model=original), history)
+        rules = [f"--rules={file}" for file in source.stepper.passes.rule_files]
+        return [str(history), *rules]
     return [str(Path(source).absolute())]
 
 
 def show_in_child(
     source: PathName | onnx.ModelProto | Workspace, screenshot: PathName | None
 ) -> None:
+    """Run `foldlight` on the source, and wait until it ends."""
     flags = []
     if screenshot:
         flags.append(f"--screenshot={Path(screenshot)}")
@@ -52,4 +54,5 @@ def show_in_child(
             check=False,
         )
     if result.returncode:
-        raise FoldlightError(result.stderr.strip().rpartition("\n")[2].removeprefix("foldlight: "))
+        last_line = result.stderr.strip().rpartition("\n")[2]
+        raise FoldlightError(last_line.removeprefix("foldlight: "))

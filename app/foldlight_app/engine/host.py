@@ -9,58 +9,71 @@ import shutil
 import tempfile
 import threading
 import traceback
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import CANCEL, Reply, Unexpected
 from foldlight_passes.support.calls import Call
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.process import connect
+from foldlight_passes.support.process import Receive, connect
+
+_SECONDS_TO_STOP = 1.5
+
+
+class _Inbox:
+    """Takes the window's messages, on the thread that reads them. The main thread works."""
+
+    def __init__(self) -> None:
+        self.requests: queue.SimpleQueue[Call] = queue.SimpleQueue()
+        self.stop = threading.Event()
+        self.working = threading.Lock()  # held while a request is handled
+        self.folder: Path | None = None  # for temporary files; it comes before any request
+
+    def receive(self, message: Call | Path | str) -> None:
+        if isinstance(message, Call):
+            self.stop.clear()
+            self.requests.put(message)
+        elif message == CANCEL:
+            self.stop.set()
+        elif isinstance(message, Path):
+            self.folder = message
+            tempfile.tempdir = str(message)
+
+    def window_is_gone(self) -> None:
+        self.stop.set()
+        self.working.acquire(timeout=_SECONDS_TO_STOP)  # lets a cancelled write tidy up
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        os._exit(0)
+
+
+def _answer(request: Call, handle: Callable[[Call], object], send: Receive) -> None:
+    try:
+        send(Reply(handle(request)))
+    except FoldlightError as error:
+        send(Reply(error=error))
+    except MemoryError:
+        send(Reply(error=FoldlightError("There is not enough memory.")))
+    except Exception as error:
+        send(Reply(error=Unexpected(repr(error), traceback.format_exc())))
 
 
 def main() -> None:
     gc.set_threshold(200_000, 20, 100)  # a graph is many small objects that all stay
-    requests: queue.SimpleQueue[Call] = queue.SimpleQueue()
-    stop = threading.Event()
-    working = threading.Lock()
-    scratch: list[Path] = []
-
-    def receive(message: Any) -> None:
-        if isinstance(message, Call):
-            stop.clear()
-            requests.put(message)
-        elif message == CANCEL:
-            stop.set()
-        else:  # the first message: the folder for temporary files
-            scratch.append(message)
-            tempfile.tempdir = str(message)
-
-    def closed() -> None:
-        stop.set()
-        working.acquire(timeout=1.5)  # lets a cancelled write remove its scratch file
-        for folder in scratch:
-            shutil.rmtree(folder, ignore_errors=True)
-        os._exit(0)
-
-    send = connect(receive, closed)
+    inbox = _Inbox()
+    send = connect(inbox.receive, inbox.window_is_gone)
     from foldlight_app.engine.service import Service  # slow, so the window is listened to first
 
     gc.freeze()  # collecting a closed model then need not look at the modules
-    request = requests.get()  # the folder was sent before it
-    service = Service(send, stop, RuleNote(scratch[0]))
+    request = inbox.requests.get()
+    assert inbox.folder is not None
+    service = Service(send, inbox.stop, RuleNote(inbox.folder))
     while True:
-        with working:
-            try:
-                send(Reply(service.handle(request)))
-            except FoldlightError as error:
-                send(Reply(error=error))
-            except MemoryError:
-                send(Reply(error=FoldlightError("There is not enough memory.")))
-            except Exception as error:
-                send(Reply(error=Unexpected(repr(error), traceback.format_exc())))
+        with inbox.working:
+            _answer(request, service.handle, send)
         service.release_closed()
-        request = requests.get()
+        request = inbox.requests.get()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,9 @@ from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.process import Worker
 from foldlight_viewer.layout.geometry import Geometry, Structure
 
-_SECONDS, _SECONDS_TO_START = 2, 20
+_SECONDS = 2  # for one band
+_SECONDS_FOR_FIRST_BAND = 20  # Graphviz is still loading, perhaps from a cold disk
+_SECONDS_TO_RESTART = 1
 
 
 class DotApi(Protocol):
@@ -19,11 +21,14 @@ class DotApi(Protocol):
 
 
 class DotPlacer:
+    """Places bands in the Graphviz process, for any thread. Whoever makes it must close it."""
+
     def __init__(self) -> None:
         self._worker = Worker[DotApi]("foldlight_app.workers.dot_host", "Graphviz")
         self._worker.start()
-        self._lock, self._closed = threading.Lock(), threading.Event()
-        self._seconds = _SECONDS_TO_START
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._seconds = _SECONDS_FOR_FIRST_BAND
 
     def __call__(self, structure: Structure) -> Geometry | None:
         with self._lock:
@@ -37,7 +42,9 @@ class DotPlacer:
                 )
             except FoldlightError:
                 geometry = None
-            self._seconds = _SECONDS if self._worker.process else _SECONDS + 1
+            self._seconds = _SECONDS
+            if self._worker.process is None:  # it was killed
+                self._seconds += _SECONDS_TO_RESTART
             return geometry
 
     def close(self) -> None:

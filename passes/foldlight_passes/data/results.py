@@ -38,13 +38,14 @@ class InputSpec:
         for name in (*self.sizes, *self.typed):
             if not isinstance(name, str):
                 raise FoldlightError(f"{name!r} is not a name: give it as a string.")
-        sizes = {name: _whole_number(name, length) for name, length in self.sizes.items()}
+        sizes = {name: whole_number(name, length) for name, length in self.sizes.items()}
         object.__setattr__(self, "sizes", sizes)
-        object.__setattr__(self, "seed", _whole_number("the seed", self.seed))
+        object.__setattr__(self, "seed", whole_number("the seed", self.seed))
         object.__setattr__(self, "file", Path(self.file) if self.file else None)
 
 
-def _whole_number(name: str, given: object) -> int:
+def whole_number(name: str, given: object) -> int:
+    """Read a length or a seed. `name` says in an error which it was."""
     text = str(given).strip()
     if not (text.isascii() and text.isdigit()) or len(text) > _MOST_DIGITS:
         raise FoldlightError(

@@ -1,4 +1,4 @@
-"""foldlight devices"""
+"""`foldlight devices`: lists the devices, and swaps the installed build of onnxruntime."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 
-from foldlight_app.cli.commands.common import say, say_json
+from foldlight_app.cli.terminal import say, say_json
 from foldlight_passes.data.devices import BUILDS, DIRECTML_IS_OLD, MINIMUM_VERSION
 from foldlight_passes.ort.api import ort_worker
 from foldlight_passes.support.errors import FoldlightError
@@ -20,7 +20,7 @@ def _pip(*arguments: str) -> None:
 
 
 def _swap(package: str) -> None:
-    """The builds share one folder, so all must go before one is installed."""
+    """Install another build. The builds share one folder, so all must be removed first."""
     requirement = f"{package}>={MINIMUM_VERSION}"
     with Scratch() as folder:
         try:  # fetched first, so that a failed download leaves the working build in place
@@ -46,7 +46,8 @@ def main(arguments: Namespace) -> int:
     with closing(ort_worker()) as worker:
         devices = worker.call(lambda ort: ort.devices())
     if arguments.json:
-        say_json([{"id": d.id, "kind": d.kind, "name": d.name} for d in devices if not d.missing])
+        usable = [device for device in devices if not device.missing]
+        say_json([{"id": device.id, "kind": device.kind, "name": device.name} for device in usable])
         return 0
     for device in sorted(devices, key=lambda device: bool(device.missing)):
         text = f"unavailable: {device.missing}" if device.missing else device.name

@@ -1,46 +1,66 @@
-"""foldlight diff"""
+"""`foldlight diff`: compares two models by structure, weights and outputs."""
 
 from __future__ import annotations
 
 from argparse import Namespace
+from typing import Any
 
-from foldlight_app.cli.commands.common import comparison_json, input_spec, say, say_json, table
+from foldlight_app.cli.running import comparison_json, input_spec
+from foldlight_app.cli.terminal import indented, say, say_json, showing_progress, table
 from foldlight_passes import RunOptions, Workspace
 from foldlight_passes.compare.diffing import diff
+from foldlight_passes.data.reports import DiffEntry, ModelDiff
 from foldlight_passes.support.wording import shorten
 
-_MOST_LINES = 40
+_MOST_LINES = 40  # in a section
+_KINDS = ("removed", "added", "changed")
 
 
 def main(arguments: Namespace) -> int:
     with Workspace(arguments.a) as left, Workspace(arguments.b) as right:
-        found = diff(left.runner, right.runner, input_spec(arguments), RunOptions(arguments.device))
-    kinds = {
-        kind: [e for e in found.entries if e.kind == kind]
-        for kind in ("removed", "added", "changed")
-    }
+        inputs = input_spec(arguments)
+        with showing_progress(left.stepper.monitor):
+            right.stepper.monitor.follow(left.stepper.monitor)
+            found = diff(left.runner, right.runner, inputs, RunOptions(arguments.device))
     if arguments.json:
-        nodes = {
-            kind: [{"op": e.op, "node": e.name, "note": e.note} for e in entries]
-            for kind, entries in kinds.items()
-        }
-        rest = {
-            "interface": found.interface,
-            "weights": found.weights,
-            "check": comparison_json(found.outputs),
-        }
-        say_json({"matched": len(found.matches), **nodes, **rest})
-        return int(found.differs)
-    sections = {"Inputs and outputs": list(found.interface), "Weights": list(found.weights)}
-    for kind, entries in kinds.items():
-        sections[kind.capitalize()] = table(
-            [(shorten(e.op), shorten(e.name), e.note) for e in entries], left=3
-        )
-    for title, lines in sections.items():
-        if lines:
-            more = [f"and {len(lines) - _MOST_LINES:,} more; --json lists all"] * (
-                len(lines) > _MOST_LINES
-            )
-            say(f"{title}:", *(f"  {line}" for line in lines[:_MOST_LINES] + more), "")
-    say(str(found))
-    return int(found.differs)
+        say_json(_as_json(found))
+    else:
+        say(*_as_text(found))
+    return 1 if found.differs else 0
+
+
+def _entries(found: ModelDiff, kind: str) -> list[DiffEntry]:
+    return [entry for entry in found.entries if entry.kind == kind]
+
+
+def _as_json(found: ModelDiff) -> dict[str, Any]:
+    result: dict[str, Any] = {"matched": len(found.matches)}
+    for kind in _KINDS:
+        result[kind] = [
+            {"op": entry.op, "node": entry.name, "note": entry.note}
+            for entry in _entries(found, kind)
+        ]
+    result["interface"] = found.interface
+    result["weights"] = found.weights
+    result["check"] = comparison_json(found.outputs)
+    return result
+
+
+def _as_text(found: ModelDiff) -> list[str]:
+    lines = _section("Inputs and outputs", list(found.interface))
+    lines += _section("Weights", list(found.weights))
+    for kind in _KINDS:
+        rows = [
+            (shorten(entry.op), shorten(entry.name), entry.note) for entry in _entries(found, kind)
+        ]
+        lines += _section(kind.capitalize(), table(rows, text_columns=3))
+    return [*lines, str(found)]
+
+
+def _section(title: str, lines: list[str]) -> list[str]:
+    if not lines:
+        return []
+    shown = lines[:_MOST_LINES]
+    if len(lines) > _MOST_LINES:
+        shown.append(f"and {len(lines) - _MOST_LINES:,} more; --json lists all")
+    return [f"{title}:", *indented(shown), ""]

@@ -1,4 +1,4 @@
-"""foldlight optimize"""
+"""`foldlight optimize`: runs the passes, checks the result if asked, and saves it."""
 
 from __future__ import annotations
 
@@ -7,18 +7,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foldlight_app.cli.commands.common import (
-    Outputs,
-    comparison_json,
-    input_spec,
-    opened,
-    pass_names,
-    require_free,
-    say,
-    say_json,
-    table,
-    warn,
-)
+from foldlight_app.cli.opening import Outputs, guard_outputs, opened, pass_names
+from foldlight_app.cli.running import comparison_json, input_spec
+from foldlight_app.cli.terminal import say, say_json, table, warn
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, InputSpec, RunOptions
 from foldlight_passes.present.inspection import operator_counts
@@ -27,43 +18,68 @@ from foldlight_passes.support.guard import Output, same_file
 from foldlight_passes.support.wording import format_bytes, plural, shorten
 
 
+class _Size(NamedTuple):
+    """How large a model is, before or after."""
+
+    operators: Counter[str]
+    bytes: int  # of its files
+
+    @classmethod
+    def of(cls, workspace: Workspace, *files: Path) -> _Size:
+        size = sum(path.stat().st_size for path in files if path.is_file())
+        return cls(operator_counts(workspace.stepper.model), size)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"nodes": self.operators.total(), "bytes": self.bytes, "operators": self.operators}
+
+
 class _Result(NamedTuple):
     """What the command has made, for its report."""
 
-    after: dict[str, Any]
+    after: _Size
     sentence: str
     comparison: Comparison | None = None
-    failed: bool = False  # the check did
+    check_failed: bool = False
     written: bool = True
 
 
-def _census(workspace: Workspace, size: int) -> dict[str, Any]:
-    operators = operator_counts(workspace.stepper.model)
-    return {"nodes": operators.total(), "bytes": size, "operators": dict(operators)}
+def main(arguments: Namespace) -> int:
+    inputs = input_spec(arguments)
+    _require_compatible_flags(arguments, inputs)
+    with opened(arguments, lambda workspace: _outputs(workspace, arguments)) as workspace:
+        with workspace.stepper.visiting(0):
+            before = _Size.of(workspace, arguments.model, *workspace.saver.data_files)
+        if arguments.split_folder:
+            result = _in_two_stages(workspace, arguments)
+        else:
+            result = _in_one_stage(workspace, arguments, inputs)
+    if arguments.json:
+        if not result.written:
+            warn(result.sentence)
+        say_json(_as_json(before, result, _rewrites(workspace)))
+    else:
+        say(*_operator_table(before, result.after), "", result.sentence)
+        if result.comparison:
+            say(str(result.comparison))
+    return 1 if result.check_failed else 0
 
 
-def _size(*files: Path) -> int:
-    return sum(path.stat().st_size for path in files if path.is_file())
+def _wants_check(arguments: Namespace) -> bool:
+    return bool(arguments.check or arguments.require_check)
 
 
-def _rewrites(workspace: Workspace) -> Counter[str]:
-    return Counter(
-        change.rule for change in workspace.changes(0, workspace.position) if change.is_rewrite
-    )
-
-
-def _require_compatible_flags(arguments: Namespace) -> None:
+def _require_compatible_flags(arguments: Namespace, inputs: InputSpec) -> None:
     if pass_names(arguments) == []:
         raise FoldlightError("--passes names no pass.")
-    if arguments.split_folder and (arguments.check or arguments.require_check):
+    if arguments.split_folder and _wants_check(arguments):
         raise FoldlightError("--check compares one model with another; --split-folder writes two.")
-    if arguments.parameter and not arguments.split_folder:
-        warn("--parameter has no effect without --split-folder.")
-    has_inputs = input_spec(arguments) != InputSpec() or arguments.device != "cpu"
-    if has_inputs and not (arguments.check or arguments.require_check):
-        warn("Inputs and --device have no effect without --check.")
     if arguments.split_folder and (arguments.record or arguments.replay):
         raise FoldlightError("--split-folder has no history to record or replay.")
+    if arguments.parameter and not arguments.split_folder:
+        warn("--parameter has no effect without --split-folder.")
+    has_inputs = inputs != InputSpec() or arguments.device != "cpu"
+    if has_inputs and not _wants_check(arguments):
+        warn("Inputs and --device have no effect without --check.")
 
 
 def _outputs(workspace: Workspace, arguments: Namespace) -> Outputs:
@@ -89,7 +105,7 @@ def _in_two_stages(workspace: Workspace, arguments: Namespace) -> _Result:
     )
     warn(*remarks)
     with Workspace(output) as result:
-        after = _census(result, _size(output, *result.saver.data_files))
+        after = _Size.of(result, output, *result.saver.data_files)
     return _Result(after, f"Wrote {output}, and its folder {arguments.split_folder}.")
 
 
@@ -99,14 +115,17 @@ def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec)
     if passes or not arguments.replay:
         workspace.optimize(passes)
     # Folds may have taken the model past 2 GB, and then it has a data file too.
-    require_free(workspace, arguments, _outputs(workspace, arguments))
+    guard_outputs(workspace, arguments, _outputs(workspace, arguments))
+
     comparison = None
-    failed = False
-    if arguments.check or arguments.require_check:
+    check_failed = False
+    if _wants_check(arguments):
         comparison = workspace.check(inputs, RunOptions(arguments.device))
         failing = (DIFFERENT, NOT_CHECKED) if arguments.require_check else (DIFFERENT,)
-        failed = comparison.verdict in failing
-    written = not (failed and same_file(output, arguments.model))
+        check_failed = comparison.verdict in failing
+
+    is_in_place = same_file(output, arguments.model)
+    written = not (check_failed and is_in_place)
     if written:
         warn(*workspace.save(output, arguments.strip_origins))
         sentence = f"Wrote {output} after {plural(_rewrites(workspace).total(), 'rewrite')}."
@@ -114,51 +133,47 @@ def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec)
         sentence = f"Left {output} as it was: the check did not pass, and it is the original."
     if arguments.record:
         workspace.save_history(arguments.record)
-        if written and same_file(output, arguments.model):
+        if written and is_in_place:
             warn(f"{arguments.record} replays only on the original, which has now been replaced.")
+
     files = [output]
     if workspace.saver.model_output(output).with_data:
         files.append(data_path(output))
-    after = _census(workspace, _size(*files))
-    return _Result(after, sentence, comparison, failed=failed, written=written)
+    after = _Size.of(workspace, *files)
+    return _Result(after, sentence, comparison, check_failed=check_failed, written=written)
 
 
-def main(arguments: Namespace) -> int:
-    _require_compatible_flags(arguments)
-    inputs = input_spec(arguments)
-    with opened(arguments, lambda workspace: _outputs(workspace, arguments)) as workspace:
-        with workspace.stepper.visiting(0):
-            before = _census(workspace, _size(arguments.model, *workspace.saver.data_files))
-        if arguments.split_folder:
-            result = _in_two_stages(workspace, arguments)
-        else:
-            result = _in_one_stage(workspace, arguments, inputs)
-    if arguments.json:
-        if not result.written:
-            warn(result.sentence)
-        say_json({
-            "before": before,
-            "after": result.after,
-            "rewrites": dict(_rewrites(workspace)),
-            "check": result.comparison and comparison_json(result.comparison),
-            "written": result.written,
-        })  # fmt: skip
-    else:
-        say(*_table(before, result.after), "", result.sentence)
-        if result.comparison:
-            say(str(result.comparison))
-    return int(result.failed)
+def _rewrites(workspace: Workspace) -> Counter[str]:
+    changes = workspace.changes(0, workspace.position)
+    return Counter(change.rule for change in changes if change.is_rewrite)
 
 
-def _table(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    old, new = Counter(before["operators"]), Counter(after["operators"])
+def _as_json(before: _Size, result: _Result, rewrites: Counter[str]) -> dict[str, Any]:
+    return {
+        "before": before.as_json(),
+        "after": result.after.as_json(),
+        "rewrites": rewrites,
+        "check": comparison_json(result.comparison) if result.comparison else None,
+        "written": result.written,
+    }
+
+
+def _operator_table(before: _Size, after: _Size) -> list[str]:
+    old = before.operators
+    new = after.operators
     ops = sorted(old | new, key=lambda op: (-old[op], -new[op], op))
-    counts = [(shorten(op, 40), old[op], new[op]) for op in ops]
-    counts.append(("Nodes", before["nodes"], after["nodes"]))
-    rows = [(name, f"{a:,}", f"{b:,}", f"{b - a:+,}" if a != b else "") for name, a, b in counts]
-    old_size, new_size = before["bytes"], after["bytes"]
-    growth = f"{new_size / old_size - 1:+.1%}" if old_size else ""  # a pipe has no size
-    rows.append(("File size", format_bytes(old_size), format_bytes(new_size), growth))
-    lines = table([("Operator", "Before", "After", "Change"), *rows])
-    rule = "-" * len(lines[0])
-    return [lines[0], rule, *lines[1:-2], rule, *lines[-2:]]
+    growth = f"{after.bytes / before.bytes - 1:+.1%}" if before.bytes else ""  # a pipe has no size
+    rows = [
+        ("Operator", "Before", "After", "Change"),
+        *(_count_row(shorten(op, 40), old[op], new[op]) for op in ops),
+        _count_row("Nodes", old.total(), new.total()),
+        ("File size", format_bytes(before.bytes), format_bytes(after.bytes), growth),
+    ]
+    header, *operators, nodes, file_size = table(rows)
+    divider = "-" * len(header)
+    return [header, divider, *operators, divider, nodes, file_size]
+
+
+def _count_row(name: str, before: int, after: int) -> tuple[str, str, str, str]:
+    change = f"{after - before:+,}" if after != before else ""
+    return name, f"{before:,}", f"{after:,}", change

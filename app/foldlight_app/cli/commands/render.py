@@ -1,4 +1,4 @@
-"""foldlight render"""
+"""`foldlight render`: draws a model to a file, with no display."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import os
 from argparse import Namespace
 from contextlib import closing
 
-from foldlight_app.cli.commands.common import opened, pass_names, say
+from foldlight_app.cli.opening import opened, pass_names
 from foldlight_app.cli.qt_check import require_qt
+from foldlight_app.cli.terminal import say
 from foldlight_app.workers.placer import DotPlacer
 from foldlight_passes import FoldlightError
 from foldlight_passes.data.view import View
@@ -25,22 +26,21 @@ def main(arguments: Namespace) -> int:
     from foldlight_viewer.paint.export import FORMATS, Picture
     from foldlight_viewer.paint.theme import measure, theme
 
-    output, suffix = arguments.output, arguments.output.suffix.lower()
+    output = arguments.output
+    suffix = output.suffix.lower()
     if suffix not in FORMATS:
         raise FoldlightError(f"Cannot draw to {output.name}: the formats are {listing(FORMATS)}.")
-    _application = QGuiApplication.instance() or QGuiApplication([])
+    _application = QGuiApplication.instance() or QGuiApplication([])  # fonts need one
     with closing(DotPlacer()) as placer, opened(arguments, lambda _: [output]) as workspace:
         if passes := pass_names(arguments):
             workspace.optimize(passes)
         view = View().updated(workspace.presenter.view_update())
-        highlight = (
-            workspace.preview(arguments.preview).highlight
-            if arguments.preview
-            else workspace.presenter.marks()
-        )
-        picture = Picture(
-            Layout(measure(), placer).scene(view, Display()), highlight, theme(arguments.theme)
-        )
+        if arguments.preview:
+            highlight = workspace.preview(arguments.preview).highlight
+        else:
+            highlight = workspace.presenter.marks()
+        scene = Layout(measure(), placer).scene(view, Display())
+        picture = Picture(scene, highlight, theme(arguments.theme))
     with atomic_write(output) as file:
         file.write(picture.data(suffix))
     say(f"Wrote {output}.{picture.remark(suffix)}")

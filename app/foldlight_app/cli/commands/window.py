@@ -1,4 +1,4 @@
-"""foldlight [MODEL]"""
+"""`foldlight [MODEL]`: opens the window."""
 
 from __future__ import annotations
 
@@ -17,11 +17,8 @@ from foldlight_passes.support.guard import Protected
 def main(arguments: Namespace) -> int:
     # The window asks again once the engine has found the model's weights.
     Protected(arguments.model).also(*arguments.rules).check(arguments.screenshot)
-    if (
-        arguments.screenshot
-        and sys.platform == "linux"
-        and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-    ):
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if arguments.screenshot and sys.platform == "linux" and not has_display:
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     with closing(Link()) as link, closing(DotPlacer()) as placer:  # they start while Qt loads
         log.note_versions()

@@ -9,17 +9,18 @@ from typing import Any
 
 
 def example_inputs(torch: Any, text: str) -> Any:
+    """Make tensors of ones from a text such as "float32[1,3,224,224] int64[1]"."""
     found = re.findall(r"(\w+)\s*\[([\d\s,]*)\]", text)
     if not found:
         sys.exit(
             "a TorchScript file does not say what it takes. Give its inputs, such as "
             "float32[1,3,224,224]"
         )
-    sizes = [[int(size) for size in re.findall(r"\d+", shape)] for _, shape in found]
-    return tuple(
-        torch.ones(size, dtype=getattr(torch, name))
-        for size, (name, _) in zip(sizes, found, strict=True)
-    )
+    tensors = []
+    for dtype, shape in found:
+        lengths = [int(length) for length in re.findall(r"\d+", shape)]
+        tensors.append(torch.ones(lengths, dtype=getattr(torch, dtype)))
+    return tuple(tensors)
 
 
 def convert(source: str, target: str, inputs: str) -> None:

@@ -1,0 +1,235 @@
+"""The commands and flags of the command line. It imports little, so `--help` is quick."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any, NoReturn
+
+from foldlight_app.cli.streams import write_out
+from foldlight_passes.data.options import OPTIONS
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.wording import suggest
+
+_SWAPPABLE_BUILDS = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml")
+
+
+class _Parser(argparse.ArgumentParser):
+    """A parser that reports its errors, and a stdout that fails, as the commands do."""
+
+    def print_help(self, file: object = None) -> None:
+        write_out(self.format_help())
+
+    def error(self, message: str) -> NoReturn:
+        raise FoldlightError(f"{message}. See `{self.prog} --help`.")
+
+
+class _AddOptionStep(argparse.Action):
+    """Options keep their order, since each is a step."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        namespace.option_steps = [*namespace.option_steps, self.const.set_to(values or "")]
+
+
+def _output_path(text: str) -> Path:
+    """`Path` would turn "" into "." and "out/" into "out"."""
+    if not text:
+        raise argparse.ArgumentTypeError("the name is empty")
+    if text.endswith(("/", os.sep)):
+        raise argparse.ArgumentTypeError(f"{text} names a folder, not a file")
+    return Path(text)
+
+
+# Flags that several commands share
+
+
+def _add_model(parser: _Parser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+
+
+def _add_json(parser: _Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_rules(parser: _Parser) -> None:
+    parser.add_argument(
+        "--rules",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE.py",
+        help="add your own rules as a pass",
+    )
+
+
+def _add_options(parser: _Parser, passes_help: str) -> None:
+    parser.add_argument("--passes", metavar="A,B", help=passes_help)
+    _add_rules(parser)
+    group = parser.add_argument_group("options of the passes")
+    for option in OPTIONS:
+        if option.is_flag:
+            group.add_argument(
+                f"--{option.name}",
+                action=_AddOptionStep,
+                nargs=None if option.value_form else 0,
+                const=option,
+                metavar=option.value_form or None,
+                help=option.help[0].lower() + option.help[1:].replace("%", "%%"),
+            )
+
+
+def _add_inputs(parser: _Parser) -> None:
+    group = parser.add_argument_group("running (inputs that are not given are generated)")
+    group.add_argument("--device", default="cpu", metavar="ID", help="see `foldlight devices`")
+    group.add_argument(
+        "--inputs", type=Path, metavar="FILE", help=".npz, .npy, .json or a test_data_set folder"
+    )
+    group.add_argument(
+        "--input", action="append", default=[], metavar="NAME=VALUE", help="such as sr=16000"
+    )
+    group.add_argument(
+        "--dim", action="append", default=[], metavar="DIM=N", help="length of an open dimension"
+    )
+    group.add_argument("--seed", type=int, default=0, metavar="N")
+
+
+# The commands. Each has a module of the same name in `commands`, whose `main` gets the flags.
+
+
+def _optimize(parser: _Parser) -> None:
+    parser.description = "Apply passes until nothing changes, and save the result."
+    _add_model(parser)
+    _add_json(parser)
+    parser.add_argument("-o", "--output", type=_output_path, required=True, metavar="OUT")
+    parser.add_argument(
+        "--check", action="store_true", help="compare the outputs with the original's"
+    )
+    parser.add_argument(
+        "--require-check", action="store_true", help='check, and exit with 1 on "not checked" too'
+    )
+    parser.add_argument("--strip-origins", action="store_true", help="save without origin metadata")
+    parser.add_argument(
+        "--split-folder", type=_output_path, metavar="FOLDER.onnx", help="fold in two stages"
+    )
+    parser.add_argument(
+        "--parameter",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="with --split-folder, an initializer that becomes an input of the first stage",
+    )
+    parser.add_argument(
+        "--record",
+        type=_output_path,
+        metavar="FILE",
+        help="also save the history, as a .foldlight file",
+    )
+    parser.add_argument(
+        "--replay",
+        type=Path,
+        metavar="FILE",
+        help="apply a saved history; passes then run only if given",
+    )
+    _add_options(parser, "default: all, which is every pass but fuse-groups")
+    _add_inputs(parser)
+
+
+def _explain(parser: _Parser) -> None:
+    parser.description = "Say why a node is not folded, or what holds the model back."
+    _add_model(parser)
+    _add_json(parser)
+    parser.add_argument("node", nargs="?", metavar="NODE", help="its name, or that of an output")
+    _add_options(parser, "apply these first; default: none")
+
+
+def _run(parser: _Parser) -> None:
+    parser.description = "Run a model with onnxruntime."
+    _add_model(parser)
+    _add_json(parser)
+    parser.add_argument("--save-outputs", type=_output_path, metavar="FILE.npz")
+    parser.add_argument("--profile", action="store_true", help="list the slowest nodes")
+    parser.add_argument(
+        "--ort-optimizations", action="store_true", help="let onnxruntime optimize the graph too"
+    )
+    _add_inputs(parser)
+
+
+def _devices(parser: _Parser) -> None:
+    parser.description = "List the devices that can run a model."
+    _add_json(parser)
+    parser.add_argument(
+        "--use",
+        choices=_SWAPPABLE_BUILDS,
+        metavar="PACKAGE",
+        help=f"install this build in place of the present one: {', '.join(_SWAPPABLE_BUILDS)}",
+    )
+
+
+def _render(parser: _Parser) -> None:
+    parser.description = "Draw a model as SVG, PNG, PDF or DOT."
+    _add_model(parser)
+    parser.add_argument("-o", "--output", type=_output_path, required=True, metavar="FILE")
+    parser.add_argument("--preview", metavar="PASS", help="highlight what this pass would do")
+    parser.add_argument("--theme", choices=("light", "dark"), default="light")
+    _add_options(parser, "apply these first; default: none")
+
+
+def _diff(parser: _Parser) -> None:
+    parser.description = "Compare two models by structure, weights and outputs."
+    parser.add_argument("a", type=Path, metavar="A")
+    parser.add_argument("b", type=Path, metavar="B")
+    _add_json(parser)
+    _add_inputs(parser)
+
+
+_COMMANDS = {
+    "optimize": _optimize,
+    "explain": _explain,
+    "run": _run,
+    "devices": _devices,
+    "render": _render,
+    "diff": _diff,
+}
+
+
+def _window(parser: _Parser) -> None:
+    parser.description = (
+        "A debugger for ONNX graph optimization. Without a command, opens the window."
+    )
+    parser.epilog = f"Commands: {', '.join(_COMMANDS)}. See `foldlight COMMAND --help`."
+    parser.add_argument("model", nargs="?", type=Path, metavar="MODEL")
+    parser.add_argument(
+        "--screenshot",
+        type=_output_path,
+        metavar="PNG",
+        help="save the window once the graph is drawn, and exit",
+    )
+    parser.add_argument("--device", default="cpu", metavar="ID", help="the device to start with")
+    _add_rules(parser)
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    """Read a command line. Its `command` is "window" if the first word names no other."""
+    if words and words[0] in _COMMANDS:
+        command, *words = words
+        parser = _Parser(prog=f"foldlight {command}")
+        _COMMANDS[command](parser)
+    else:
+        command = "window"
+        parser = _Parser(prog="foldlight")
+        _window(parser)
+    # Every command finds these, whether it has the flag or not.
+    parser.set_defaults(command=command, rules=[], option_steps=[], inputs=None, replay=None)
+    parsed, rest = parser.parse_known_args(words)
+
+    # argparse gives up on an optional positional once it has seen a flag.
+    node_follows_flags = len(rest) == 1 and not rest[0].startswith("-")
+    if command == "explain" and parsed.node is None and node_follows_flags:
+        parsed.node = rest.pop()
+    if rest and command == "window" and parsed.model and not os.path.lexists(parsed.model):
+        name = str(parsed.model)
+        raise FoldlightError(f"There is no command or file '{name}'.{suggest(name, _COMMANDS)}")
+    if rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return parsed

@@ -1,0 +1,78 @@
+"""Opens the model of a command, with its rules, history and options."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from foldlight_app.cli.terminal import showing_progress, warn
+from foldlight_passes import Workspace
+from foldlight_passes.shapes.problems import shape_problems
+from foldlight_passes.support.guard import Output
+from foldlight_passes.support.wording import plural, split_names
+
+Outputs = Sequence[Path | Output | None]  # None stands for one that was not asked for
+
+_MOST_PROBLEMS = 3
+
+
+def pass_names(arguments: Namespace) -> list[str] | None:
+    """Give the names after --passes, or None without that flag."""
+    return None if arguments.passes is None else split_names(arguments.passes)
+
+
+def guard_outputs(workspace: Workspace, arguments: Namespace, outputs: Outputs) -> None:
+    """Refuse outputs that would overwrite anything that the command reads."""
+    protected = workspace.saver.protected.also(arguments.inputs, arguments.replay, *arguments.rules)
+    protected.check(*outputs)
+
+
+@contextmanager
+def opened(
+    arguments: Namespace, outputs: Callable[[Workspace], Outputs] = lambda workspace: ()
+) -> Iterator[Workspace]:
+    """Give the workspace, and warn of the model's problems when the block ends.
+
+    `outputs` lists all that the command will write, which is checked before any work.
+    """
+    with Workspace(arguments.model) as workspace:
+        stepper = workspace.stepper
+        guard_outputs(workspace, arguments, outputs(workspace))
+        stepper.ort.start()  # it loads onnxruntime while the model is analysed
+        try:
+            with showing_progress(stepper.monitor):
+                for path in arguments.rules:
+                    _warn_if_left_out(workspace.load_rules(path), arguments)
+                if arguments.replay:
+                    warn(*workspace.replay(arguments.replay))
+                stepper.set_options(arguments.option_steps)
+                yield workspace
+        finally:
+            for fault in stepper.driver.faults.values():
+                warn(f"{fault}. It changed nothing there.")
+        if arguments.command != "run":  # a run has just shown that the shapes fit
+            _warn_of_shapes(workspace)
+
+
+def _warn_if_left_out(pass_name: str, arguments: Namespace) -> None:
+    passes = pass_names(arguments)
+    if arguments.command != "optimize" or arguments.replay or passes is None:
+        return
+    if pass_name not in passes and "all" not in passes:
+        warn(f"The rules of {pass_name} do not run, since --passes does not name it.")
+
+
+def _warn_of_shapes(workspace: Workspace) -> None:
+    """Name the nodes that cannot run, unless the model has worse faults that cause them."""
+    model = workspace.stepper.model
+    if any(problem.fatal for problem in model.problems):
+        return
+    analysis = workspace.stepper.driver.analysis
+    if not model.functions:  # it is slow to look into calls that no pass has asked about
+        analysis.current_errors()
+    messages = [problem.message for problem in shape_problems(analysis)]
+    warn(*messages[:_MOST_PROBLEMS])
+    if rest := messages[_MOST_PROBLEMS:]:
+        warn(f"{plural(len(rest), 'more node has', 'more nodes have')} invalid inputs.")
