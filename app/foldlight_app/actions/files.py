@@ -19,7 +19,7 @@ from foldlight_app.state.recovery import Abandoned
 from foldlight_app.state.session import Offer
 from foldlight_app.widgets import dialogs
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.files import stamp
+from foldlight_passes.support.stamps import stamp
 from foldlight_passes.support.wording import plural
 from foldlight_resources import ROOT, bundled
 

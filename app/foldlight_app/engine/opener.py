@@ -23,8 +23,9 @@ from foldlight_passes.lessons.playing import Player
 from foldlight_passes.ort.api import ort_worker
 from foldlight_passes.steps import replay as replaying
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.files import read_text, stamp
+from foldlight_passes.support.files import read_text
 from foldlight_passes.support.monitor import Monitor
+from foldlight_passes.support.stamps import stamp
 from foldlight_passes.workspace import Workspace
 
 _LONGEST_TYPED = 200_000  # characters; a longer text opens without the scratchpad

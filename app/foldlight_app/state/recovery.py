@@ -20,8 +20,9 @@ from foldlight_app.state.session import Session
 from foldlight_passes.formats import history_file
 from foldlight_passes.formats.history_file import SavedHistory
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.files import atomic_write, read_text, stamp
+from foldlight_passes.support.files import atomic_write, read_text
 from foldlight_passes.support.log import logger
+from foldlight_passes.support.stamps import stamp
 
 _DRAFT = ".draft"
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -23,21 +23,25 @@ from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.process import ChildDied
 
 FOLD_SECONDS = 20
-_SMALL, _CACHE_BYTES = 1 << 12, 16 << 20
+_SMALL_BYTES = 1 << 12  # such a tensor is cheap to hash, and shape inference may need to read it
+_CACHE_BYTES = 16 << 20
+_ENTRY_BYTES = 512  # roughly, beside its tensors
 _IR_VERSION = 10
 
 Data = Tensor | list[Tensor] | None  # a tensor, a sequence, or an empty optional
 
 
 def pack(data: Data) -> Any:
+    """Turn data into what can cross to the onnxruntime process."""
     if isinstance(data, Tensor):
         if data.dtype == STRING or numpy_dtype(data.dtype).isbuiltin == 1:
             return data.array()
         return Packed(data.dtype, data.shape, b"".join(data.chunks()))
-    return data and [pack(item) for item in data]
+    return None if data is None else [pack(item) for item in data]
 
 
 def unpack(raw: Any) -> Any:
+    """The inverse of `pack`."""
     if isinstance(raw, Packed):
         return Tensor(onnx.TensorProto(dims=raw.shape, data_type=raw.dtype, raw_data=raw.data))
     if isinstance(raw, list):
@@ -45,52 +49,74 @@ def unpack(raw: Any) -> Any:
     return Tensor.of(raw) if isinstance(raw, np.ndarray) else raw
 
 
+class _Answer(NamedTuple):
+    """The results of a node, or what onnxruntime said when it failed."""
+
+    results: list[Data]
+    failure: str | None = None
+
+
+class _AnswerCache:
+    """The answers that were used last, up to a total size. Repeated layers ask the same again."""
+
+    def __init__(self) -> None:
+        self._answers: OrderedDict[Hashable, _Answer] = OrderedDict()
+        self._sizes: dict[Hashable, int] = {}
+        self._total_bytes = 0
+
+    def get(self, key: Hashable) -> _Answer | None:
+        if key in self._answers:
+            self._answers.move_to_end(key)
+        return self._answers.get(key)
+
+    def put(self, key: Hashable, answer: _Answer, key_bytes: int) -> None:
+        size = _ENTRY_BYTES + key_bytes + sum(map(_size, answer.results))
+        if size >= _CACHE_BYTES:
+            return
+        self._answers[key] = answer
+        self._sizes[key] = size
+        self._total_bytes += size
+        while self._total_bytes > _CACHE_BYTES:
+            oldest, _ = self._answers.popitem(last=False)
+            self._total_bytes -= self._sizes.pop(oldest)
+
+
 class Evaluator:
-    """Repeated layers ask the same questions, so answers are kept, failures too."""
+    """Asks onnxruntime about single nodes, for the rules. The Stepper owns it."""
 
     def __init__(self, worker: OrtWorker, cancelled: Callable[[], bool]) -> None:
-        self.worker, self._cancelled = worker, cancelled
-        self._cache: OrderedDict[Hashable, tuple[list[Data] | str, int]] = OrderedDict()
-        self._cached_bytes = 0
+        self.worker = worker
+        self._cancelled = cancelled
+        self._answers = _AnswerCache()
         self._kernels: dict[bytes, bool] = {}
 
     def evaluate(
         self, model: Model, node: Node, data: Mapping[Value, Data], facts: Mapping[Value, Fact]
     ) -> list[Data]:
-        """One item for each of the node's present outputs."""
-        given = (node.kind, node.opset, node if node.bodies or node.domain else None)
-        attributes = tuple(a.SerializeToString() for a in node.attributes.values())
-        inputs = tuple(_identity(data[value]) for value in node.needs())
-        key = (given, attributes, inputs, tuple(v is None for v in (*node.inputs, *node.outputs)))
-        if key in self._cache:
-            self._cache.move_to_end(key)
-            answer = self._cache[key][0]
-        else:
+        """Give an item for each output that the node has, or raise EvaluationFailed."""
+        key = _question_key(node, data)
+        answer = self._answers.get(key)
+        if answer is None:
             try:
-                answer = self._run(model, node, data, facts)
+                answer = _Answer(self._run(model, node, data, facts))
             except Cancelled:
                 raise
             except FoldlightError as error:
-                answer = str(error)
-            self._remember(key, answer, sum(_size(data[v]) for v in data if v.tensor is None))
-        if isinstance(answer, str):
-            raise EvaluationFailed(answer)
-        return answer
-
-    def _remember(self, key: Hashable, answer: list[Data] | str, held: int) -> None:
-        size = 512 + held + (0 if isinstance(answer, str) else sum(map(_size, answer)))
-        if size < _CACHE_BYTES:
-            self._cache[key] = answer, size
-            self._cached_bytes += size
-        while self._cached_bytes > _CACHE_BYTES:
-            self._cached_bytes -= self._cache.popitem(last=False)[1][1]
+                answer = _Answer([], failure=str(error))
+            # The key keeps these alive. The model's own constants are in memory anyway.
+            computed = [item for value, item in data.items() if value.tensor is None]
+            self._answers.put(key, answer, key_bytes=sum(map(_size, computed)))
+        if answer.failure is not None:
+            raise EvaluationFailed(answer.failure)
+        return answer.results
 
     def _run(
         self, model: Model, node: Node, data: Mapping[Value, Data], facts: Mapping[Value, Fact]
     ) -> list[Data]:
-        proto, feeds = _one_node_model(model, node), {}
+        proto = _one_node_model(model, node)
+        feeds = {}
         for value, item in data.items():
-            if isinstance(item, Tensor) and (item.nbytes <= _SMALL or item.dtype == STRING):
+            if isinstance(item, Tensor) and (item.nbytes <= _SMALL_BYTES or item.dtype == STRING):
                 proto.graph.initializer.append(item.whole())
                 proto.graph.initializer[-1].name = value.name
             else:
@@ -106,26 +132,7 @@ class Evaluator:
 
     def has_kernel(self, model: Model, node: Node, facts: list[Fact]) -> bool:
         """Whether onnxruntime can run this new node on the CPU, for inputs of these types."""
-        proto = helper.make_node(
-            node.op,
-            [f"i{i}" if value else "" for i, value in enumerate(node.inputs)],
-            ["result"],
-            domain=node.domain,
-        )
-        proto.attribute.extend(node.attributes.values())
-        inputs = [
-            helper.make_tensor_value_info(
-                name, fact.dtype, None if fact.shape is None else [None] * len(fact.shape)
-            )
-            for name, fact in zip(proto.input, facts, strict=True)
-            if name
-        ]
-        graph = helper.make_graph([proto], "probe", inputs, [onnx.ValueInfoProto(name="result")])
-        opsets = {
-            "": model.graph.opsets.get("", 1),
-            node.domain: model.graph.opsets.get(node.domain, 1),
-        }
-        probe = _wrap(graph, opsets).SerializeToString()
+        probe = _probe_model(model, node, facts).SerializeToString()
         if probe not in self._kernels:
             self._kernels[probe] = not self.load_fault(probe)
         return self._kernels[probe]
@@ -171,11 +178,42 @@ def _one_node_model(model: Model, node: Node) -> onnx.ModelProto:
     return proto
 
 
+def _probe_model(model: Model, node: Node, facts: list[Fact]) -> onnx.ModelProto:
+    """Make a model of just this node. Its inputs have the given types and ranks, but no lengths."""
+    proto = helper.make_node(node.op, [], ["result"], domain=node.domain)
+    proto.attribute.extend(node.attributes.values())
+    inputs = []
+    for index, (value, fact) in enumerate(zip(node.inputs, facts, strict=True)):
+        name = f"i{index}" if value else ""
+        proto.input.append(name)
+        if value:
+            shape = None if fact.shape is None else [None] * len(fact.shape)
+            inputs.append(helper.make_tensor_value_info(name, fact.dtype, shape))
+    graph = helper.make_graph([proto], "probe", inputs, [onnx.ValueInfoProto(name="result")])
+    opsets = {domain: model.graph.opsets.get(domain, 1) for domain in ("", node.domain)}
+    return _wrap(graph, opsets)
+
+
 def _size(data: Data) -> int:
     return data.nbytes if isinstance(data, Tensor) else sum(map(_size, data or ()))
 
 
+def _question_key(node: Node, data: Mapping[Value, Data]) -> Hashable:
+    """Give a key that is equal for two nodes only if they compute the same."""
+    is_unique = bool(node.bodies or node.domain)  # its attributes do not say all that it does
+    return (
+        node.kind,
+        node.opset,
+        node if is_unique else None,
+        tuple(attribute.SerializeToString() for attribute in node.attributes.values()),
+        tuple(_identity(data[value]) for value in node.needs()),
+        tuple(value is None for value in (*node.inputs, *node.outputs)),
+    )
+
+
 def _identity(data: Data) -> Hashable:
     if isinstance(data, Tensor):
-        return data.digest if data.nbytes <= _SMALL else data
-    return tuple(map(_identity, data)) if data else object()
+        return data.digest if data.nbytes <= _SMALL_BYTES else data
+    if not data:  # an empty sequence or optional does not show its type, so it equals nothing
+        return object()
+    return tuple(map(_identity, data))

@@ -23,6 +23,12 @@ def _tag(node: Node) -> str:
     return f"foldlight_node_{node.id}"
 
 
+def node_id(name: str) -> int:
+    """Give the id of the node that onnxruntime calls by this name, or 0 if it made that node."""
+    tag = NODE_TAG.search(name)
+    return int(tag[1]) if tag else 0
+
+
 class Tap(NamedTuple):
     """A value to bring out as an output, as it is seen from `scope`."""
 
@@ -58,13 +64,15 @@ class Override(NamedTuple):
 def for_running(
     analysis: Analysis, taps: Sequence[Tap] = (), overrides: Sequence[Override] = ()
 ) -> Serialize:
+    """Give the way to write the model as it is now, with these added outputs and inputs."""
     model = analysis.model
 
     def serialize(store: Store) -> onnx.ModelProto:
         correction = analysis.corrected_shape if model.rewritten else None
         serializer = Serializer(model, store, correction, node_name=_tag)
         proto = serializer.model()
-        own_names = _override(proto.graph, {serializer.name(o.value): o for o in overrides})
+        by_name = {serializer.name(override.value): override for override in overrides}
+        own_names = _override(proto.graph, by_name)
         for tap in taps:
             name = own_names.get(tap.value) or serializer.name(tap.value)
             _tap(proto.graph, tap, name, analysis[tap.value].dtype)
@@ -87,28 +95,45 @@ def _override(main: onnx.GraphProto, overrides: Mapping[str, Override]) -> dict[
 
 
 def _tap(main: onnx.GraphProto, tap: Tap, name: str, dtype: int) -> None:
-    """Make a value an output. It leaves a loop stacked by iteration, and an If empty if not run."""
-    value = tap.value
-    if tap.scope.function:
-        raise FoldlightError(f"{value} is inside a function. Inline the call to see its value.")
-    scopes: list[Graph] = list(tap.scope.scopes())[::-1]
-    path: list[tuple[onnx.GraphProto, onnx.NodeProto | None]] = [(main, None)]
-    for graph in scopes[1:]:
-        if graph.owner is None or graph.owner.kind not in ("If", "Loop", "Scan") or not dtype:
-            raise FoldlightError(f"{value} cannot be brought out of {graph.owner}.")
-        owner = next(node for node in path[-1][0].node if node.name == _tag(graph.owner))
-        path.append((next(a.g for a in owner.attribute if a.name == graph.slot), owner))
-    for depth, (body, node) in reversed(list(enumerate(path))):
-        inner = tap.name + "_" * (2 * depth)
-        body.node.append(helper.make_node("Identity", [name], [inner]))
-        body.output.add(name=inner)
-        if node is not None:
-            name = inner[:-1]
-            node.output.append(name)
-            for attribute in node.attribute:
-                if attribute.name in ("scan_output_axes", "scan_output_directions"):
-                    attribute.ints.append(0)
-            for other in (a.g for a in node.attribute if a.HasField("g") and a.g is not body):
+    """Make a value an output of the model, by making it one of each graph around it.
+
+    It leaves a loop stacked by iteration. It leaves an If empty if its branch does not run.
+    """
+    levels = _levels_around(main, tap, dtype)
+    for depth in range(len(levels), 0, -1):
+        owner, body = levels[depth - 1]
+        inner_name = tap.name + "_" * (2 * depth)  # a name may not be used in two scopes
+        _add_output(body, helper.make_node("Identity", [name], [inner_name]))
+        name = inner_name[:-1]
+        owner.output.append(name)
+        for attribute in owner.attribute:
+            if attribute.name in ("scan_output_axes", "scan_output_directions"):
+                attribute.ints.append(0)
+            elif attribute.HasField("g") and attribute.g is not body:
                 empty = helper.make_tensor("empty", dtype, [0], [])
-                other.node.append(helper.make_node("Constant", [], [inner], value=empty))
-                other.output.add(name=inner)
+                _add_output(
+                    attribute.g, helper.make_node("Constant", [], [inner_name], value=empty)
+                )
+    _add_output(main, helper.make_node("Identity", [name], [tap.name]))
+
+
+def _levels_around(
+    main: onnx.GraphProto, tap: Tap, dtype: int
+) -> list[tuple[onnx.NodeProto, onnx.GraphProto]]:
+    """List the bodies that the tap lies in, outermost first, each after the node that owns it."""
+    if tap.scope.function:
+        raise FoldlightError(f"{tap.value} is inside a function. Inline the call to see its value.")
+    levels = []
+    outer = main
+    for graph in reversed(list(tap.scope.scopes())[:-1]):
+        if graph.owner is None or graph.owner.kind not in ("If", "Loop", "Scan") or not dtype:
+            raise FoldlightError(f"{tap.value} cannot be brought out of {graph.owner}.")
+        owner = next(node for node in outer.node if node.name == _tag(graph.owner))
+        outer = next(attribute.g for attribute in owner.attribute if attribute.name == graph.slot)
+        levels.append((owner, outer))
+    return levels
+
+
+def _add_output(graph: onnx.GraphProto, node: onnx.NodeProto) -> None:
+    graph.node.append(node)
+    graph.output.add(name=node.output[0])

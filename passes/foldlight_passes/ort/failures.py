@@ -54,7 +54,7 @@ class Crashed(RunFailed):
 
 
 def complaint(message: str, label: Callable[[int], str]) -> str:
-    """Without a full stop. `label` gives the name of the node with an id."""
+    """Trim a message to what a user needs. `label` gives the name of the node with an id."""
     text = NODE_TAG.sub(lambda tag: label(int(tag[1])), message)
     text = re.sub(_PREAMBLE, "", text)
     text = re.sub(_SOURCE_LINE, "", text)

@@ -22,15 +22,15 @@ from foldlight_passes.support.process import serve
 
 _NUMPY_TYPES = re.compile(r"tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)")
 _LEVELS = ort.GraphOptimizationLevel
-_TIMING_SECONDS = 3
+_TIMING_SECONDS = 3  # after this, a slow model gets no more than the fewest runs
+_FEWEST_TIMED_RUNS = 3
+_ONLY_FATAL = 4  # onnxruntime's log severity
 
 
-def _options(threads: int = 0) -> Any:
+def _options() -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = _LEVELS.ORT_DISABLE_ALL
-    options.log_severity_level = 4
-    options.intra_op_num_threads = threads
-    options.enable_cpu_mem_arena = not threads
+    options.log_severity_level = _ONLY_FATAL
     return options
 
 
@@ -53,6 +53,7 @@ def _from_runtime(value: Any) -> Any:
 
 
 def _execute(session: Any, feeds: dict[str, Any]) -> list[Any]:
+    """Run once. An output of a type that numpy lacks must be fetched as an OrtValue."""
     feeds = {name: _to_runtime(value) for name, value in feeds.items()}
     types = [output.type for output in session.get_outputs()]
     if all(_NUMPY_TYPES.search(name) for name in types):
@@ -64,7 +65,11 @@ def _execute(session: Any, feeds: dict[str, Any]) -> list[Any]:
 
 
 def _on_cpu(model: bytes) -> Any:
-    return ort.InferenceSession(model, _options(1), ["CPUExecutionProvider"], enable_fallback=0)
+    """Load a model that is run once at most: threads and an arena would not pay."""
+    options = _options()
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False
+    return ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=0)
 
 
 class Host:
@@ -126,7 +131,9 @@ class Host:
         if profile:
             repeats = max(repeats, 1)
         times: list[float] = []
-        while len(times) < repeats and (len(times) < 3 or sum(times) < _TIMING_SECONDS):
+        while len(times) < repeats:
+            if len(times) >= _FEWEST_TIMED_RUNS and sum(times) >= _TIMING_SECONDS:
+                break
             start = time.perf_counter()
             _execute(self._session, feeds)
             times.append(time.perf_counter() - start)
@@ -150,12 +157,13 @@ def _read_profile(session: Any, count: int) -> dict[str, float]:
             runs[-1][event["name"].removesuffix("_kernel_time")] += event["dur"] / 1e6
         elif event["name"] == "model_run":
             runs.append(defaultdict(float))
-    measured = runs[:-1][-count:] or runs
+    finished = runs[:-1]
+    measured = finished[-count:] or runs
     names = {name for run in measured for name in run}
     return {name: statistics.median(run[name] for run in measured) for name in names}
 
 
 if __name__ == "__main__":
-    ort.set_default_logger_severity(4)
+    ort.set_default_logger_severity(_ONLY_FATAL)
     api: OrtApi = Host()
     serve(api)

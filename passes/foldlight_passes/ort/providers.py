@@ -45,33 +45,40 @@ _OTHERS = {
 }
 
 
+class _WebGpu(NamedTuple):
+    """The WebGPU adapter, or else what is missing."""
+
+    adapter: Any = None
+    missing: str = ""
+
+
 @cache
-def _webgpu() -> Any:
-    """The adapter, or a sentence on what is missing."""
+def _webgpu() -> _WebGpu:
     try:
         import onnxruntime_ep_webgpu as plugin
 
         ort.register_execution_provider_library("webgpu", plugin.get_library_path())
     except ImportError:
-        return "the package onnxruntime-ep-webgpu is not installed"
+        return _WebGpu(missing="the package onnxruntime-ep-webgpu is not installed")
     except Exception as error:  # onnxruntime's errors share no narrower base
-        return f"the WebGPU plugin did not load: {error}"
+        return _WebGpu(missing=f"the WebGPU plugin did not load: {error}")
     adapters = [device for device in ort.get_ep_devices() if device.ep_name == _WEBGPU]
-    return (
-        adapters[0] if adapters else "no GPU with a Vulkan, Direct3D 12 or Metal driver was found"
-    )
+    if not adapters:
+        return _WebGpu(missing="no GPU with a Vulkan, Direct3D 12 or Metal driver was found")
+    return _WebGpu(adapters[0])
 
 
 @cache
 def _cuda_names() -> list[str]:
-    """Asked of the driver itself: onnxruntime lists its CUDA provider on any machine."""
+    """Ask the driver for the GPUs: onnxruntime lists its CUDA provider on any machine."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return []
-    count, names = ctypes.c_int(), []
+    count = ctypes.c_int()
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return []
+    names = []
     for index in range(count.value):
         name = ctypes.create_string_buffer(256)
         driver.cuDeviceGetName(name, len(name), index)
@@ -80,6 +87,7 @@ def _cuda_names() -> list[str]:
 
 
 def _clash() -> str:
+    """Give advice if several builds of onnxruntime are installed."""
     installed = {
         (dist.name or "").lower().replace("_", "-") for dist in importlib.metadata.distributions()
     }
@@ -94,11 +102,11 @@ def _clash() -> str:
 
 
 def devices() -> list[Device]:
-    """Those that are unavailable too, each with what is missing."""
+    """List the devices, and those that are unavailable too, each with what it lacks."""
     found = [CPU]
-    adapter = _webgpu()
-    if isinstance(adapter, str):
-        found.append(Device("webgpu", "gpu", "WebGPU", _WEBGPU, adapter))
+    adapter, missing = _webgpu()
+    if missing:
+        found.append(Device("webgpu", "gpu", "WebGPU", _WEBGPU, missing))
     elif adapter.device.type == ort.OrtHardwareDeviceType.CPU:
         found.append(
             Device("webgpu", "software", "WebGPU on a software adapter (the CPU)", _WEBGPU)
@@ -144,10 +152,10 @@ def provider_chain(device: Device) -> list[tuple[str, dict[str, str]]]:
 
 
 def open_session(path: Path, options: Any, device: Device) -> Any:
-    """onnxruntime only warns when a provider does not load; here that is an error."""
+    """Load a model on a device. Where onnxruntime would only warn of a provider, this raises."""
     chain = None
     if device.provider == _WEBGPU:
-        options.add_provider_for_devices([_webgpu()], {})
+        options.add_provider_for_devices([_webgpu().adapter], {})
     else:
         chain = provider_chain(device)
     if device.provider in (CUDA_PROVIDER, _TENSORRT):

@@ -66,13 +66,14 @@ def _storable(array: Array) -> Array:
 
 
 def packed(value: Any) -> Any:
+    """Prepare an input for the onnxruntime process, which knows only numpy's own types."""
     if isinstance(value, np.ndarray) and value.dtype.isbuiltin == _FOREIGN:
         return pack(Tensor.of(value))
     return value
 
 
 def nudged(value: Any) -> Any:
-    """Floats move one bit away from zero. A single number is a setting, and stays."""
+    """Move floats one bit away from zero. A single number is a control input, and stays."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size > 1:
         with np.errstate(over="ignore"):
             return np.nextafter(value, 2 * value)

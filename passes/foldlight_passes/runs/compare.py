@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,21 @@ from foldlight_passes.model.tensor import Array
 from foldlight_passes.ort.evaluate import unpack
 from foldlight_passes.ort.packed import Packed
 
-EMPTY = "empty"
-_ORDER = (IDENTICAL, ROUNDING, NOT_CHECKED, DIFFERENT)
+_BEST_TO_WORST = (IDENTICAL, ROUNDING, NOT_CHECKED, DIFFERENT)
 _MOST_NANS = 2 / 3  # with a larger share of NaNs, too little is left to judge by
 _OUTLIER = 100  # an outlier is above this, and this many times the magnitude below it
 _SPREAD = 10  # the scale is at most this many times the median magnitude
 _LAST_BITS = 1e-6  # of float32: a Sigmoid near 0 is no more exact than it is near 1
+
+
+class Note(StrEnum):
+    """The notes of a `Difference` that the verdict depends on. Any other note is only shown."""
+
+    EMPTY = "empty"
+    RANDOM = "random"
+    TIE = "a tie"
+    AMPLIFIED = "amplified rounding"
+    HIDDEN = "it may hide a wrong step"
 
 
 class Tolerance(Enum):
@@ -30,7 +39,7 @@ class Tolerance(Enum):
 
 
 def as_array(value: Any) -> Array:
-    """A sequence of tensors or of maps counts as all its numbers in a row."""
+    """Turn any output into one array. A sequence or a map gives all its numbers in a row."""
     if isinstance(value, Packed):
         array: Array = unpack(value).array()
         return array
@@ -72,7 +81,11 @@ def _ordinary(magnitudes: Array) -> Array:
 
 
 def _allowed(expected: Array, found: Array, is_narrow: bool, tolerance: Tolerance) -> Array:
-    """The error that counts as rounding, for each element that is not the same in both."""
+    """Give the error that counts as rounding, for each element that is not the same in both.
+
+    It is a share of the element itself, plus a floor for elements near zero. The floor follows
+    the `scale` of the tensor: its largest ordinary magnitude, but not far above its median.
+    """
     magnitudes = np.abs(expected)
     changed = magnitudes[expected != found]
     ordinary = _ordinary(magnitudes)
@@ -94,10 +107,10 @@ def _allowed(expected: Array, found: Array, is_narrow: bool, tolerance: Toleranc
     return np.asarray(share * 1e-3 * changed + max(floor, noise))
 
 
-def _blindness(array: Array) -> str:
+def _why_uninformative(array: Array) -> str:
     """Why two results that are like this one would agree whatever the model did."""
     if not array.size:
-        return EMPTY
+        return Note.EMPTY
     if not _is_float(array):
         return ""
     nans = count_nans(array)
@@ -111,7 +124,11 @@ def _blindness(array: Array) -> str:
 def difference(
     name: str, before: Any, after: Any, tolerance: Tolerance = Tolerance.USUAL
 ) -> Difference:
-    """Within rounding: each element is within 0.1% of its value, or tiny beside the usual ones."""
+    """Compare two results of one output.
+
+    They are within rounding if each element's error is within 0.1% of its value, or is tiny beside
+    the usual elements.
+    """
     if _structure(before) != _structure(after):
         note = f"{_structure(before)} became {_structure(after)}"
         return Difference(name, DIFFERENT, note=note[:200])
@@ -121,29 +138,29 @@ def difference(
         result = Difference(name, IDENTICAL if np.array_equal(expected, found) else DIFFERENT)
     else:
         result = _of_numbers(name, expected, found, tolerance)
-    if result.verdict != DIFFERENT and (note := _blindness(expected)):
+    if result.verdict != DIFFERENT and (note := _why_uninformative(expected)):
         return result._replace(verdict=NOT_CHECKED, note=note)
     return result
 
 
 def _of_numbers(name: str, expected: Array, found: Array, tolerance: Tolerance) -> Difference:
-    nans = count_nans(expected), count_nans(found)
+    nans = (count_nans(expected), count_nans(found))
     if np.array_equal(expected, found):
         return Difference(name, IDENTICAL)
-    a = _widened(expected)
-    b = _widened(found)
-    if _is_float(expected) and np.array_equal(a, b, equal_nan=True):
+    old = _widened(expected)
+    new = _widened(found)
+    if _is_float(expected) and np.array_equal(old, new, equal_nan=True):
         return Difference(name, IDENTICAL, nans=nans)
-    finite = np.isfinite(a) & np.isfinite(b)
-    rest_agrees = np.array_equal(a[~finite], b[~finite], equal_nan=True)
-    a = a[finite]
-    b = b[finite]
+    finite = np.isfinite(old) & np.isfinite(new)
+    rest_agrees = np.array_equal(old[~finite], new[~finite], equal_nan=True)
+    old = old[finite]
+    new = new[finite]
     with np.errstate(over="ignore"):
-        errors = np.abs(a - b)[a != b]
-        allowed = _allowed(a, b, expected.dtype.itemsize < 4, tolerance)
+        errors = np.abs(old - new)[old != new]
+        allowed = _allowed(old, new, expected.dtype.itemsize < 4, tolerance)
     is_close = _is_float(expected) and rest_agrees and bool((errors <= allowed).all())
     error = float(errors.max(initial=0))
-    largest = float(_ordinary(np.abs(a)).max(initial=0))
+    largest = float(_ordinary(np.abs(old)).max(initial=0))
     return Difference(
         name,
         ROUNDING if is_close else DIFFERENT,
@@ -156,7 +173,9 @@ def _of_numbers(name: str, expected: Array, found: Array, tolerance: Tolerance) 
 
 def worst(differences: Iterable[Difference]) -> str:
     """One output that differs, or else one that was not checked, decides for all."""
-    return max((entry.verdict for entry in differences), key=_ORDER.index, default=NOT_CHECKED)
+    return max(
+        (entry.verdict for entry in differences), key=_BEST_TO_WORST.index, default=NOT_CHECKED
+    )
 
 
 def by_how_much(found: Difference) -> str:

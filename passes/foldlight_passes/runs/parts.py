@@ -46,6 +46,7 @@ def value_in_run(subject: Subject, value: Value, inputs: InputSpec) -> tuple[Arr
 
 
 def neighbourhood(node: Node) -> list[Node]:
+    """List the node with its producers and its users, as far as they lie in its graph."""
     sources = [value.producer for value in node.operands if value.producer]
     users = [user for value in node.results for user in value.uses]
     return [other for other in dict.fromkeys([*sources, node, *users]) if other in node.graph.nodes]
@@ -66,7 +67,11 @@ def cut_out(
     if not results:
         results = ordered[-1].results
     # A model must declare the rank of its inputs and outputs, so a run supplies what is unknown.
-    unknown = [v for v in (*needed, *results) if facts[v].shape is None and not facts[v].container]
+    unknown = [
+        value
+        for value in (*needed, *results)
+        if facts[value].shape is None and not facts[value].container
+    ]
     fed = [value for value in needed if not value.default] if inputs else []
     seen = _observe(subject, [*fed, *unknown], inputs or InputSpec(), feeds)
     tensors = {value: Tensor.of(as_array(seen[value])) for value in unknown}

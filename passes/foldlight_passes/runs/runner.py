@@ -20,11 +20,12 @@ from foldlight_passes.formats.serialize import Serializer
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.ort.packed import Feeds, Outputs
-from foldlight_passes.runs import arrays, bisection, parts
+from foldlight_passes.runs import arrays, parts
 from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
-from foldlight_passes.runs.bisection import Evidence
-from foldlight_passes.runs.checking import Check
-from foldlight_passes.runs.inputs import input_form
+from foldlight_passes.runs.checks import bisection
+from foldlight_passes.runs.checks.bisection import Evidence
+from foldlight_passes.runs.checks.checking import Check
+from foldlight_passes.runs.inputs.given import input_form
 from foldlight_passes.runs.model_copies import ModelCopies
 from foldlight_passes.runs.sessions import Subject
 from foldlight_passes.steps.saver import Saver
@@ -97,9 +98,9 @@ class Runner:
     ) -> Comparison:
         """Judge `second` by the outputs of `first`. The second may be another workspace's."""
         # Pins and binds narrow what a model takes, so the inputs must suit its later position.
-        suits = second.position if second.stepper is first.stepper else first.position
+        suited = second.position if second.stepper is first.stepper else first.position
         try:
-            baseline = find_baseline(first, inputs, options, suits, thorough=True)
+            baseline = find_baseline(first, inputs, options, suited, thorough=True)
         except NO_BASELINE as error:
             return Comparison(NOT_CHECKED, str(error))
         self._inputs_file = inputs.file
@@ -194,10 +195,11 @@ class Runner:
 
 
 def find_device(devices: list[Device], name: str) -> Device:
-    """By its id. `cuda` is `cuda:0`, and `cuda:1` finds a `cuda` that says what is missing."""
+    """Find by id. `cuda` is `cuda:0`, and `cuda:1` finds a `cuda` that says what it lacks."""
     wanted = name.lower()
     exact = [device for device in devices if wanted in (device.id, device.id.removesuffix(":0"))]
-    family = [d for d in devices if d.missing and wanted.partition(":")[0] == d.id]
+    provider = wanted.partition(":")[0]
+    family = [device for device in devices if device.missing and device.id == provider]
     if not exact and not family:
         known = (device.id for device in devices)
         raise FoldlightError(f"There is no device '{name}'.{suggest(name, known)}")

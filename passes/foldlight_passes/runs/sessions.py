@@ -11,7 +11,7 @@ from foldlight_passes.data.devices import CPU, CPU_PROVIDER, Device
 from foldlight_passes.data.results import NodeTime, OutputInfo, RunResult, Timing
 from foldlight_passes.model.graph import Node
 from foldlight_passes.ort.api import OrtApi
-from foldlight_passes.ort.exports import NODE_TAG, Override, Tap
+from foldlight_passes.ort.exports import Override, Tap, node_id
 from foldlight_passes.ort.failures import Crashed, RunFailed, complaint, shapes_given
 from foldlight_passes.ort.packed import Feeds, Measures, Outputs
 from foldlight_passes.runs.compare import as_array
@@ -41,11 +41,16 @@ class Subject(NamedTuple):
     def at(self, position: int) -> Subject:
         return self._replace(position=position)
 
+    @property
+    def plain(self) -> Subject:
+        """The same model on the CPU, with none of onnxruntime's optimizations."""
+        return self._replace(device=CPU, optimize=False)
+
     @contextmanager
     def loaded(
         self, taps: Sequence[Tap] = (), overrides: Sequence[Override] = (), profile: bool = False
     ) -> Iterator[Session]:
-        """The process holds one model at a time, so these blocks must not nest."""
+        """Load the model. The process holds one at a time, so these blocks must not nest."""
         self.stepper.monitor.report(f"Running {self} on {self.device.name}")
         path = self.copies.at(self.position, list(dict.fromkeys(taps)), overrides)
         session = Session(self, profile)
@@ -111,11 +116,10 @@ class Session:
             given=feeds,
         )
         device = self.subject.device
-        on_cpu = [
-            _node_id(name)
-            for name, provider in measures.placement.items()
-            if provider == CPU_PROVIDER != device.provider
-        ]
+        on_cpu = []
+        if device.provider != CPU_PROVIDER:
+            placement = measures.placement
+            on_cpu = [node_id(name) for name in placement if placement[name] == CPU_PROVIDER]
         return RunResult(
             device=device,
             outputs=tuple(_describe(name, value) for name, value in outputs.items()),
@@ -130,19 +134,13 @@ class Session:
         times = []
         with self._stepper.visiting(self.subject.position):
             for name, seconds in sorted(measures.profile.items(), key=lambda entry: -entry[1]):
-                node = self._stepper.item(_node_id(name))
+                node = self._stepper.item(node_id(name))
                 provider = measures.placement.get(name, "").removesuffix("ExecutionProvider")
                 if isinstance(node, Node):
                     times.append(NodeTime(node.id, node.label, node.op, seconds, provider))
                 else:
                     times.append(NodeTime(0, name, "added by onnxruntime", seconds, provider))
         return tuple(times)
-
-
-def _node_id(name: str) -> int:
-    """0 for a node that onnxruntime made."""
-    tag = NODE_TAG.search(name)
-    return int(tag[1]) if tag else 0
 
 
 def _describe(name: str, value: Any) -> OutputInfo:

@@ -182,7 +182,9 @@ def _store_length(
 def _make_constant(work: Transaction, data: dict[Value, Tensor]) -> None:
     """Turn these inputs of the model into constants."""
     graph = work.model.graph
-    work.journal.assign(graph, "inputs", tuple(v for v in graph.inputs if v not in data))
+    work.journal.assign(
+        graph, "inputs", tuple(value for value in graph.inputs if value not in data)
+    )
     bound = {value.name: tensor for value, tensor in data.items() if tensor is not value.default}
     work.journal.assign(work.model, "bound", work.model.bound | bound)
     defaults = sum(value.default.nbytes for value in data if value.default)

@@ -78,13 +78,16 @@ class SavedWork:
 
     @property
     def holders(self) -> Holders:
+        """The sets of files of which any one holds all the work."""
         history = self._history
         ends = self._ends()
         if not ends:
             return Holders(self._original)
         copies = []
+        # These hold the work only together with the original.
         with_original = [file.stamps for file in self._histories.values() if file.ends == ends]
-        if not history.branches and not any(record.entry.note for record in history.records):
+        has_notes = any(record.entry.note for record in history.records)
+        if not history.branches and not has_notes:
             models = [file for file in self._models.values() if file.ends == ends]
             copies += [file.stamps for file in models if file.state is history.state]
             if history.state is None:  # all was undone after the save

@@ -20,9 +20,9 @@ from foldlight_passes.steps.saved_work import SavedWork
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.steps.verify import require_valid_result
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.files import Fingerprint
 from foldlight_passes.support.guard import Output, Protected, same_file
 from foldlight_passes.support.scratch import Scratch
+from foldlight_passes.support.stamps import Fingerprint
 
 
 class Saver:

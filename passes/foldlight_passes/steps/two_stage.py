@@ -1,4 +1,8 @@
-"""Two-stage folding: a folder that turns parameters into constants, and a model that takes them."""
+"""Two-stage folding, for a model whose weights change from time to time.
+
+The first stage, the *folder*, is a model that computes all that depends only on the parameters.
+It runs once for each set of weights. The *main* stage takes its results as inputs.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,13 @@ from collections.abc import Sequence
 from onnx import helper
 
 from foldlight_passes.data.steps import Accuracy, ChangeModel
-from foldlight_passes.model.graph import Node, Origin, Value
+from foldlight_passes.model.graph import Graph, Node, Origin, Value
 from foldlight_passes.model.model import Model
-from foldlight_passes.model.tensor import FLOATS
+from foldlight_passes.model.tensor import FLOATS, Tensor
 from foldlight_passes.rewrite.build import op
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.extract import boundary, extract
+from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.record import record_of
 from foldlight_passes.rewrite.transaction import Transaction, transaction
 from foldlight_passes.rules.helpers.evaluability import barrier, unpredictable
@@ -59,31 +64,10 @@ def _lift_parameters(stepper: Stepper, listed: Sequence[str]) -> list[Value]:
     """Make the parameters inputs without data, so that no rule can look at their values."""
     model = stepper.model
     graph = model.graph
-    stored = [
-        v for g in graph.graphs() for v in g.values() if v.default or (v.tensor and not v.proto)
-    ]
-    for name in set(listed) - {value.name for value in stored}:
-        raise FoldlightError(
-            f"The model has no initializer '{name}'.{suggest(name, (v.name for v in stored))}"
-        )
-    parameters = []
+    chosen = _choose_parameters(graph, listed)
     with transaction(model, _ORIGIN) as work:
         inputs = [value for value in graph.inputs if not value.default]
-        for old in stored:
-            tensor = old.tensor or old.default
-            assert tensor is not None
-            usual = tensor.dtype in FLOATS and bool(tensor.shape) and tensor.size > 0
-            if old.default or (old.name in listed if listed else usual):
-                unique = model.value_names.counts[old.name] <= 1
-                name = old.name if unique else work.journal.fresh_name(model.value_names, old.name)
-                new = _declare(model, name, Fact(tensor.dtype, tensor.shape))
-                parameters.append(new)
-                if old.is_output:
-                    work.apply([Replace(old, op.Identity(new))])
-                for user in old.users():
-                    work.journal.rewire(user, old, new)
-                if old.tensor and old.alive:
-                    work.journal.remove(old)
+        parameters = [_lift(work, value) for value in chosen]
         work.journal.assign(graph, "inputs", (*inputs, *parameters))
         work.journal.assign(model, "rewritten", True)
         work.journal.touch([graph.entry])
@@ -91,45 +75,96 @@ def _lift_parameters(stepper: Stepper, listed: Sequence[str]) -> list[Value]:
     return parameters
 
 
+def _choose_parameters(main: Graph, listed: Sequence[str]) -> list[Value]:
+    """List the overridable initializers, and the listed ones or else all float weights."""
+    values = [value for graph in main.graphs() for value in graph.values()]
+    initializers = [
+        value for value in values if value.default or (value.tensor and not value.proto)
+    ]
+    names = [value.name for value in initializers]
+    for name in listed:
+        if name not in names:
+            raise FoldlightError(f"The model has no initializer '{name}'.{suggest(name, names)}")
+    if listed:
+        return [value for value in initializers if value.default or value.name in listed]
+    return [value for value in initializers if value.default or _is_weight(value.tensor)]
+
+
+def _is_weight(tensor: Tensor | None) -> bool:
+    return tensor is not None and tensor.dtype in FLOATS and bool(tensor.shape) and tensor.size > 0
+
+
+def _lift(work: Transaction, old: Value) -> Value:
+    """Give a new input, which the users of an initializer read from now on."""
+    model = work.model
+    tensor = old.tensor or old.default
+    assert tensor is not None
+    name = old.name
+    if model.value_names.counts[name] > 1:  # several bodies have an initializer of this name
+        name = work.journal.fresh_name(model.value_names, name)
+    new = _declare(model, name, Fact(tensor.dtype, tensor.shape))
+    if old.is_output:
+        work.apply([Replace(old, op.Identity(new))])
+    for user in old.users():
+        work.journal.rewire(user, old, new)
+    if old.tensor and old.alive:
+        work.journal.remove(old)
+    return new
+
+
+def _nodes_of_folder(parameters: list[Value], facts: Facts) -> list[Node]:
+    """List the nodes that depend on some parameter, and on nothing else but constants."""
+    computed = set(parameters)
+    nodes = []
+    for node in facts.model.graph.ordered():
+        variables = [value for value in node.needs() if not value.tensor]
+        if variables and computed.issuperset(variables) and _can_move(node, facts):
+            nodes.append(node)
+            computed.update(node.results)
+    return nodes
+
+
+def _can_move(node: Node, facts: Facts) -> bool:
+    model = facts.model
+    if node.id in model.options.protected or model.functions_behind(node):
+        return False
+    for value in node.results:  # each may become an input, which needs a type and a rank
+        if value.is_output or not facts[value].dtype or facts[value].shape is None:
+            return False
+    return not unpredictable(node, facts) and not barrier(node, facts)
+
+
 def _split_off_folder(stepper: Stepper, parameters: list[Value]) -> Model:
-    """Move what depends on parameters and constants alone out of the model, into the result."""
-    driver = stepper.driver
+    """Move what depends only on parameters and constants out of the model, into the result."""
     model = stepper.model
     graph = model.graph
-    facts = driver.facts()
-    ready = set(parameters)
-    moved: dict[Node, None] = {}
-    for node in graph.ordered():
-        needs = node.needs()
-        if not any(v in ready for v in needs) or not all(v.tensor or v in ready for v in needs):
-            continue
-        typed = all(
-            facts[v].dtype and facts[v].shape is not None and not v.is_output for v in node.results
-        )
-        allowed = node.id not in model.options.protected and not model.functions_behind(node)
-        if typed and allowed and not (unpredictable(node, facts) or barrier(node, facts)):
-            moved[node] = None
-            ready.update(node.results)
-    staying = (user for user in (*graph.nodes, graph.exit) if user not in moved)
+    facts = stepper.driver.facts()
+    moved = _nodes_of_folder(parameters, facts)
+    staying = {*graph.nodes, graph.exit}.difference(moved)
     needed = {value for user in staying for value in user.needs()}
-    frontier = [value for value in parameters if value in needed] + boundary(list(moved))[1]
-    names = [
-        model.value_names.fresh(f"{v.name}.folded") if v.is_input else v.name for v in frontier
-    ]
-    types = [facts[value] for value in frontier]
-    folder = extract(
-        driver.analysis, parameters, list(moved), dict(zip(names, frontier, strict=True))
-    )
+    _, results = boundary(moved)
+
+    handed_over: dict[str, Value] = {}  # the folder's outputs, which are the new inputs
+    for value in parameters:
+        if value in needed:  # a model's output cannot have the name of its input
+            handed_over[model.value_names.fresh(f"{value.name}.folded")] = value
+    handed_over.update({value.name: value for value in results})
+    types = {name: facts[value] for name, value in handed_over.items()}
+    folder = extract(stepper.driver.analysis, parameters, moved, handed_over)
+
     with transaction(model, _ORIGIN) as work:
-        taken = [_declare(model, name, fact) for name, fact in zip(names, types, strict=True)]
-        for old, new in zip(frontier, taken, strict=True):
+        lifted = set(parameters)
+        inputs = [value for value in graph.inputs if value not in lifted]
+        for name, old in handed_over.items():
+            new = _declare(model, name, types[name])
+            inputs.append(new)
             for user in old.users():
                 work.journal.rewire(user, old, new)
         for node in reversed(moved):
             work.journal.remove(node)
         for value in [value for value in graph.constants if not value.uses]:
             work.journal.remove(value)
-        work.journal.assign(graph, "inputs", (*(v for v in graph.inputs if v not in ready), *taken))
+        work.journal.assign(graph, "inputs", tuple(inputs))
         work.journal.touch([graph.entry])
     _record(stepper, work, "Moved the folder's nodes out of the main model.")
     return folder

@@ -17,7 +17,8 @@ class TextError(FoldlightError):
 
     def __init__(self, reason: str, line: int = 0) -> None:
         super().__init__(reason, line)
-        self.reason, self.line = reason, line
+        self.reason = reason
+        self.line = line
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.reason}" if self.line else self.reason

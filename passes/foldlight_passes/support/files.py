@@ -2,16 +2,15 @@
 
 A write is atomic: whenever the process dies, the path holds the old content or the new.
 
-
 The content is first staged in a hidden file beside its place, and then renamed. A symbolic link is
 followed and stays; the file that is replaced passes on its owner and its permissions.
 """
 
 from __future__ import annotations
 
-import codecs
 import contextlib
-import hashlib
+import io
+import json
 import os
 import shutil
 import stat
@@ -27,7 +26,7 @@ from foldlight_passes.support.wording import format_bytes
 
 
 def real_path(path: Path) -> Path:
-    """With all links followed. Unlike `Path.resolve`, it does not raise on a loop of links."""
+    """Follow all links. Unlike `Path.resolve`, it does not raise on a loop of links."""
     return Path(os.path.realpath(path))
 
 
@@ -83,7 +82,7 @@ class Staged:
         self._real = real_path(path)
         self.temporary = self._hidden_name()
         self._durable = durable
-        self._template = next((p for p in (path, like) if p and p.exists()), None)
+        self._template = next((file for file in (path, like) if file and file.exists()), None)
         self._keep = False
 
     def __enter__(self) -> Self:
@@ -188,42 +187,11 @@ def read_bytes(path: Path, limit: int | None = None) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """A typed file, whichever editor saved it."""
+    """Read a file that a person typed, whichever editor saved it."""
     data = read_bytes(path, MAX_TEXT_BYTES)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
     try:
-        text = data.decode(encoding)
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         raise FoldlightError(
             f"{path} is not UTF-8 or UTF-16 text (see byte {error.start}). Save it as UTF-8."
         ) from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-class Fingerprint:
-    """The SHA-256 of a file as it was when this was made. It is computed on first use."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self._digest = path, ""
-        self._stamp = stamp(path)
-
-    def digest(self) -> str:
-        if not self._digest:
-            self._digest = "changed before it was read"
-            if stamp(self.path) == self._stamp and self.path.is_file():  # a pipe would hang
-                with contextlib.suppress(OSError), self.path.open("rb") as file:
-                    self._digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return self._digest
-
-
-def stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns

@@ -84,7 +84,10 @@ def _write(stream: IO[bytes], message: Any) -> None:
 
 
 class Process:
-    """`receive` gets each message on a thread of its own, and at the end an Exit."""
+    """One child process. Whoever starts it must stop it.
+
+    `receive` gets each of its messages, on a thread of its own, and at the end an Exit.
+    """
 
     def __init__(self, module: str, receive: Receive, python: str = sys.executable) -> None:
         self._popen = subprocess.Popen(
@@ -129,6 +132,7 @@ class Process:
             _write(self._popen.stdin, message)
 
     def stop(self, patience: float = 0) -> None:
+        """End the process. It gets `patience` seconds to do so by itself."""
         assert self._popen.stdin is not None
         self._stopped = True
         if not patience:
@@ -200,7 +204,8 @@ class Worker(Generic[Api]):
         other.process = None
 
     def close(self) -> None:
-        process, self.process = self.process, None
+        process = self.process
+        self.process = None
         if process is not None:
             process.stop()
 
@@ -208,7 +213,8 @@ class Worker(Generic[Api]):
 def connect(receive: Receive, closed: Callable[[], None]) -> Receive:
     """In the child: start reading the parent's messages, and return the way to answer."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
-    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    incoming = os.fdopen(os.dup(0), "rb")
+    outgoing = os.fdopen(os.dup(1), "wb")
     # Nothing else may touch the pipe: on Windows a library that did would hang while we read.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # What rules and libraries print must get into neither the messages nor the log.

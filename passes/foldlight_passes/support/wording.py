@@ -32,8 +32,9 @@ def parse_size(text: str) -> float:
     match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?", text.strip().lower())
     if not match:
         raise FoldlightError(f"'{text}' is not a size. Write it like 4096, 2MB, 2 MiB or none.")
-    base: int = 1024 if match[3] else 1000
-    return float(round(float(match[1]) * base ** _POWERS[match[2] or ""]))
+    number, prefix, is_binary = match.groups(default="")
+    base: int = 1024 if is_binary else 1000
+    return float(round(float(number) * base ** _POWERS[prefix]))
 
 
 def split_names(text: str) -> list[str]:
@@ -42,7 +43,10 @@ def split_names(text: str) -> list[str]:
 
 
 def plural(count: int, noun: str, many: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+    """Write `1 node` or `1,200 nodes`. `many` is for a plural that is not made with an s."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {many or noun + 's'}"
 
 
 def shorten(text: str, limit: int = 60) -> str:
@@ -55,7 +59,7 @@ def shorten(text: str, limit: int = 60) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters in a model's names must not reach a terminal."""
+    """Replace control characters: those in a model's names must not reach a terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
@@ -69,20 +73,21 @@ def quote(name: str) -> str:
 
 
 def listing(items: Iterable[str], most: int = 4) -> str:
-    """`a, b and c`, or `a, b and 7 more`."""
+    """Write `a, b and c`, or `a, b and 7 more`, with no more than `most` parts."""
     words = list(items)
-    if len(words) <= min(2, most):
-        return " and ".join(words)
     if len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+        left_out = words[most - 1 :]
+        words[most - 1 :] = [f"{len(left_out)} more"]
+    if len(words) <= 1:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence with the nearest names, to follow a complaint about `name`."""
     names = list(dict.fromkeys(known))
-    holding = sorted((n for n in names if name.lower() in n.lower()), key=len)[:3]
-    nearest = holding or difflib.get_close_matches(name, names, 3, 0.5)
+    containing = sorted((other for other in names if name.lower() in other.lower()), key=len)
+    nearest = containing[:3] or difflib.get_close_matches(name, names, n=3, cutoff=0.5)
     if nearest:
         return f" Nearest: {', '.join(nearest)}."
     return f" Known: {listing(names, 12)}." if names else ""

@@ -30,7 +30,7 @@ def machine(monkeypatch):
         get_available_providers=lambda: [TENSORRT, CUDA, COREML, "DmlExecutionProvider"],
     )
     monkeypatch.setattr(providers, "ort", fake)
-    monkeypatch.setattr(providers, "_webgpu", lambda: "no adapter")
+    monkeypatch.setattr(providers, "_webgpu", lambda: providers._WebGpu(missing="no adapter"))
     monkeypatch.setattr(providers, "_cuda_names", lambda: ["First", "Second"])
     return fake
 

@@ -51,7 +51,7 @@ def test_cancelling_keeps_a_whole_model_and_what_was_done(open_model, path):
     onnx.checker.check_model(workspace.to_proto())
 
 
-def test_settings_apply_together_or_not_at_all(open_model, path):
+def test_options_apply_together_or_not_at_all(open_model, path):
     workspace = open_model(path)
     original = saved(workspace)
     with pytest.raises(FoldlightError, match="no input 'q'"):

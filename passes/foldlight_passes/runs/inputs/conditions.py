@@ -40,7 +40,7 @@ def _divides(part: int, whole: int) -> bool:
 
 
 def conditions(facts: Facts) -> list[Condition]:
-    """In the order of the nodes, each once."""
+    """List the conditions in the order of the nodes, each once."""
     found: dict[Condition, None] = {}
     for node in facts.model.graph.walk():
         try:
@@ -52,9 +52,9 @@ def conditions(facts: Facts) -> list[Condition]:
 
 def _of_node(node: Node, facts: Facts) -> Iterator[Condition]:
     shapes = [facts[value].shape for value in node.operands]
-    reader = _READERS.get(node.kind)
-    if reader and shapes and None not in shapes:
-        yield from reader(node, facts, [shape or () for shape in shapes])
+    conditions_of = _CONDITIONS_OF.get(node.kind)
+    if conditions_of and shapes and None not in shapes:
+        yield from conditions_of(node, facts, [shape or () for shape in shapes])
     for value in node.results:  # a window or a slice that does not fit leaves nothing
         for length in facts[value].shape or ():
             yield Condition(operator.le, 1, length)
@@ -163,9 +163,8 @@ def _gather_nd(node: Node, facts: Facts, shapes: list[Shape]) -> Iterator[Condit
     stack = node.operand(1).producer
     if stack is None or stack.kind != "Concat" or shapes[1][-1] != len(stack.operands):
         return
-    for indices, length in zip(
-        stack.operands, shapes[0][node.attr("batch_dims", 0) :], strict=False
-    ):
+    indexed_lengths = shapes[0][node.attr("batch_dims", 0) :]
+    for indices, length in zip(stack.operands, indexed_lengths, strict=False):
         largest = _largest_index(indices, facts)
         if largest is None:
             continue
@@ -176,7 +175,7 @@ def _gather_nd(node: Node, facts: Facts, shapes: list[Shape]) -> Iterator[Condit
 
 
 def _largest_index(indices: Value, facts: Facts) -> Dim | None:
-    """Of known indices, or of a Range that is only rearranged or shifted on its way."""
+    """Find the largest of known indices, or of a Range that is only rearranged or shifted."""
     shift: Dim = 0
     while True:
         if known := facts[indices].ints:
@@ -200,7 +199,7 @@ def _largest_index(indices: Value, facts: Facts) -> Dim | None:
             return None
 
 
-_READERS: dict[str, Callable[[Node, Facts, list[Shape]], Iterator[Condition]]] = {
+_CONDITIONS_OF: dict[str, Callable[[Node, Facts, list[Shape]], Iterator[Condition]]] = {
     **dict.fromkeys(schemas.BROADCASTING, _elementwise),
     "AveragePool": _pool,
     "BatchNormalization": _normalization,

@@ -10,7 +10,6 @@ from foldlight_passes.data.results import (
     DIFFERENT,
     IDENTICAL,
     NOT_CHECKED,
-    ROUNDING,
     Comparison,
     Difference,
     RunOptions,
@@ -19,23 +18,27 @@ from foldlight_passes.model.tensor import FLOAT16
 from foldlight_passes.ort.exports import Tap
 from foldlight_passes.ort.failures import Crashed, RunFailed
 from foldlight_passes.ort.packed import Outputs
-from foldlight_passes.runs import excuses
-from foldlight_passes.runs.baseline import Baseline, Case
-from foldlight_passes.runs.compare import EMPTY, difference, worst
-from foldlight_passes.runs.coverage import untried_branches
-from foldlight_passes.runs.dependence import random_values
-from foldlight_passes.runs.excuses import Finding, differing
+from foldlight_passes.runs.baseline import Baseline
+from foldlight_passes.runs.case_search import Case
+from foldlight_passes.runs.checks import doubts, excuses
+from foldlight_passes.runs.checks.coverage import untried_branches
+from foldlight_passes.runs.checks.dependence import random_values
+from foldlight_passes.runs.checks.findings import Finding, differing
+from foldlight_passes.runs.compare import Note, difference, worst
 from foldlight_passes.runs.sessions import Subject
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.wording import listing, plural, quote
 
-_RANDOM = "random"
 _REPEATS = 32  # equal runs, before an output counts as steady
 _FLOAT16_ERROR = 2e-2  # of the largest value, after many layers
 
 
 class Check:
-    """The results of a first model on a baseline, by which second models are judged."""
+    """Judges second models by the baseline of a first. It lasts for one check or one bisection.
+
+    It compares each output in each case, which gives the findings. Those that differ may then be
+    excused, and those that agree may be doubted. The worst finding that is left is the verdict.
+    """
 
     def __init__(self, first: Subject, baseline: Baseline) -> None:
         self.first = first
@@ -63,15 +66,15 @@ class Check:
         rows = _rows(findings)
         verdict = worst(rows)
         if verdict == DIFFERENT:
-            reasons.insert(0, self._where_it_differs(findings))
+            reasons = [self._where_it_differs(findings), *reasons]
         else:
-            reasons[:0] = self._why_unchecked(second, rows)
-        if any(row.verdict in (IDENTICAL, ROUNDING) for row in rows) and verdict != DIFFERENT:
-            reasons += [self._untried(second), *baseline.limits]
+            reasons = [*self._why_unchecked(second, rows), *reasons]
+            if any(row.verdict != NOT_CHECKED for row in rows):
+                reasons += [self._untried(second), *baseline.limits]
         return Comparison(
             verdict,
             reason=" ".join(filter(None, reasons)),
-            differences=tuple(rows),
+            differences=tuple(row._replace(note=str(row.note)) for row in rows),
             before=baseline.result,
             after=result,
             cases=tuple(map(str, baseline.cases)),
@@ -92,12 +95,12 @@ class Check:
         if isinstance(error, Crashed) or not self._is_rewritten(second):
             return Comparison(NOT_CHECKED, str(error), before=self.baseline.result)
         reason = str(error)
-        if self._plain and not self._plain.moves(_plainly(second)):
+        if self._plain_check and not self._plain_check.moves(second.plain):
             reason += f" {_only_there(second)}"
         return Comparison(DIFFERENT, reason, before=self.baseline.result)
 
     def _random_outputs(self, second: Subject) -> dict[str, str]:
-        """Each with the random node behind it. A rewrite that adds one is not excused by it."""
+        """Name the random node behind each random output. One that a step added is no excuse."""
         if second.stepper is self.first.stepper:
             return self._own_random_outputs
         return _random_outputs(second) | self._own_random_outputs
@@ -115,7 +118,7 @@ class Check:
                 finding = Finding(case, after[name], difference(name, before, after[name]))
                 differs = finding.difference.verdict == DIFFERENT
                 if name in random and not (differs and self._is_steady(case, name)):
-                    finding.excuse(NOT_CHECKED, _RANDOM)
+                    finding.excuse(NOT_CHECKED, Note.RANDOM)
                 findings.append(finding)
         return findings
 
@@ -134,26 +137,26 @@ class Check:
         first = self.first
         reasons = [excuses.excuse_ties(first, findings)]
         if not differing(findings):
-            if self._is_rewritten(second) and first == _plainly(first):
+            if self._is_rewritten(second) and first == first.plain:
                 reasons.append(
-                    excuses.doubt_flat_outputs(first, second, findings)
-                    or excuses.doubt_users_steps(first, second, findings)
+                    doubts.doubt_flat_outputs(first, second, findings)
+                    or doubts.doubt_users_steps(first, second, findings)
                 )
             return reasons
         if not self._is_rewritten(second):
-            reasons.append(excuses.excuse_strangers(first, second, findings))
+            reasons.append(excuses.excuse_unrelated(first, second, findings))
             if differing(findings) and second.device != first.device:
                 reasons.append(self._precision(second, findings))
-        elif self._plain:
-            reasons += self._ask_the_cpu(self._plain, second, findings)
+        elif self._plain_check:
+            reasons += self._ask_the_cpu(self._plain_check, second, findings)
         else:
             reasons.append(excuses.excuse_rewrites(first, second, findings))
         return reasons
 
     @cached_property
-    def _plain(self) -> Check | None:
+    def _plain_check(self) -> Check | None:
         """The same check on the CPU with no optimizations, unless this is it, or it fails."""
-        first = _plainly(self.first)
+        first = self.first.plain
         if first == self.first:
             return None
         try:
@@ -166,7 +169,7 @@ class Check:
 
     def _ask_the_cpu(self, plain: Check, second: Subject, findings: list[Finding]) -> list[str]:
         """Tell the fault of a rewrite from that of a device or of onnxruntime's optimizer."""
-        other = _plainly(second)
+        other = second.plain
         try:
             theirs = plain._findings(other, other.run(self.baseline.feeds))
         except RunFailed as error:
@@ -175,9 +178,9 @@ class Check:
         if differing(theirs):
             return reasons
         for finding, on_cpu in zip(findings, theirs, strict=True):
-            is_amplified = on_cpu.difference.note == excuses.AMPLIFIED
+            is_amplified = on_cpu.difference.note is Note.AMPLIFIED
             if is_amplified and finding.difference.verdict == DIFFERENT:
-                finding.excuse(NOT_CHECKED, excuses.AMPLIFIED)
+                finding.excuse(NOT_CHECKED, Note.AMPLIFIED)
         reasons.append(excuses.excuse_if_unstable(self.first, findings, also_optimized=False))
         return [_only_there(second)] if differing(findings) else reasons
 
@@ -219,10 +222,10 @@ class Check:
         sentences = []
         for note, names in by_note.items():
             outputs = listing(map(quote, names))
-            if note == _RANDOM:
+            if note is Note.RANDOM:
                 sources = listing(dict.fromkeys(random.values()), 2)
                 sentences.append(f"No two runs need agree on {outputs}, because of {sources}.")
-            elif note not in (excuses.AMPLIFIED, excuses.HIDDEN):
+            elif note not in (Note.AMPLIFIED, Note.HIDDEN):
                 verb = "is" if len(names) == 1 else "are"
                 sentences.append(
                     f"{outputs} {verb} {note} for these inputs, so no fault would show."
@@ -233,7 +236,7 @@ class Check:
         return sentences
 
     def _untried(self, second: Subject) -> str:
-        subject = _plainly(second)
+        subject = second.plain
         feeds = self.baseline.feeds
         try:
             with subject.stepper.visiting(subject.position):
@@ -245,10 +248,6 @@ class Check:
             raise
         except FoldlightError:
             return "It is not known whether these inputs ran every branch."
-
-
-def _plainly(subject: Subject) -> Subject:
-    return subject._replace(device=CPU, optimize=False)
 
 
 def _only_there(subject: Subject) -> str:
@@ -271,15 +270,15 @@ def _random_outputs(subject: Subject) -> dict[str, str]:
 
 
 def _rows(findings: Sequence[Finding]) -> list[Difference]:
-    """One for each output and setting of the flags: the worst of its cases."""
+    """Give a row for each output and combination of the flags: the worst of its cases."""
     groups: dict[tuple[str, str], list[Difference]] = {}
     for finding in findings:
         groups.setdefault((finding.output, finding.case.flags), []).append(finding.difference)
-    filled = {finding.output for finding in findings if finding.difference.note != EMPTY}
+    filled = {finding.output for finding in findings if finding.difference.note is not Note.EMPTY}
     rows = []
     for (output, flags), group in groups.items():
         row = _worst_of(group)
-        if row.note == EMPTY and output in filled:  # a branch that has no use for this output
+        if row.note is Note.EMPTY and output in filled:  # a branch that has no use for this output
             row = row._replace(verdict=IDENTICAL)
         rows.append(row._replace(output=f"{output} ({flags})" if flags else output))
     return rows
@@ -287,7 +286,8 @@ def _rows(findings: Sequence[Finding]) -> list[Difference]:
 
 def _worst_of(group: Sequence[Difference]) -> Difference:
     """A case in which the output was NaN or empty does not undo one in which it was seen."""
-    seen = [d for d in group if d.verdict != NOT_CHECKED or d.note == excuses.AMPLIFIED]
+    seen = [row for row in group if row.verdict != NOT_CHECKED or row.note is Note.AMPLIFIED]
     telling = seen or group
     verdict = worst(telling)
-    return max((d for d in telling if d.verdict == verdict), key=lambda d: (d.absolute, d.note))
+    deciding = [row for row in telling if row.verdict == verdict]
+    return max(deciding, key=lambda row: (row.absolute, row.note))

@@ -13,7 +13,7 @@ from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.runs.uses import is_only_arithmetic, is_parameter, uses_of
+from foldlight_passes.runs.inputs.uses import is_only_arithmetic, is_structural, uses_of
 
 LARGEST = 8
 _LARGEST_EXPONENT = 3
@@ -92,13 +92,14 @@ def _is_while_loop(node: Node, facts: Facts) -> bool:
 def other_defaults(names: Collection[str], facts: Facts, seed: int) -> dict[str, Array]:
     """Values near those of the named initializers, the smallest first, as far as that is cheap."""
     rng = np.random.default_rng(seed)
-    stored = {v: v.default for v in facts.model.graph.inputs if v.default and v.name in names}
+    inputs = facts.model.graph.inputs
+    stored = {value: value.default for value in inputs if value.default and value.name in names}
     found = {}
     room = _MOST_DEFAULT_ELEMENTS
     for value, tensor in sorted(stored.items(), key=lambda entry: entry[1].nbytes):
         room -= math.prod(tensor.shape)
         uses = uses_of(value, facts)
-        if room < 0 or not tensor.readable or is_parameter(uses):
+        if room < 0 or not tensor.readable or is_structural(uses):
             continue
         old = tensor.array()
         if old.dtype == bool:

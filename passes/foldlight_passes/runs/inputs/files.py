@@ -19,7 +19,7 @@ from foldlight_passes.support.wording import shorten, suggest
 
 
 def load_inputs(path: Path, names: list[str]) -> Feeds:
-    """`names` are the model's inputs, for the formats that do not name their arrays."""
+    """Read a file of inputs. `names` are the model's, for formats that do not name their arrays."""
     suffix = path.suffix.lower()
     try:
         is_folder = path.is_dir()
@@ -58,7 +58,7 @@ def _load_numpy(path: Path) -> Array | Feeds:
     except Exception as error:  # zipfile, its codecs and numpy's header parser share no base
         if isinstance(error, OSError) and error.strerror:
             reason = error.strerror
-        elif "pickle" in str(error):
+        elif isinstance(error, ValueError):  # numpy's own words suggest allowing pickles
             reason = "it is damaged or holds pickled objects, which could run code"
         else:
             reason = f"it is damaged ({shorten(str(error) or type(error).__name__, 100)})"

@@ -126,10 +126,10 @@ def test_every_flag_changes(rewritten, count):
     assert rewritten(flagged(count), "Where", result).check().verdict == "different"
 
 
-def test_a_verdict_says_that_settings_were_left_out(open_model):
+def test_a_verdict_says_that_combinations_were_left_out(open_model):
     assert open_model(flagged(4)).check().reason == ""
     reason = open_model(flagged(6)).check().reason
-    assert reason == "Only 8 of the 64 settings of its flags were tried."
+    assert reason == "Only 8 of the 64 combinations of its flags were tried."
 
 
 def overridable(kind, number, operator):

@@ -10,7 +10,7 @@ from foldlight_passes.formats.literals import conform, parse_tensor
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.runs.input_files import load_inputs
+from foldlight_passes.runs.inputs.files import load_inputs
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.dims import Atom
 from foldlight_passes.shapes.open_dims import open_dims, usual_length
@@ -57,17 +57,20 @@ def input_form(facts: Facts) -> InputForm:
 
 
 def read_given(spec: InputSpec, facts: Facts, once_open: Places | None = None) -> Given:
-    """Raises FoldlightError for whatever does not suit the model. `once_open` is before pins."""
+    """Read the user's inputs. Raises FoldlightError for whatever does not suit the model.
+
+    `once_open` are the dimensions that were open before any was pinned.
+    """
     inputs = facts.model.graph.inputs
     tensors = _tensors(spec, facts)
     tensors |= {name: tensor.array() for name, tensor in facts.model.bound.items()}
-    declared: dict[str, tuple[object, ...]] = {v.name: facts[v].shape or () for v in inputs}
+    overridable = {value.name for value in inputs if value.default}
     return Given(
         tensors=tensors,
         sizes=_sizes(spec.sizes, inputs, _pinned_lengths(once_open or {})),
-        declared=declared,
+        declared={value.name: facts[value].shape or () for value in inputs},
         seed=spec.seed,
-        overridable=frozenset(v.name for v in inputs if v.default and v.name not in tensors),
+        overridable=frozenset(overridable - tensors.keys()),
     )
 
 
@@ -94,7 +97,7 @@ def _tensors(spec: InputSpec, facts: Facts) -> dict[str, Array]:
 
 
 def _sizes(wanted: Mapping[str, int], inputs: tuple[Value, ...], pinned: Lengths) -> Lengths:
-    """By each dimension's own name. INPUT:AXIS also stands for one that has a symbol."""
+    """Key the wanted lengths by each dimension's own name. INPUT:AXIS may stand for a symbol."""
     known = open_dims(inputs)
     by_axis = {f"{value.name}:{axis}": name for name in known for value, axis in known[name]}
     sizes: Lengths = {}
@@ -119,7 +122,7 @@ def _sizes(wanted: Mapping[str, int], inputs: tuple[Value, ...], pinned: Lengths
 
 
 def _pinned_lengths(once_open: Places) -> Lengths:
-    """Of those dimensions that are no longer open, by symbol and as INPUT:AXIS."""
+    """Give the lengths of the dimensions that are no longer open, by symbol and as INPUT:AXIS."""
     pinned = {}
     for name, places in once_open.items():
         for value, axis in places:

@@ -1,4 +1,4 @@
-"""The settings to try for the inputs that steer a model."""
+"""The values to try for a model's flags: the control inputs that choose between its branches."""
 
 from __future__ import annotations
 
@@ -10,18 +10,19 @@ from foldlight_passes.explain.control_inputs import is_control_input, likely_val
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import BOOL
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.runs.inputs import Given, required_inputs
+from foldlight_passes.runs.inputs.given import Given, required_inputs
 
-_MOST_SETTINGS = 16
+_MOST_COMBINATIONS = 16
 
 Flags = dict[str, float]  # inputs that steer the model, with a value for each
 Choices = dict[str, list[float]]  # the same inputs, with the values to try
 
 
 def flag_choices(given: Given, facts: Facts, thorough: bool) -> Choices:
+    """Find the flags that the user has not given, each with the values to try."""
     choices = {}
     for value in required_inputs(facts):
-        if value.name not in given.tensors and _steers(value, facts):
+        if value.name not in given.tensors and _is_flag(value, facts):
             numbers = likely_values(value, facts)
             if thorough and facts[value].dtype != BOOL:
                 numbers.append(_none_of(numbers))
@@ -29,10 +30,10 @@ def flag_choices(given: Given, facts: Facts, thorough: bool) -> Choices:
     return choices
 
 
-def flag_settings(choices: Choices) -> list[Flags]:
-    """All combinations if they are few. Else the flags change together, and then one by one."""
+def flag_combinations(choices: Choices) -> list[Flags]:
+    """List all combinations if they are few. Else change the flags together, then one by one."""
     columns = list(choices.values())
-    if _combinations(choices) <= _MOST_SETTINGS:
+    if _count(choices) <= _MOST_COMBINATIONS:
         rows = list(product(*columns))
     else:
         longest = max(map(len, columns))
@@ -40,19 +41,19 @@ def flag_settings(choices: Choices) -> list[Flags]:
         first = rows[0]
         for index, numbers in enumerate(columns):
             rows += [(*first[:index], number, *first[index + 1 :]) for number in numbers[1:]]
-        rows = list(dict.fromkeys(rows))[:_MOST_SETTINGS]
+        rows = list(dict.fromkeys(rows))[:_MOST_COMBINATIONS]
     return [dict(zip(choices, row, strict=True)) for row in rows]
 
 
-def untried_settings(choices: Choices) -> list[str]:
+def untried_combinations(choices: Choices) -> list[str]:
     """A sentence, if there are too many combinations to try."""
-    tried = len(flag_settings(choices))
-    if tried == _combinations(choices):
+    tried = len(flag_combinations(choices))
+    if tried == _count(choices):
         return []
-    return [f"Only {tried} of the {_combinations(choices):,} settings of its flags were tried."]
+    return [f"Only {tried} of the {_count(choices):,} combinations of its flags were tried."]
 
 
-def _combinations(choices: Choices) -> int:
+def _count(choices: Choices) -> int:
     return math.prod(map(len, choices.values()))
 
 
@@ -62,7 +63,7 @@ def _none_of(numbers: Sequence[float]) -> float:
     return half if half not in numbers else max(numbers) + 1
 
 
-def _steers(value: Value, facts: Facts) -> bool:
+def _is_flag(value: Value, facts: Facts) -> bool:
     if not is_control_input(value, facts):
         return False
     return facts[value].dtype == BOOL or any(user.kind == "Equal" for user, _ in readers(value))

@@ -20,10 +20,10 @@ from foldlight_passes.model.graph import Value
 from foldlight_passes.ort.exports import Override, Tap
 from foldlight_passes.ort.packed import Feeds, Packed
 from foldlight_passes.rewrite.record import Record
+from foldlight_passes.runs.checks.dependence import random_values
+from foldlight_passes.runs.checks.ties import chooser_of, is_tie
 from foldlight_passes.runs.compare import Tolerance, difference
-from foldlight_passes.runs.dependence import random_values
 from foldlight_passes.runs.sessions import Subject
-from foldlight_passes.runs.ties import chooser_of, is_tie
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 
 _MOST_COMPARISONS = 40
@@ -55,7 +55,10 @@ class WrongStep(NamedTuple):
 def mismatches(
     first: Subject, second: Subject, pairs: Sequence[Pair], feeds: Feeds, tolerance: Tolerance
 ) -> list[Mismatch]:
-    """Raises FoldlightError if the values cannot be brought out, or the models do not run so."""
+    """List the pairs that differ on these inputs.
+
+    Raises FoldlightError if the values cannot be brought out, or the models do not run with taps.
+    """
     with first.stepper.visiting(first.position):
         names = {pair: pair.old.value.name for pair in pairs}
         choosers = {pair: node for pair in pairs if (node := chooser_of(pair.old.value))}
@@ -124,7 +127,7 @@ def _results_by_name(subject: Subject) -> dict[str, Value]:
 
 
 class Audit:
-    """A look at the rewrites of one history, on one set of inputs."""
+    """Looks for a wrong step in one history, on one set of inputs. A check makes one per case."""
 
     def __init__(self, subject: Subject, feeds: Feeds) -> None:
         self._subject = subject
@@ -178,7 +181,7 @@ class Audit:
         return WrongStep(position, sure[0]) if sure else None
 
     def _compare(self, start: int, end: int, pairs: list[Pair]) -> list[Mismatch] | None:
-        """None if they could not be compared."""
+        """List the pairs that differ between two positions, or give None if they cannot be run."""
         if not pairs:
             return []
         self._comparisons += 1

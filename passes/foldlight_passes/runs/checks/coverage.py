@@ -11,7 +11,10 @@ from foldlight_passes.support.wording import plural
 
 
 def untried_branches(graph: Graph, observe: Callable[[Sequence[Value]], list[list[Any]]]) -> str:
-    """`observe` gives, for each set of inputs, what the values held: nothing if not reached."""
+    """Give a sentence on the branches that never ran, if there are any.
+
+    `observe` gives, for each set of inputs, what the values held: nothing if not reached.
+    """
     ifs = [
         node
         for inner in graph.graphs()
@@ -24,10 +27,14 @@ def untried_branches(graph: Graph, observe: Callable[[Sequence[Value]], list[lis
     missed = []
     for index, node in enumerate(ifs):
         seen = {bool(truth) for run in runs for truth in as_array(run[index]).ravel()}
-        # An If that was not reached lies in a branch that is listed already.
-        missed += [(node, "else" if True in seen else "then")] if len(seen) == 1 else []
+        # An If that was never reached lies in a branch that is listed already.
+        if seen == {True}:
+            missed.append(f"the else branch of {node}")
+        elif seen == {False}:
+            missed.append(f"the then branch of {node}")
     if not missed:
         return ""
-    node, side = missed[0]
-    more = f", nor {plural(len(missed) - 1, 'other branch', 'other branches')}" * (len(missed) > 1)
-    return f"These inputs never ran the {side} branch of {node}{more}: that part is not checked."
+    branches = missed[0]
+    if len(missed) > 1:
+        branches += f", nor {plural(len(missed) - 1, 'other branch', 'other branches')}"
+    return f"These inputs never ran {branches}: that part is not checked."

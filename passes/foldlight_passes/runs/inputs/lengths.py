@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import combinations_with_replacement, count, islice
 
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.runs.conditions import Condition, conditions
-from foldlight_passes.runs.inputs import Lengths, dimension_names
+from foldlight_passes.runs.inputs.conditions import Condition, conditions
+from foldlight_passes.runs.inputs.given import Lengths, dimension_names
 from foldlight_passes.shapes import dims
 
 _LONGEST_TRIED = 4096
@@ -62,7 +62,8 @@ class Solver:
             first = next((condition for condition in failing if condition not in given_up), None)
             if first is None:
                 break
-            repairs = [r for r in self._repairs(first, lengths, fixed, avoid) if r not in tried]
+            repairs = self._repairs(first, lengths, fixed, avoid)
+            repairs = [repair for repair in repairs if repair not in tried]
             costs = [len(self._failing(self._conditions, repair)) for repair in repairs]
             if repairs and min(costs) <= len(failing):
                 lengths = repairs[costs.index(min(costs))]

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from foldlight_passes.explain.control_inputs import readers
+from foldlight_passes.explain.control_inputs import Reader, readers
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import numpy_dtype
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.shapes import dims
 
-Use = tuple[Node, Value]  # a node, and the form in which it reads the input
 Measure = Callable[[Value], list[int]]  # the shape that a value will have; 0 where unknown
 
 _MAX_CALL_DEPTH = 32
@@ -19,13 +18,13 @@ _ARITHMETIC = schemas.names("Abs Add Clip CumSum Div MatMul Max Min Mod Mul Neg 
 _ARITHMETIC |= schemas.COMPARISONS | schemas.REDUCTIONS | {"ArgMax", "ArgMin"}
 
 
-def uses_of(value: Value, facts: Facts, depth: int = 0) -> list[Use]:
+def uses_of(value: Value, facts: Facts, depth: int = 0) -> list[Reader]:
     """Its readers, also inside the functions that it is passed to."""
     found = []
     for user, read in readers(value):
         function = facts.model.callee(user)
         if function is None or depth >= _MAX_CALL_DEPTH:
-            found.append((user, read))
+            found.append(Reader(user, read))
             continue
         for actual, formal in zip(user.inputs, function.body.inputs, strict=False):
             if actual is read:
@@ -38,7 +37,7 @@ def least_shape(value: Value, facts: Facts) -> list[int]:
     return [int(max(dims.bounds(dim)[0], 0)) for dim in facts[value].shape or ()]
 
 
-def table_length(uses: Sequence[Use], measure: Measure) -> int | None:
+def table_length(uses: Sequence[Reader], measure: Measure) -> int | None:
     """The shortest axis that these integers index."""
     lengths = []
     for user, read in uses:
@@ -50,16 +49,16 @@ def table_length(uses: Sequence[Use], measure: Measure) -> int | None:
     return min((length for length in lengths if length > 0), default=None)
 
 
-def is_divisor(uses: Sequence[Use]) -> bool:
+def is_divisor(uses: Sequence[Reader]) -> bool:
     return any(user.kind in ("Div", "Mod") and user.input(1) is read for user, read in uses)
 
 
-def is_inverted(uses: Sequence[Use], facts: Facts) -> bool:
+def is_inverted(uses: Sequence[Reader], facts: Facts) -> bool:
     """Whether it is taken from 1, as exporters do with a mask whatever its name."""
     return any(user.kind == "Sub" and facts.scalar(user.input(0)) == 1 for user, _ in uses)
 
 
-def is_only_arithmetic(value: Value, uses: Sequence[Use], facts: Facts) -> bool:
+def is_only_arithmetic(value: Value, uses: Sequence[Reader], facts: Facts) -> bool:
     """Whether these integers are surely plain numbers, and so may be anything."""
     for user, read in uses:
         is_plain = user.kind in _ARITHMETIC and facts[read].dtype == facts[value].dtype
@@ -83,13 +82,16 @@ def is_added(mask: Value, facts: Facts) -> bool:
     return False
 
 
-def is_parameter(uses: Sequence[Use]) -> bool:
+def is_structural(uses: Sequence[Reader]) -> bool:
     """Whether a node takes it as a shape, as bounds, as axes or the like, and not as data."""
-    return any((user.kind, slot) in _FITS for user, read in uses for slot in user.slots_of(read))
+    for user, read in uses:
+        if any((user.kind, slot) in _FITS for slot in user.slots_of(read)):
+            return True
+    return False
 
 
-def fitting(uses: Sequence[Use], count: int, measure: Measure) -> list[int] | None:
-    """For a parameter: `count` numbers that its node accepts, and with which it gives a result."""
+def fitting(uses: Sequence[Reader], count: int, measure: Measure) -> list[int] | None:
+    """For a structural input: `count` numbers with which its node gives a result."""
     for user, read in uses:
         for slot in user.slots_of(read):
             fit = _FITS.get((user.kind, slot))

@@ -8,7 +8,8 @@ import pytest
 from onnx import numpy_helper
 
 from foldlight_passes import FoldlightError, InputSpec
-from foldlight_passes.runs import baseline, sessions
+from foldlight_passes.runs import case_search, sessions
+from foldlight_passes.runs.inputs.given import read_given
 from foldlight_passes.support.errors import Cancelled
 from tests.models import model, weights
 
@@ -152,7 +153,7 @@ def test_the_attempts_are_bounded_show_progress_and_can_be_cancelled(open_model,
     source = model("y = Reshape(x, [5, 7])", x="float[2,a,b,c,d]", outputs="float[5,7] y")
     workspace = open_model(source)
     assert workspace.check().verdict == "not checked"
-    assert 10 < len(attempts) <= baseline.MOST_ATTEMPTS
+    assert 10 < len(attempts) <= case_search.MOST_ATTEMPTS
 
     def cancel_at_the_third(text):
         if text.endswith("attempt 3"):
@@ -226,7 +227,7 @@ def test_a_file_that_is_damaged_anywhere_gives_a_message(open_model, tmp_path, k
         for data in (whole[:place], whole[:place] + b"\xff\x00(" + whole[place + 3 :]):
             path.write_bytes(data)
             try:
-                baseline.read_given(
+                read_given(
                     InputSpec(file=tmp_path if kind == "pb" else path), workspace.stepper.facts
                 )
             except FoldlightError:

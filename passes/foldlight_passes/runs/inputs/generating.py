@@ -10,25 +10,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from foldlight_passes.explain.control_inputs import is_control_input, likely_values
+from foldlight_passes.explain.control_inputs import Reader, is_control_input, likely_values
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import BOOL, STRING, Array, byte_size, numpy_dtype
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.runs.inputs import Lengths, dimension_names, required_inputs
-from foldlight_passes.runs.sweeps import LARGEST, Signs, Sweep, hazards
-from foldlight_passes.runs.uses import (
-    Use,
+from foldlight_passes.runs.inputs.given import Lengths, dimension_names, required_inputs
+from foldlight_passes.runs.inputs.sweeps import LARGEST, Signs, Sweep, hazards
+from foldlight_passes.runs.inputs.uses import (
     fitting,
     is_added,
     is_divisor,
     is_inverted,
     is_only_arithmetic,
-    is_parameter,
+    is_structural,
     least_shape,
     table_length,
     uses_of,
 )
 from foldlight_passes.shapes import dims
+from foldlight_passes.shapes.drafts import Draft
 from foldlight_passes.shapes.type_protos import of_type
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import format_bytes
@@ -52,8 +52,8 @@ class TooLarge(CannotGenerate):
 class Numbers(Enum):
     """Which numbers a set of inputs is drawn from."""
 
-    USUAL = auto()  # normal floats, integers of 0 and 1, settings of 1
-    VARIED = auto()  # other scales, wider integers and other settings, which show more faults
+    USUAL = auto()  # normal floats, integers of 0 and 1, control inputs of 1
+    VARIED = auto()  # other scales, wider integers and other controls, which show more faults
     POSITIVE = auto()  # floats between 0.5 and 1, integers of 1: safe in a Log or a Div
     ZEROS = auto()  # integers of 0: safe as an index into anything
     APART = auto()  # above 1, in another range for each input: no difference of two is zero
@@ -69,6 +69,7 @@ class Style(NamedTuple):
 
 
 def is_mask(value: Value, facts: Facts) -> bool:
+    """Whether an input is named as a mask, or holds booleans that are no flag."""
     dtype = facts[value].dtype
     named = "mask" in value.name.lower() and dtype not in (0, STRING)
     return named or (dtype == BOOL and not is_control_input(value, facts))
@@ -80,7 +81,7 @@ def is_integer_data(value: Value, facts: Facts) -> bool:
     if not dtype or not _is_integer(dtype) or is_mask(value, facts):
         return False
     uses = uses_of(value, facts)
-    if is_parameter(uses) or is_inverted(uses, facts) or _is_lengths(value, facts):
+    if is_structural(uses) or is_inverted(uses, facts) or _is_lengths(value, facts):
         return False
     return not any(user.kind.startswith("Gather") and user.input(1) is read for user, read in uses)
 
@@ -95,12 +96,15 @@ def _is_lengths(value: Value, facts: Facts) -> bool:
 
 
 def shape_of(value: Value, facts: Facts, lengths: Lengths) -> list[int]:
+    """Give the shape of an input when its open dimensions have these lengths."""
     shape = []
     for axis, dim in enumerate(facts[value].shape or ()):
         if isinstance(dim, int):
             shape.append(dim)
+        elif str(dim) in lengths:
+            shape.append(lengths[str(dim)])
         else:
-            shape.append(lengths[str(dim) if str(dim) in lengths else f"{value.name}:{axis}"])
+            shape.append(lengths[f"{value.name}:{axis}"])
     return shape
 
 
@@ -116,15 +120,14 @@ class Generator:
         self._known = {atom: lengths[name] for atom, name in dimension_names(facts).items()}
 
     def generate(self, value: Value) -> Any:
+        """Make the data for one input: an array, or a list of arrays for a sequence."""
         declared = value.info.type if value.info else onnx.TypeProto()
         kind = declared.WhichOneof("value")
         if kind in ("sequence_type", "optional_type"):
-            inner = of_type(getattr(declared, kind).elem_type)
-            shape = [dim if isinstance(dim, int) else 2 for dim in inner.shape or [2]]
-            if inner.dtype:
-                _require_room(value, inner.dtype, shape)
-                items = self._rng.uniform(0, 2, [2, *shape]).astype(numpy_dtype(inner.dtype))
-                return list(items) if kind == "sequence_type" else items[0]
+            item = of_type(getattr(declared, kind).elem_type)
+            if item.dtype:
+                items = self._two_items(value, item)
+                return items if kind == "sequence_type" else items[0]
         fact = self._facts[value]
         if not fact.dtype or fact.shape is None:
             raise CannotGenerate(
@@ -135,6 +138,11 @@ class Generator:
         _require_room(value, fact.dtype, shape)
         return np.asarray(self._contents(value, shape)).astype(numpy_dtype(fact.dtype), copy=False)
 
+    def _two_items(self, value: Value, item: Draft) -> list[Array]:
+        shape = [dim if isinstance(dim, int) else 2 for dim in item.shape or [2]]
+        _require_room(value, item.dtype, shape)
+        return list(self._rng.uniform(0, 2, [2, *shape]).astype(numpy_dtype(item.dtype)))
+
     def _contents(self, value: Value, shape: list[int]) -> Array:
         dtype = self._facts[value].dtype
         if dtype == STRING:
@@ -142,7 +150,7 @@ class Generator:
         if is_mask(value, self._facts):
             return self._mask(value, shape)
         uses = uses_of(value, self._facts)
-        if is_parameter(uses):
+        if is_structural(uses):
             if self._style.fitted and (fit := fitting(uses, math.prod(shape), self._measure)):
                 return np.reshape(fit, shape)
         elif sweep := self._style.sweep:
@@ -151,7 +159,7 @@ class Generator:
             if is_integer_data(value, self._facts):
                 return self._swept_integers(value, uses, shape, sweep)
         if is_control_input(value, self._facts):
-            return np.full(shape, self._setting(value, _is_integer(dtype)))
+            return np.full(shape, self._control_value(value, _is_integer(dtype)))
         if _is_integer(dtype):
             return self._integers(value, uses, shape)
         return self._floats(value, shape)
@@ -176,7 +184,7 @@ class Generator:
         return data.reshape(shape)
 
     def _swept_integers(
-        self, value: Value, uses: list[Use], shape: list[int], sweep: Sweep
+        self, value: Value, uses: list[Reader], shape: list[int], sweep: Sweep
     ) -> Array:
         least = 0 if sweep.signs is Signs.RANDOM and not is_divisor(uses) else 2
         magnitudes = self._rng.integers(least, self._facts.shared(hazards).largest + 1, shape)
@@ -185,7 +193,7 @@ class Generator:
             return magnitudes
         return np.where(positives, magnitudes, -magnitudes)
 
-    def _setting(self, value: Value, is_integer: bool) -> float:
+    def _control_value(self, value: Value, is_integer: bool) -> float:
         numbers = self._style.numbers
         if numbers is Numbers.VARIED:  # a factor of 1 or a single iteration would hide faults
             return 3 if is_integer else 0.75
@@ -225,7 +233,7 @@ class Generator:
             rows *= np.resize(_ROW_SCALES, (len(rows), 1))
         return data
 
-    def _integers(self, value: Value, uses: list[Use], shape: list[int]) -> Array:
+    def _integers(self, value: Value, uses: list[Reader], shape: list[int]) -> Array:
         numbers = self._style.numbers
         if numbers in (Numbers.POSITIVE, Numbers.ZEROS):
             return np.full(shape, int(numbers is Numbers.POSITIVE))
@@ -235,7 +243,8 @@ class Generator:
         if numbers is not Numbers.USUAL or self._style.sweep:
             table = table_length(uses, self._measure) or table
         if "position" in value.name.lower() and shape:
-            return np.broadcast_to(np.arange(shape[-1]) % (table or shape[-1] or 1), shape)
+            positions = np.arange(shape[-1])
+            return np.broadcast_to(positions % table if table else positions, shape)
         if table:
             return self._indices(value, shape, table)
         if numbers is Numbers.APART:
@@ -273,7 +282,7 @@ def _require_room(value: Value, dtype: int, shape: list[int]) -> None:
         )
 
 
-def _wide_range(value: Value, uses: list[Use], facts: Facts) -> tuple[int, int]:
+def _wide_range(value: Value, uses: list[Reader], facts: Facts) -> tuple[int, int]:
     """The bounds of integers that are plain data. Others may be a mask under another name."""
     dtype = numpy_dtype(facts[value].dtype)
     if dtype in (np.uint8, np.int8):  # pixels, or quantized values

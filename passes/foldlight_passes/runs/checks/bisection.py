@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from foldlight_passes.data.devices import CPU
@@ -11,6 +12,7 @@ from foldlight_passes.data.results import (
     NOT_CHECKED,
     Comparison,
     Culprit,
+    Difference,
     InputSpec,
 )
 from foldlight_passes.model.graph import Node, Value
@@ -18,11 +20,11 @@ from foldlight_passes.ort.exports import Tap
 from foldlight_passes.ort.packed import Feeds, Outputs
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
-from foldlight_passes.runs.checking import Check
+from foldlight_passes.runs.checks.checking import Check
+from foldlight_passes.runs.checks.dependence import random_values
+from foldlight_passes.runs.checks.findings import name_step
+from foldlight_passes.runs.checks.own_results import Audit
 from foldlight_passes.runs.compare import by_how_much, difference
-from foldlight_passes.runs.dependence import random_values
-from foldlight_passes.runs.excuses import name_step
-from foldlight_passes.runs.own_results import Audit
 from foldlight_passes.runs.sessions import Subject
 from foldlight_passes.support.wording import plural, quote
 
@@ -51,7 +53,7 @@ def first_bad_step(present: Subject, inputs: InputSpec) -> SearchResult:
     end = present.position
     original = present.at(0)
     try:
-        check = Check(original, find_baseline(original, inputs, suits=end, thorough=True))
+        check = Check(original, find_baseline(original, inputs, suited_position=end, thorough=True))
     except NO_BASELINE as error:
         not_checked = Comparison(NOT_CHECKED, str(error))
         return SearchResult(Culprit(f"There is no bad step to find. {not_checked}"))
@@ -80,9 +82,7 @@ def _blame(check: Check, position: int, comparison: Comparison, inputs: InputSpe
     record = check.first.stepper.history.records[position - 1]
     step = name_step(check.first, position)
     sentence = f"{step}, is the first to change the result. {record.summary}"
-    on_cpu = check.first._replace(
-        device=CPU, optimize=False
-    )  # a device's own faults are in the check's reason
+    on_cpu = check.first.plain  # a device's own faults are in the check's reason
     for feeds in check.baseline.feeds:
         if wrong := Audit(on_cpu, feeds).judge_step(position):
             new = wrong.mismatch.pair.new.value
@@ -101,29 +101,34 @@ def first_divergence(on_device: Subject, inputs: InputSpec) -> SearchResult:
     stepper = on_device.stepper
     on_cpu = on_device._replace(device=CPU)
     name = on_device.device.name
-    feeds = find_baseline(on_cpu, inputs, thorough=True).feeds
+    all_feeds = find_baseline(on_cpu, inputs, thorough=True).feeds
     facts = stepper.facts
     random = random_values(facts)
     results = [value for node in stepper.model.graph.ordered() for value in node.results]
     values = [value for value in results if not facts[value].container and value not in random]
-    for start in range(0, len(values), _TAPS_AT_ONCE):
-        taps = [Tap.of(value) for value in values[start : start + _TAPS_AT_ONCE]]
-        runs = list(
-            zip(feeds, on_cpu.tapped(feeds, taps), on_device.tapped(feeds, taps), strict=True)
-        )
-        for index, (value, _) in enumerate(taps):
-            for given, expected, found in runs:
-                apart = difference(value.name, expected[index], found[index])
-                if apart.verdict == DIFFERENT and value.producer:
-                    sentence = (
-                        f"{value.producer} is the first node on which {name} and the CPU "
-                        f"differ{by_how_much(apart)}."
-                    )
-                    blamed = value.producer.id
-                    state = stepper.history.state
-                    evidence = Evidence(blamed, state, repr(inputs), given)
-                    return SearchResult(Culprit(sentence, 0, blamed, value.name), evidence)
+    for value, feeds, apart in _differences(on_cpu, on_device, values, all_feeds):
+        node = value.producer
+        if apart.verdict == DIFFERENT and node:
+            sentence = (
+                f"{node} is the first node on which {name} and the CPU differ{by_how_much(apart)}."
+            )
+            evidence = Evidence(node.id, stepper.history.state, repr(inputs), feeds)
+            return SearchResult(Culprit(sentence, node=node.id, tensor=value.name), evidence)
     sentence = f"No node differs between {name} and the CPU by more than rounding."
     if skipped := sum(value in random for value in results):
         sentence += f" Not checked: {plural(skipped, 'random value')}."
     return SearchResult(Culprit(sentence))
+
+
+def _differences(
+    first: Subject, second: Subject, values: list[Value], all_feeds: list[Feeds]
+) -> Iterator[tuple[Value, Feeds, Difference]]:
+    """Compare the values in their order, each on every set of inputs."""
+    for start in range(0, len(values), _TAPS_AT_ONCE):
+        batch = values[start : start + _TAPS_AT_ONCE]
+        taps = [Tap.of(value) for value in batch]
+        expected_runs = first.tapped(all_feeds, taps)
+        found_runs = second.tapped(all_feeds, taps)
+        for index, value in enumerate(batch):
+            for feeds, expected, found in zip(all_feeds, expected_runs, found_runs, strict=True):
+                yield value, feeds, difference(value.name, expected[index], found[index])

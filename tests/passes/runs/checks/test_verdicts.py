@@ -97,7 +97,7 @@ def test_an_additive_mask_keeps_a_place_with_zero(open_model):
     assert not workspace.runner.last_outputs["y"].any()
 
 
-def test_the_branch_for_any_other_setting_is_run(rewritten):
+def test_the_branch_for_any_other_value_is_run(rewritten):
     body = f"c = Equal(rate, 16000)  y = If(c){branches('p = Neg(x)', 'q = Add(x, z)')}"
     comparison = rewritten(model(body, rate="int64", outputs="float[4] y", **XZ)).check()
     assert verdicts(comparison) == {"y (rate=16000)": "identical", "y (rate=8000)": "different"}

@@ -1,0 +1,1 @@
+"""The inputs of a run: those that the user gives, and those that are generated."""
