@@ -6,6 +6,8 @@ from enum import StrEnum
 
 
 class Cause(StrEnum):
+    """The code of a refusal. The values are public: JSON and lessons name them."""
+
     # Root causes of a node that does not fold.
     RUNTIME_INPUT = "runtime-input"
     SYMBOLIC_DIM = "symbolic-dim"

@@ -48,6 +48,8 @@ def _merge_row(first: Node, second: Node, facts: Facts) -> Row:
 
 
 class _Miss(NamedTuple):
+    """A pattern that covers both nodes, and refuses."""
+
     rule: str
     refusal: Refusal
 

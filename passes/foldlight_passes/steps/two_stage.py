@@ -55,7 +55,8 @@ def _record(stepper: Stepper, work: Transaction, summary: str) -> None:
 
 def _declare(model: Model, name: str, fact: Fact) -> Value:
     value = Value(name)
-    value.id, value.graph = model.new_id(), model.graph
+    value.id = model.new_id()
+    value.graph = model.graph
     value.info = helper.make_value_info(name, to_type(fact))
     return value
 
