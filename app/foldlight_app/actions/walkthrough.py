@@ -13,7 +13,8 @@ from foldlight_passes.data.view import Highlight, View
 from foldlight_passes.support.wording import format_bytes, plural
 from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.cards import Display
-from foldlight_viewer.layout.scene import Rect, Scene
+from foldlight_viewer.layout.geometry import Rect
+from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.export import Picture
 from foldlight_viewer.paint.theme import theme
 from foldlight_viewer.queries.index import Index

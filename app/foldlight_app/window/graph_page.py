@@ -16,8 +16,8 @@ from foldlight_app.window.search import SearchBar
 from foldlight_passes.support.wording import plural
 from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.scene import Card, Kind, Scene
-from foldlight_viewer.paint.painting import TITLES
 from foldlight_viewer.paint.theme import measure
+from foldlight_viewer.paint.zoom import TITLES
 from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets.canvas import Canvas
 from foldlight_viewer.widgets.minimap import Minimap

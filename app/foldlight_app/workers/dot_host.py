@@ -5,7 +5,7 @@ from __future__ import annotations
 from foldlight_app.workers.placer import DotApi
 from foldlight_passes.support.process import serve
 from foldlight_viewer.layout import dot
-from foldlight_viewer.layout.geometry import Geometry, Structure
+from foldlight_viewer.layout.placement import Geometry, Structure
 
 
 class DotHost:

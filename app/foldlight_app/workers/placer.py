@@ -7,7 +7,7 @@ from typing import Protocol
 
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.process import Worker
-from foldlight_viewer.layout.geometry import Geometry, Structure
+from foldlight_viewer.layout.placement import Geometry, Structure
 
 _SECONDS = 2  # for one band
 _SECONDS_FOR_FIRST_BAND = 20  # Graphviz is still loading, perhaps from a cold disk

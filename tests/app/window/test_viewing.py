@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QTextBrowser, QTreeWidget
 
 from foldlight_app.state.preferences import Preferences
 from foldlight_app.widgets.palette import Palette
-from foldlight_viewer.layout.scene import flatten
+from foldlight_viewer.layout.geometry import flatten
 from tests.models import model
 
 

@@ -8,7 +8,8 @@ from foldlight_passes.data.view import GraphView, NodeView, Port, ValueView, Vie
 from foldlight_viewer.layout import bundles, dot
 from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.cards import Display
-from foldlight_viewer.layout.scene import Kind, Rect, flatten
+from foldlight_viewer.layout.geometry import Rect, flatten
+from foldlight_viewer.layout.scene import Kind
 from foldlight_viewer.layout.stacking import stack
 from foldlight_viewer.queries.modules import module_tree
 from tests.passes.random_graphs import random_model

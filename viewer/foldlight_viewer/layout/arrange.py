@@ -1,178 +1,208 @@
-"""From a view to a scene. All that a step did not touch is taken from the scene before."""
+"""From a view to a scene. All that a step did not touch is taken from the scene before.
+
+Graphviz takes minutes on a few thousand nodes, so it never sees a whole graph. Each node becomes
+a card, the cards are cut into bands, each band is placed by itself, and the bands are stacked.
+A body goes through the same stages first, because its size decides the size of its node's card.
+"""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import groupby
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from foldlight_passes.data.view import GraphView, NodeView, Port, View
 from foldlight_viewer.layout.bands import Cuts
 from foldlight_viewer.layout.bundles import bundled_values
-from foldlight_viewer.layout.cards import CardMaker, Display, Measure
-from foldlight_viewer.layout.geometry import Geometry, Placer, Structure, layered
+from foldlight_viewer.layout.cards import CardMaker, Display, DrawnBody, Measure
+from foldlight_viewer.layout.placement import Geometry, Placer, Structure
+from foldlight_viewer.layout.placement_cache import PlacementCache
 from foldlight_viewer.layout.scene import Band, Card, Kind, Scene, Sheet
 from foldlight_viewer.layout.stacking import stack
+from foldlight_viewer.layout.visible import Visible
 from foldlight_viewer.layout.wiring import Border, make_band
 
 T = TypeVar("T")
-_MOST_EDGES = 700  # more than this in a band, and dot would only run out of time
-_KEPT_EDGES = 12_000  # in placements that are remembered: about 12 MB
-_by_rank = attrgetter("rank")
+
+# The first bands are shown early once the user has waited this long, and they fill a screen.
+_EARLY_SECONDS = 0.1
+_EARLY_HEIGHT = 1500
 
 
-class _Body(NamedTuple):
+def _never_stop() -> None:
+    """The `poll` of a layout that nobody cancels."""
+
+
+class _Contents(NamedTuple):
+    """The cards of one graph, producers first, and the values that they read from outside it."""
+
     cards: tuple[Card, ...]
     captured: tuple[int, ...]
 
 
+class _Memo:
+    """The results that the last scene of a Layout used. All older ones are forgotten.
+
+    Cards and bands are compared by identity. So getting the very same object again is what tells
+    the later stages, and the painter, that their own results still hold.
+    """
+
+    def __init__(self) -> None:
+        self._previous: dict[Hashable, Any] = {}
+        self._current: dict[Hashable, Any] = {}
+
+    def begin_scene(self) -> None:
+        self._previous = self._current
+        self._current = {}
+
+    def call(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """Return `make(*arguments)`, or the object that this call gave for the scene before."""
+        key = (make.__name__, *arguments)  # a bound method would make a reference cycle
+        result: T | None = self._current.get(key) or self._previous.get(key)
+        if result is None:
+            result = make(*arguments)
+        self._current[key] = result
+        return result
+
+
 class Layout:
+    """Makes the scenes of one model, step after step. Only one thread may use it at a time.
+
+    Whoever shows the model keeps it, so that boxes stay where they were and a step is quick.
+    """
+
     def __init__(self, measure: Measure, placer: Placer) -> None:
-        self._maker, self._placer = CardMaker(measure), placer
-        self._placements: dict[Structure, Geometry] = {}
-        self._kept_edges = 0
-        self._cuts: dict[int, Cuts] = {}
+        self._maker = CardMaker(measure)
+        self._placements = PlacementCache(placer)
+        self._memo = _Memo()
+        self._cuts: dict[int, Cuts] = {}  # by graph
+        # Nodes are too many to hash for the memo at every step, so they are compared by identity.
         self._node_cards: dict[int, tuple[NodeView, Card]] = {}
-        self._old: dict[Hashable, Any] = {}
-        self._new: dict[Hashable, Any] = {}
-        self._view, self._display = View(), Display()
-        self._nodes: dict[int, list[NodeView]] = {}
-        self._sizes: set[int] = set()
-        self._poll: Callable[[], object] = bool
+        # These two belong to the scene that is being made.
+        self._visible = Visible(View(), Display())
+        self._poll: Callable[[], object] = _never_stop
 
     def scene(
         self,
         view: View,
         display: Display,
         early: Callable[[Scene], None] | None = None,
-        poll: Callable[[], object] = bool,
+        poll: Callable[[], object] = _never_stop,
     ) -> Scene:
-        """`early` gets the first bands, if the rest will take a while. `poll` may raise to stop."""
-        self._poll = poll
-        if display != self._display or display.hide_sizes:
+        """Lay out a view.
+
+        If that takes a while, `early` is called once with a scene of the first bands. `poll` is
+        called before each placement, and may raise an exception to stop the work.
+        """
+        # While sizes are hidden, a node's card also depends on what is known of its inputs.
+        if display != self._visible.display or display.hide_sizes:
             self._node_cards = {}
-        self._view, self._display, self._nodes = view, display, {}
-        for node in view.nodes.values():
-            self._nodes.setdefault(node.graph, []).append(node)
-        self._sizes = (
-            {k for k, v in view.values.items() if v.holds_sizes} if display.hide_sizes else set()
-        )
-        self._old, self._new = self._new, {}
+        self._visible = Visible(view, display)
+        self._poll = poll
+        self._memo.begin_scene()
+
         root = display.root if display.root in view.graphs else view.main
-        bands: list[Band] = []
         started = time.monotonic()
-        for band in self._bands(root, self._body(view.graphs[root]).cards):
+        bands: list[Band] = []
+        for band in self._bands(root, self._contents(view.graphs[root]).cards):
             bands.append(band)
-            if (
-                early
-                and time.monotonic() - started > 0.1
-                and sum(b.bounds.height for b in bands) > 1500
-            ):
+            if early and _is_worth_showing(bands, seconds=time.monotonic() - started):
                 sheet = stack(bands)
                 early(Scene(view, root, sheet.bounds, sheet.parts, complete=False))
                 early = None
         sheet = stack(bands)
         return Scene(view, root, sheet.bounds, sheet.parts)
 
-    def _kept(self, make: Callable[..., T], *arguments: Hashable) -> T:
-        """`make(*arguments)`, or the very object that the scene before had for them."""
-        key = (make.__name__, *arguments)  # the method itself would make a cycle through self
-        found = self._new.get(key) or self._old.get(key)
-        result: T = make(*arguments) if found is None else found
-        self._new[key] = result
-        return result
+    # From nodes to cards
 
-    # Cards
+    def _contents(self, graph: GraphView) -> _Contents:
+        nodes = self._visible.nodes(graph.id)
+        cards = self._cards_of(nodes)
+        if self._visible.display.collapsed:
+            cards = self._with_modules_collapsed(nodes, cards)
+        return self._with_terminals(graph, cards, self._visible.is_excerpt(graph.id, nodes))
 
-    def _shown(self, graph: int) -> list[NodeView]:
-        nodes, only, sizes = (
-            sorted(self._nodes.get(graph, ()), key=_by_rank),
-            self._display.only,
-            self._sizes,
-        )
-        if only is not None and any(node.id in only for node in nodes):
-            nodes = [node for node in nodes if node.id in only]
-        if sizes:
-            nodes = [n for n in nodes if n.bodies or not sizes.issuperset(n.outputs)]
-        return nodes
-
-    def _body(self, graph: GraphView) -> _Body:
-        nodes, known, cards = self._shown(graph.id), self._node_cards, []
+    def _cards_of(self, nodes: Sequence[NodeView]) -> list[Card]:
+        cards = []
         for node in nodes:
-            entry = known.get(node.id)
-            if entry is None or entry[0] is not node:
-                unseen = frozenset(
-                    p.value for p in node.inputs if p.value in self._sizes and not p.constant
-                )
-                card = (
-                    self._kept(self._maker.node, node, self._display, unseen)
-                    if self._sizes
-                    else self._maker.node(node, self._display)
-                )
-                entry = known[node.id] = node, card
-            cards.append(self._frame(*entry) if node.bodies else entry[1])
-        if self._display.collapsed:
-            cards = list(self._collapsed(nodes, cards))
-        made = {value for card in cards for value in card.makes}
-        needed = {value for card in cards for value in card.needs}
-        whole = self._display.only is None or len(nodes) == len(self._nodes.get(graph.id, ()))
-        inputs = [p for p in graph.inputs if not p.constant and (whole or p.value in needed)]
-        outputs = [
-            p for p in graph.outputs if p.value in made or (whole and p.value not in self._sizes)
-        ]
-        needed.update(port.value for port in outputs if not port.constant)
-        captured = sorted(needed.difference(made, (port.value for port in inputs)))
-        before = [self._terminal(graph, port.value, Kind.INPUT, port) for port in inputs]
-        before += [self._terminal(graph, value, Kind.OUTER, Port(value, "")) for value in captured]
-        after = [self._terminal(graph, -1 - i, Kind.OUTPUT, port) for i, port in enumerate(outputs)]
-        return _Body((*before, *cards, *after), tuple(captured))
+            made_for, card = self._node_cards.get(node.id, (None, None))
+            if card is None or made_for is not node:
+                card = self._plain_card(node)
+                self._node_cards[node.id] = node, card
+            if node.bodies:
+                card = self._frame(node, card)
+            cards.append(card)
+        return cards
 
-    def _terminal(self, graph: GraphView, key: int, kind: Kind, port: Port) -> Card:
-        value = self._view.values.get(port.value)
-        return self._kept(
-            self._maker.terminal, key, kind, port, value.name if value else "?", bool(graph.owner)
-        )
-
-    def _inside(self, node: NodeView) -> Iterator[NodeView]:
-        for inner in (inner for body in node.bodies for inner in self._nodes.get(body, ())):
-            yield inner
-            yield from self._inside(inner)
+    def _plain_card(self, node: NodeView) -> Card:
+        visible = self._visible
+        if not visible.hidden_sizes:
+            return self._maker.node(node, visible.display)
+        return self._memo.call(self._maker.node, node, visible.display, visible.unseen_inputs(node))
 
     def _frame(self, node: NodeView, plain: Card) -> Card:
-        graphs = [self._view.graphs[key] for key in node.bodies]
-        bodies = [self._body(graph) for graph in graphs]
-        captured = tuple(value for body in bodies for value in body.captured)
-        if node.id in self._display.closed or self._module(node):
-            hidden = tuple(inner.id for inner in self._inside(node))
-            return self._kept(self._maker.frame, node, plain, (), captured, hidden)
-        sheets = [
-            self._kept(self._sheet, g.id, body.cards)
-            for g, body in zip(graphs, bodies, strict=True)
-        ]
-        panes = tuple((g.id, g.title, sheet) for g, sheet in zip(graphs, sheets, strict=True))
-        return self._kept(self._maker.frame, node, plain, panes, captured, ())
+        """Make the card of a node with bodies."""
+        graphs = [self._visible.view.graphs[body] for body in node.bodies]
+        contents = [self._contents(graph) for graph in graphs]
+        captured = tuple(value for content in contents for value in content.captured)
+        if self._visible.is_closed(node):
+            hidden = tuple(inner.id for inner in self._visible.inside(node))
+            return self._memo.call(self._maker.closed_frame, plain, captured, hidden)
+        bodies = []
+        for graph, content in zip(graphs, contents, strict=True):
+            sheet = self._memo.call(self._sheet, graph.id, content.cards)
+            bodies.append(DrawnBody(graph.id, graph.title, sheet))
+        return self._memo.call(self._maker.open_frame, plain, captured, tuple(bodies))
 
-    def _module(self, node: NodeView) -> tuple[str, ...]:
-        """The outermost collapsed module that the node lies in."""
-        prefixes = (node.scope[:length] for length in range(1, len(node.scope) + 1))
-        return next(filter(self._display.collapsed.__contains__, prefixes), ())
-
-    def _collapsed(self, nodes: Sequence[NodeView], cards: Sequence[Card]) -> Iterator[Card]:
+    def _with_modules_collapsed(
+        self, nodes: Sequence[NodeView], cards: Sequence[Card]
+    ) -> list[Card]:
         """Only nodes that follow each other share a box, so collapsing never makes a cycle."""
-        modules = [self._module(node) for node in nodes]
-        last = -1
-        for index, node in enumerate(nodes):
-            if node.scope:  # nodes with no module, between two of one module, are taken along
-                if last >= 0 and modules[last] == modules[index]:
-                    modules[last:index] = [modules[index]] * (index - last)
-                last = index
-        for module, run in groupby(zip(modules, cards, strict=True), lambda pair: pair[0]):
-            members = tuple(card for _, card in run)
-            yield from [self._kept(self._maker.module, module, members)] if module else members
+        module_of = dict(zip(cards, self._visible.collapsed_modules(nodes), strict=True))
+        result = []
+        for module, members in groupby(cards, key=lambda card: module_of[card]):
+            if module:
+                result.append(self._memo.call(self._maker.module, module, tuple(members)))
+            else:
+                result += members
+        return result
 
-    # Bands
+    def _with_terminals(self, graph: GraphView, cards: list[Card], is_excerpt: bool) -> _Contents:
+        """Add the graph's inputs and outputs, and a card for each value that comes from outside.
+
+        An excerpt gets only the inputs and outputs that its own cards are wired to.
+        """
+        made = {value for card in cards for value in card.makes}
+        needed = {value for card in cards for value in card.needs}
+        inputs = [port for port in graph.inputs if not port.constant]
+        if is_excerpt:
+            inputs = [port for port in inputs if port.value in needed]
+            outputs = [port for port in graph.outputs if port.value in made]
+        else:
+            left_out = {port.value for port in graph.outputs} & self._visible.hidden_sizes
+            left_out -= made
+            outputs = [port for port in graph.outputs if port.value not in left_out]
+        needed.update(port.value for port in outputs if not port.constant)
+        captured = sorted(needed - made - {port.value for port in inputs})
+
+        before = [self._terminal(graph, port.value, Kind.INPUT, port) for port in inputs]
+        for value in captured:
+            before.append(self._terminal(graph, value, Kind.OUTER, Port(value, slot="")))
+        # One value can be several outputs, and an input too, so outputs are known by position.
+        after = [
+            self._terminal(graph, (Kind.OUTPUT, position), Kind.OUTPUT, port)
+            for position, port in enumerate(outputs)
+        ]
+        return _Contents((*before, *cards, *after), tuple(captured))
+
+    def _terminal(self, graph: GraphView, key: Hashable, kind: Kind, port: Port) -> Card:
+        value = self._visible.view.values.get(port.value)
+        name = value.name if value else "?"
+        in_body = graph.owner != 0
+        return self._memo.call(self._maker.terminal, key, kind, port, name, in_body)
+
+    # From cards to bands
 
     def _sheet(self, graph: int, cards: tuple[Card, ...]) -> Sheet:
         return stack(list(self._bands(graph, cards)))
@@ -181,23 +211,20 @@ class Layout:
         groups = self._cuts.setdefault(graph, Cuts()).update(cards)
         crossing = {value for group in groups for value in group.needs}
         bundled = bundled_values(groups)
-        for cards, needs, makes in groups:
-            top = Border.of(needs, bundled)
-            bottom = Border.of(sorted(crossing & makes), bundled)
-            yield self._kept(self._band, cards, top, bottom)
-
-    def _place(self, structure: Structure) -> Geometry:
-        self._poll()
-        geometry = known = self._placements.pop(structure, None)
-        if geometry is None and len(structure.sizes) > 1 and len(structure.edges) <= _MOST_EDGES:
-            geometry = self._placer(structure)
-        if not known:
-            self._kept_edges += len(structure.edges)
-        self._placements[structure] = geometry = geometry or layered(structure)
-        while self._kept_edges > _KEPT_EDGES:
-            self._kept_edges -= len((oldest := next(iter(self._placements))).edges)
-            del self._placements[oldest]
-        return geometry
+        for group in groups:
+            top = Border.of(group.needs, bundled)
+            bottom = Border.of(sorted(crossing & group.makes), bundled)
+            yield self._memo.call(self._band, group.cards, top, bottom)
 
     def _band(self, cards: tuple[Card, ...], top: Border, bottom: Border) -> Band:
         return make_band(cards, top, bottom, self._place)
+
+    def _place(self, structure: Structure) -> Geometry:
+        self._poll()
+        return self._placements.place(structure)
+
+
+def _is_worth_showing(bands: Sequence[Band], seconds: float) -> bool:
+    if seconds <= _EARLY_SECONDS:
+        return False
+    return sum(band.bounds.height for band in bands) > _EARLY_HEIGHT

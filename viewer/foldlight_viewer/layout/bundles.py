@@ -12,61 +12,74 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import accumulate
 from typing import NamedTuple
 
-from foldlight_viewer.layout.bands import Group
+from foldlight_viewer.layout.bands import Group, coverage
 from foldlight_viewer.layout.scene import Band
 
 MOST_WIRES = 100  # between two bands, before they are bundled
-_SHARED_LANES = 8  # values that many bands read, such as a mask, keep wires of their own
-_SHARED_READS = 3
-_GAP = 30  # between the trunk and what it passes
+# A few values that many bands read, such as a mask, keep wires of their own.
+_MOST_SHARED_VALUES = 8
+_LEAST_SHARED_READS = 3
+_TRUNK_GAP = 30  # between the trunk and what it passes
 
-Span = tuple[int, int]  # the band that makes a value, and the last that reads it
+Span = tuple[int, int]  # the band that makes a value, and the last band that reads it
 
 
 def _spans(made: Iterable[Iterable[int]], read: Iterable[Iterable[int]]) -> dict[int, Span]:
-    """Of the values that run down from one band to another, given what each makes and reads."""
-    last = {value: index for index, values in enumerate(read) for value in values}
-    return {
-        value: (first, last[value])
-        for first, values in enumerate(made)
-        for value in values
-        if last.get(value, first) > first
-    }
-
-
-def _coverage(ranges: Iterable[Span], length: int) -> list[int]:
-    """For each index, how many of the half-open ranges hold it."""
-    changes = [0] * (length + 1)
-    for start, stop in ranges:
-        changes[start] += 1
-        changes[stop] -= 1
-    return list(accumulate(changes))
+    """Find the span of each value that crosses a seam, given what each band makes and reads."""
+    last_reader = {value: index for index, values in enumerate(read) for value in values}
+    spans = {}
+    for first, values in enumerate(made):
+        for value in values:
+            last = last_reader.get(value, first)
+            if last > first:
+                spans[value] = first, last
+    return spans
 
 
 def bundled_values(groups: Sequence[Group]) -> frozenset[int]:
-    """Those that cross a crowded seam, and either skip a band or belong to a very wide node."""
+    """Choose the values that travel in bundles.
+
+    They are those that cross a crowded seam, and either skip a band or belong to a very wide node.
+    """
     reads = Counter(value for group in groups for value in group.needs)
     if len(reads) <= MOST_WIRES:
         return frozenset()
-    spans = _spans((reads.keys() & g.makes for g in groups), (g.needs for g in groups))
-    crowded = [count > MOST_WIRES for count in _coverage(spans.values(), len(groups))]
-    if not any(crowded):
-        return frozenset()
-    crowded_above = list(accumulate(crowded, initial=0))
-    sides = (side for group in groups for card in group.cards for side in (card.needs, card.makes))
-    of_wide_nodes = {value for side in sides if len(side) > MOST_WIRES for value in side}
-    shared = {value for value, count in reads.most_common(_SHARED_LANES) if count >= _SHARED_READS}
-    return frozenset(
-        value
-        for value, (first, last) in spans.items()
-        if crowded_above[last] > crowded_above[first]
-        and (last > first + 1 or value in of_wide_nodes)
-        and value not in shared
+    spans = _spans(
+        made=(reads.keys() & group.makes for group in groups),
+        read=(group.needs for group in groups),
     )
+    is_crowded = [count > MOST_WIRES for count in coverage(spans.values(), len(groups))]
+    if not any(is_crowded):
+        return frozenset()
+    crowded_seams_above = list(accumulate(is_crowded, initial=0))
+    of_wide_nodes = _values_of_wide_nodes(groups)
+    bundled = set()
+    for value, (first, last) in spans.items():
+        crosses_crowded_seam = crowded_seams_above[last] > crowded_seams_above[first]
+        skips_a_band = last > first + 1
+        if crosses_crowded_seam and (skips_a_band or value in of_wide_nodes):
+            bundled.add(value)
+    for value, count in reads.most_common(_MOST_SHARED_VALUES):
+        if count >= _LEAST_SHARED_READS:
+            bundled.discard(value)
+    return frozenset(bundled)
+
+
+def _values_of_wide_nodes(groups: Sequence[Group]) -> set[int]:
+    values: set[int] = set()
+    for group in groups:
+        for card in group.cards:
+            for side in (card.needs, card.makes):
+                if len(side) > MOST_WIRES:
+                    values.update(side)
+    return values
 
 
 class _Passing(Set[int]):
-    """The values that are made above one band and read below another. They are not stored."""
+    """The values of a trunk that are made above the band `upper` and read below the band `lower`.
+
+    They are worked out when asked for, since storing them for every band would be quadratic.
+    """
 
     def __init__(self, spans: Mapping[int, Span], upper: int, lower: int, count: int) -> None:
         self._spans = spans
@@ -75,18 +88,20 @@ class _Passing(Set[int]):
         self._count = count
 
     def __contains__(self, value: object) -> bool:
-        span = self._spans.get(value) if isinstance(value, int) else None
-        return span is not None and span[0] < self._upper and span[1] > self._lower
+        if not isinstance(value, int) or value not in self._spans:
+            return False
+        first, last = self._spans[value]
+        return first < self._upper and last > self._lower
 
     def __iter__(self) -> Iterator[int]:
-        return filter(self.__contains__, self._spans)
+        return (value for value in self._spans if value in self)
 
     def __len__(self) -> int:
         return self._count
 
 
 class Strand(NamedTuple):
-    """A bundle, and its x at the top and at the bottom of a strip."""
+    """A bundle on its way through one strip, with its x at the top and at the bottom."""
 
     values: Set[int]
     top: float
@@ -94,37 +109,50 @@ class Strand(NamedTuple):
 
 
 class Trunk:
-    """The way of a sheet's bundled values from band to band. It runs straight down, at `x`."""
+    """The way of a sheet's bundled values from band to band. It runs straight down, at `x`.
+
+    `stack` makes one for each sheet, and asks it for the strands above and beside each band.
+    """
 
     def __init__(self, bands: Sequence[Band], rights: Sequence[float]) -> None:
         """`rights` says how far to the right each band reaches, with its lanes."""
         self._bands = bands
-        self._spans = _spans((b.outlet.values for b in bands), (b.inlet.values for b in bands))
+        self._spans = _spans(
+            made=(band.outlet.values for band in bands),
+            read=(band.inlet.values for band in bands),
+        )
         skipped = ((first + 1, last) for first, last in self._spans.values())
-        self._counts = _coverage(skipped, len(bands))
-        passed = (right for right, count in zip(rights, self._counts, strict=False) if count)
-        self.x = max(passed, default=0) + _GAP
+        self._passing_counts = coverage(skipped, len(bands))
+        passed = [right for index, right in enumerate(rights) if self._passing_counts[index]]
+        self.x = max(passed, default=0) + _TRUNK_GAP
 
     def beside(self, index: int) -> list[Strand]:
-        """What passes this band."""
-        if not self._counts[index]:
+        """List the strand that passes a band, if there is one."""
+        count = self._passing_counts[index]
+        if not count:
             return []
-        passing = _Passing(self._spans, index, index, self._counts[index])
+        passing = _Passing(self._spans, upper=index, lower=index, count=count)
         return [Strand(passing, self.x, self.x)]
 
     def above(self, index: int) -> list[Strand]:
-        """The strands in the seam above this band: from outlet or trunk, to inlet or trunk."""
+        """List the strands in the seam above a band: from outlet or trunk, to inlet or trunk."""
         if index == 0 or not self._spans:
             return []
         outlet = self._bands[index - 1].outlet
         inlet = self._bands[index].inlet
-        read = outlet.values & self._spans.keys()  # the first bands alone may lack the readers
-        joining = frozenset(value for value in read if self._spans[value][1] > index)
-        staying = _Passing(self._spans, index - 1, index, self._counts[index] - len(joining))
+        joining = frozenset(value for value in outlet.values if self._is_read_below(value, index))
+        staying_count = self._passing_counts[index] - len(joining)
+        staying = _Passing(self._spans, upper=index - 1, lower=index, count=staying_count)
         strands = [
-            Strand(outlet.values & inlet.values, outlet.x, inlet.x),
-            Strand(joining, outlet.x, self.x),
-            Strand(inlet.values - outlet.values, self.x, inlet.x),
-            Strand(staying, self.x, self.x),
+            Strand(outlet.values & inlet.values, top=outlet.x, bottom=inlet.x),
+            Strand(joining, top=outlet.x, bottom=self.x),
+            Strand(inlet.values - outlet.values, top=self.x, bottom=inlet.x),
+            Strand(staying, top=self.x, bottom=self.x),
         ]
         return [strand for strand in strands if strand.values]
+
+    def _is_read_below(self, value: int, index: int) -> bool:
+        if value not in self._spans:  # only the first bands are stacked, and none of them reads it
+            return False
+        _, last = self._spans[value]
+        return last > index

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from math import inf
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from foldlight_passes.data.view import NodeView, Port
+from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import (
     HEADER,
     LINE,
@@ -17,162 +18,229 @@ from foldlight_viewer.layout.scene import (
     Kind,
     Line,
     Pane,
-    Rect,
     Sheet,
 )
 from foldlight_viewer.wording import clip
 
-Measure = Callable[[str, bool], float]  # the width of a text, as a title or as a line
+# Given a text and whether it is a title, it returns the width of the text in pixels.
+Measure = Callable[[str, bool], float]
+
+# What a card shows, unless the user asks for all attributes.
 _MOST_LINES = 7
-_WIDEST_PAIR = 900  # wider branches go one above the other, or neither would be on screen
+_MOST_ATTRIBUTES = 2
+
+# In characters.
+_LONG_TEXT = 40
+_SHORT_NAME = 24
+
+# In pixels.
+_LEAST_NODE_WIDTH = 56
+_LEAST_TERMINAL_WIDTH = 32
+_LEAST_MODULE_WIDTH = 136
+_WIDTH_STEP = 8  # widths are rounded up, so that bands which differ in a digit share a placement
+_ROUND_ENDS = 8  # what a terminal needs for them
+_LINES_MARGIN = 5
+_WIDEST_ROW = 900  # wider bodies go one above the other, or neither would be on screen
 
 
 @dataclass(frozen=True)
 class Display:
-    """How the user wants the model shown."""
+    """How the user wants the model shown. The window keeps one for the open model."""
 
-    root: int = 0  # a function's body, or 0 for the main graph
-    closed: frozenset[int] = frozenset()  # nodes whose bodies are not drawn
-    collapsed: frozenset[tuple[str, ...]] = frozenset()  # module paths
-    only: frozenset[int] | None = None  # the nodes in focus
-    hide_sizes: bool = False
-    names: bool = False
-    attributes: bool = False  # all of them; otherwise only where they are few
+    root: int = 0  # the graph of the function to draw, or 0 for the main graph
+    closed: frozenset[int] = frozenset()  # the nodes whose bodies are not drawn
+    collapsed: frozenset[tuple[str, ...]] = frozenset()  # the paths of modules drawn as one box
+    only: frozenset[int] | None = None  # the nodes in focus, or None for all
+    hide_sizes: bool = False  # leave out the shape arithmetic
+    names: bool = False  # show the names of nodes
+    attributes: bool = False  # show all attributes, and not only where they are few
+
+
+class DrawnBody(NamedTuple):
+    """A body that is laid out, and ready to become a pane of its node's card."""
+
+    graph: int
+    title: str
+    sheet: Sheet
 
 
 class CardMaker:
+    """Makes the cards of a Layout. Equal arguments give cards that look the same."""
+
     def __init__(self, measure: Measure) -> None:
         self._measure = measure
 
-    def _size(self, title: str, lines: Sequence[Line], least: int = 56) -> tuple[int, int]:
-        width = max(
-            [self._measure(title, True), *(self._measure(line.text, False) for line in lines)]
-        )
-        # Rounded, so that bands which differ in a digit still share a placement.
-        return max(least, int(width + 2 * PADDING + 7) // 8 * 8), HEADER + (
-            len(lines) * LINE + 5 if lines else 0
-        )
-
     def node(self, node: NodeView, display: Display, unseen: Container[int] = ()) -> Card:
-        """`unseen` are inputs whose producers are hidden."""
-        lines = [Line(clip(node.name))] if display.names and node.name else []
-        lines += [
-            Line(clip(f"{p.slot} {p.constant.label}", 40), p.value)
-            for p in node.inputs
-            if p.constant
-        ]
-        lines += [
-            Line(clip(f"{p.slot} from sizes"), p.value) for p in node.inputs if p.value in unseen
-        ]
-        if display.attributes or len(node.attributes) <= 2:
-            lines += [Line(clip(attribute)) for attribute in node.attributes]
-        if len(lines) > _MOST_LINES and not display.attributes:
-            lines[_MOST_LINES - 1 :] = [Line(f"and {len(lines) - _MOST_LINES + 1:,} more")]
-        needs = dict.fromkeys(
-            [p.value for p in node.inputs if not p.constant and p.value not in unseen]
-        )
-        title = clip(node.op, 40) + " ›" * bool(node.function)
+        """Make the card of a node. `unseen` are inputs that hidden shape arithmetic makes."""
+        title = clip(node.op, _LONG_TEXT)
+        if node.function:
+            title += " ›"
+        lines = _node_lines(node, display, unseen)
+        wired = [p.value for p in node.inputs if not p.constant and p.value not in unseen]
         return Card(
-            node.id,
-            node.id,
-            Kind.NODE,
-            title,
-            node.category,
-            tuple(lines),
-            tuple(needs),
-            node.outputs,
-            node.rank,
-            self._size(title, lines),
+            key=node.id,
+            id=node.id,
+            kind=Kind.NODE,
+            title=title,
+            colour=node.category,
+            lines=lines,
+            needs=_without_repeats(wired),
+            makes=node.outputs,
+            size=self._size(title, lines, _LEAST_NODE_WIDTH),
         )
 
-    def frame(
-        self,
-        node: NodeView,
-        plain: Card,
-        bodies: Sequence[tuple[int, str, Sheet]],
-        captured: Iterable[int],
-        hidden: tuple[int, ...],
-    ) -> Card:
-        """A node with bodies: open if they are given, else closed over `hidden`."""
-        title = f"{'▾' if bodies else '▸'} {plain.title}"
-        lines = plain.lines if bodies else (*plain.lines, Line(f"{len(hidden):,} inside"))
-        width, top = self._size(title, lines)
-        widths = [
-            int(max(sheet.bounds.width, self._measure(clip(label), True))) + 2 * PANE_PADDING
-            for _, label, sheet in bodies
-        ]
-        heights = [
-            int(sheet.bounds.height) + PANE_HEADER + 2 * PANE_PADDING for *_, sheet in bodies
-        ]
-        beside = sum(widths) <= _WIDEST_PAIR
-        panes, x, y = [], PADDING, top + PADDING
-        for (graph, label, sheet), inner, height in zip(bodies, widths, heights, strict=True):
-            rect = (
-                Rect(x, y, max(inner, width // len(bodies)), max(heights))
-                if beside
-                else Rect(x, y, max(widths), height)
-            )
-            panes.append(Pane(graph, clip(label), rect, sheet))
-            x, y = (x + int(rect.width) + PADDING, y) if beside else (x, y + height + PADDING)
-        last = panes[-1].rect if panes else Rect(0, 0, width - PADDING, top - PADDING)
-        size = int(last.x + last.width) + PADDING, int(last.y + last.height) + PADDING
-        needs = tuple(dict.fromkeys([*plain.needs, *captured]))
-        return Card(
-            node.id,
-            node.id,
-            Kind.NODE,
-            title,
-            node.category,
-            lines,
-            needs,
-            node.outputs,
-            node.rank,
-            size,
-            hidden,
-            tuple(panes),
+    def closed_frame(self, plain: Card, captured: Iterable[int], hidden: tuple[int, ...]) -> Card:
+        """Turn the plain card of a node with bodies into one that hides the nodes in them.
+
+        `captured` are the values from outside that the bodies read.
+        """
+        title = f"▸ {plain.title}"
+        lines = (*plain.lines, _count_line(hidden))
+        return replace(
+            plain,
+            title=title,
+            lines=lines,
+            needs=_without_repeats([*plain.needs, *captured]),
+            size=self._size(title, lines, _LEAST_NODE_WIDTH),
+            hidden=hidden,
         )
 
-    def terminal(self, key: Hashable, kind: Kind, port: Port, name: str, inner: bool) -> Card:
-        name = (
-            clip(name.rpartition("/")[2] or name, 24) if inner or kind == Kind.OUTER else clip(name)
+    def open_frame(self, plain: Card, captured: Iterable[int], bodies: Sequence[DrawnBody]) -> Card:
+        """Turn the plain card of a node with bodies into one with a pane for each body."""
+        title = f"▾ {plain.title}"
+        text_width, text_height = self._size(title, plain.lines, _LEAST_NODE_WIDTH)
+        sizes = [self._pane_size(body) for body in bodies]
+        top = text_height + PADDING
+        if sum(width for width, _ in sizes) <= _WIDEST_ROW:
+            rects = _side_by_side(sizes, top, least_width=text_width // len(bodies))
+        else:
+            rects = _one_above_the_other(sizes, top)
+        panes = [
+            Pane(body.graph, clip(body.title), rect, body.sheet)
+            for body, rect in zip(bodies, rects, strict=True)
+        ]
+        return replace(
+            plain,
+            title=title,
+            needs=_without_repeats([*plain.needs, *captured]),
+            size=(int(rects[-1].right) + PADDING, int(rects[-1].bottom) + PADDING),
+            panes=tuple(panes),
         )
-        title = f"↑ {name}" if kind == Kind.OUTER else name
+
+    def terminal(self, key: Hashable, kind: Kind, port: Port, name: str, in_body: bool) -> Card:
+        """Make the card of a graph's input or output, or of a value from outside."""
+        if kind == Kind.OUTER:
+            title = f"↑ {_short_name(name)}"
+        elif in_body:
+            title = _short_name(name)
+        else:
+            title = clip(name)
         lines = (Line(port.constant.label, port.value),) if port.constant else ()
-        ends = kind == Kind.OUTPUT
-        needs, makes = (port.value,) * (ends and not port.constant), (port.value,) * (not ends)
-        width, height = self._size(title, lines, 32)
+        is_output = kind == Kind.OUTPUT
+        width, height = self._size(title, lines, _LEAST_TERMINAL_WIDTH)
         return Card(
-            key,
-            port.value,
-            kind,
-            title,
-            "other",
-            lines,
-            needs,
-            makes,
-            (inf if ends else -inf,),
-            (width + 8, height),
+            key=key,
+            id=port.value,
+            kind=kind,
+            title=title,
+            colour="terminal",
+            lines=lines,
+            needs=(port.value,) if is_output and not port.constant else (),
+            makes=() if is_output else (port.value,),
+            size=(width + _ROUND_ENDS, height),
         )
 
     def module(self, scope: tuple[str, ...], members: Sequence[Card]) -> Card:
-        makes = dict.fromkeys(value for card in members for value in card.makes)
-        needs = dict.fromkeys(v for card in members for v in card.needs if v not in makes)
+        """Make one card that stands for the cards of a collapsed module."""
+        makes = _without_repeats(value for card in members for value in card.makes)
+        made_inside = set(makes)
+        needs = [value for card in members for value in card.needs if value not in made_inside]
         hidden = tuple(key for card in members for key in (card.id, *card.hidden))
-        title, lines = f"▸ {clip('/'.join(scope[-2:]))}", (Line(f"{len(hidden):,} inside"),)
-        first = members[0]
-        size = self._size(title, lines, 136)
+        parent_and_name = "/".join(scope[-2:])
+        title = f"▸ {clip(parent_and_name)}"
+        lines = (_count_line(hidden),)
         return Card(
-            (scope, first.id),
-            first.id,
-            Kind.MODULE,
-            title,
-            "module",
-            lines,
-            tuple(needs),
-            tuple(makes),
-            first.rank,
-            size,
-            hidden,
-            (),
-            scope,
+            key=(scope, members[0].id),
+            id=members[0].id,
+            kind=Kind.MODULE,
+            title=title,
+            colour="module",
+            lines=lines,
+            needs=_without_repeats(needs),
+            makes=makes,
+            size=self._size(title, lines, _LEAST_MODULE_WIDTH),
+            hidden=hidden,
+            scope=scope,
         )
+
+    def _size(self, title: str, lines: Sequence[Line], least_width: int) -> tuple[int, int]:
+        text_width = self._measure(title, True)
+        for line in lines:
+            text_width = max(text_width, self._measure(line.text, False))
+        steps = (int(text_width) + 2 * PADDING + _WIDTH_STEP - 1) // _WIDTH_STEP
+        height = HEADER
+        if lines:
+            height += len(lines) * LINE + _LINES_MARGIN
+        return max(least_width, steps * _WIDTH_STEP), height
+
+    def _pane_size(self, body: DrawnBody) -> tuple[int, int]:
+        bounds = body.sheet.bounds
+        title_width = self._measure(clip(body.title), True)
+        width = int(max(bounds.width, title_width)) + 2 * PANE_PADDING
+        height = int(bounds.height) + PANE_HEADER + 2 * PANE_PADDING
+        return width, height
+
+
+def _node_lines(node: NodeView, display: Display, unseen: Container[int]) -> tuple[Line, ...]:
+    """Write a node's name, the inputs that have no wire, and its attributes."""
+    lines = []
+    if display.names and node.name:
+        lines.append(Line(clip(node.name)))
+    for port in node.inputs:
+        if port.constant:
+            lines.append(Line(clip(f"{port.slot} {port.constant.label}", _LONG_TEXT), port.value))
+    for port in node.inputs:
+        if port.value in unseen:
+            lines.append(Line(clip(f"{port.slot} from sizes"), port.value))
+    if display.attributes or len(node.attributes) <= _MOST_ATTRIBUTES:
+        lines += [Line(clip(attribute)) for attribute in node.attributes]
+    if len(lines) > _MOST_LINES and not display.attributes:
+        kept = lines[: _MOST_LINES - 1]
+        return (*kept, Line(f"and {len(lines) - len(kept):,} more"))
+    return tuple(lines)
+
+
+def _count_line(hidden: Sequence[int]) -> Line:
+    return Line(f"{len(hidden):,} inside")
+
+
+def _short_name(name: str) -> str:
+    """Leave out the path that exporters put before a name."""
+    _, _, last_part = name.rpartition("/")
+    return clip(last_part or name, _SHORT_NAME)
+
+
+def _without_repeats(values: Iterable[int]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def _side_by_side(sizes: Sequence[tuple[int, int]], top: int, least_width: int) -> list[Rect]:
+    tallest = max(height for _, height in sizes)
+    rects = []
+    x: float = PADDING
+    for width, _ in sizes:
+        rect = Rect(x, top, max(width, least_width), tallest)
+        rects.append(rect)
+        x = rect.right + PADDING
+    return rects
+
+
+def _one_above_the_other(sizes: Sequence[tuple[int, int]], top: int) -> list[Rect]:
+    widest = max(width for width, _ in sizes)
+    rects = []
+    y: float = top
+    for _, height in sizes:
+        rect = Rect(PADDING, y, widest, height)
+        rects.append(rect)
+        y = rect.bottom + PADDING
+    return rects

@@ -1,72 +1,98 @@
-"""Placement by Graphviz, which is neither thread-safe nor interruptible: call it in a child."""
+"""Places a band with `dot`, the layered layout engine of Graphviz.
+
+Graphviz is not thread-safe and cannot be interrupted, so the window calls this in a child process.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
+from typing import NamedTuple
 
 import pygraphviz
 
-from foldlight_viewer.layout.geometry import (
-    BOX_GAP,
-    ROW_GAP,
-    Curve,
-    Geometry,
-    Point,
-    Structure,
-    bend,
-)
+from foldlight_viewer.layout.dot_writer import POINTS_PER_INCH, band_dot
+from foldlight_viewer.layout.geometry import Curve, Point, bend
+from foldlight_viewer.layout.placement import ROW_GAP, Geometry, Structure
 
-_INCH = 72
+_POINTS_IN_ONE_SEGMENT = 4
 
 
-def _source(structure: Structure) -> str:
-    sizes, edges, tops, bottoms = structure
-    count = len(sizes)
-    lines = [
-        f"digraph {{ ranksep={ROW_GAP / _INCH}; nodesep={BOX_GAP / _INCH}; nslimit=3; mclimit=0.6;",
-        'node [shape=box fixedsize=true label="" width=0.02 height=0.02]; edge [dir=none];',
-        *(f"{i} [width={w / _INCH} height={h / _INCH}];" for i, (w, h) in enumerate(sizes)),
-    ]
-    for rank, first, number in (("source", count, tops), ("sink", count + tops, bottoms)):
-        if number:
-            lines.append(f"{{ rank={rank}; {'; '.join(map(str, range(first, first + number)))} }}")
-    fan_out, fan_in = Counter(a for a, _ in edges), Counter(b for _, b in edges)
-    for a, b in edges:  # heavy edges come out short and straight
-        weight = 1 if max(a, b) >= count else 2 + 2 * (fan_out[a] == 1) + 4 * (fan_in[b] == 1)
-        lines.append(f"{a} -> {b} [weight={weight}];")
-    return "\n".join([*lines, "}"])
+class _Drawing(NamedTuple):
+    """The answer of dot, in pixels and with y growing downward."""
+
+    height: float
+    centres: dict[int, Point]
+    curves: dict[tuple[int, int], list[Curve]]  # by source and target; edges may be parallel
 
 
 def place(structure: Structure) -> Geometry | None:
-    plain = pygraphviz.AGraph(string=_source(structure)).draw(format="plain", prog="dot")
-    records = [line.split() for line in plain.decode().replace("\\\n", "").splitlines()]
-    height = float(records[0][3]) * _INCH
-    count, tops = len(structure.sizes), structure.tops
+    """Place the boxes and edges of a band. Return None if dot fails to route an edge."""
+    output = pygraphviz.AGraph(string=band_dot(structure)).draw(format="plain", prog="dot")
+    height, centres, drawn = _read_plain_format(output.decode())
+    # Ports must lie exactly on the borders, where the wires of the seams meet them.
+    for ports, border_y in ((structure.top_ports, 0), (structure.bottom_ports, height)):
+        for port in ports:
+            x, _ = centres[port]
+            centres[port] = x, border_y
+
+    box_count = len(structure.sizes)
+    curves = []
+    for source, target in structure.edges:
+        if not drawn.get((source, target)):
+            return None
+        curve = drawn[source, target].pop()
+        top_port = centres[source] if source >= box_count else None
+        bottom_port = centres[target] if target >= box_count else None
+        if top_port or bottom_port:
+            curve = _joined_to_ports(curve, top_port, bottom_port)
+        curves.append(curve)
+    ordered_centres = tuple(centres[number] for number in range(len(centres)))
+    return Geometry(height, ordered_centres, tuple(curves))
+
+
+def _read_plain_format(text: str) -> _Drawing:
+    """Read the lines that dot prints. They measure in inches, with y growing upward.
+
+    graph SCALE WIDTH HEIGHT
+    node NAME X Y ...
+    edge SOURCE TARGET POINT_COUNT X1 Y1 X2 Y2 ...
+    """
+    lines = text.replace("\\\n", "").splitlines()  # a backslash continues a long line
+    *_, height_in_inches = lines[0].split()
+    height = float(height_in_inches) * POINTS_PER_INCH
 
     def point(x: str, y: str) -> Point:
-        return round(float(x) * _INCH, 1), round(height - float(y) * _INCH, 1)
+        pixel_x = float(x) * POINTS_PER_INCH
+        pixel_y = height - float(y) * POINTS_PER_INCH
+        return round(pixel_x, 1), round(pixel_y, 1)
 
-    centres: dict[int, Point] = {}
-    drawn: dict[tuple[int, int], list[Curve]] = {}
-    for kind, *fields in records:
-        if kind == "node":
-            index, (x, y) = int(fields[0]), point(*fields[1:3])
-            centres[index] = x, y if index < count else 0 if index < count + tops else height
-        elif kind == "edge":
-            numbers = fields[3 : 3 + 2 * int(fields[2])]
-            curve = tuple(map(point, numbers[::2], numbers[1::2]))
-            drawn.setdefault((int(fields[0]), int(fields[1])), []).append(curve)
-    curves = []
-    for a, b in structure.edges:
-        if not drawn.get((a, b)):
-            return None  # dot now and then fails to route an edge
-        points = list(drawn[a, b].pop())
-        if len(points) == 4 and max(a, b) >= count and points[3][1] - points[0][1] < 2 * ROW_GAP:
-            points[1:] = bend(points[0], points[3])
-        # At a port an edge runs straight down, so that it shows no kink at the seam.
-        if a >= count:
-            points[:2] = centres[a], (centres[a][0], max(points[1][1], ROW_GAP / 2))
-        if b >= count:
-            points[-2:] = (centres[b][0], min(points[-2][1], height - ROW_GAP / 2)), centres[b]
-        curves.append(tuple(points))
-    return Geometry(height, tuple(centres[i] for i in range(len(centres))), tuple(curves))
+    drawing = _Drawing(height, centres={}, curves={})
+    for line in lines:
+        match line.split():
+            case ["node", name, x, y, *_]:
+                drawing.centres[int(name)] = point(x, y)
+            case ["edge", source, target, point_count, *rest]:
+                numbers = rest[: 2 * int(point_count)]
+                curve = tuple(map(point, numbers[::2], numbers[1::2]))
+                drawing.curves.setdefault((int(source), int(target)), []).append(curve)
+    return drawing
+
+
+def _joined_to_ports(curve: Curve, top_port: Point | None, bottom_port: Point | None) -> Curve:
+    """Make an edge run straight down at its ports, so that it shows no kink at a seam."""
+    points = list(curve)
+    start = points[0]
+    end = points[-1]
+    drop = end[1] - start[1]
+    if len(points) == _POINTS_IN_ONE_SEGMENT and drop < 2 * ROW_GAP:
+        points = [start, *bend(start, end)]
+    if top_port:
+        x, border_y = top_port
+        _, control_y = points[1]
+        points[0] = top_port
+        points[1] = x, max(control_y, border_y + ROW_GAP / 2)
+    if bottom_port:
+        x, border_y = bottom_port
+        _, control_y = points[-2]
+        points[-2] = x, min(control_y, border_y - ROW_GAP / 2)
+        points[-1] = bottom_port
+    return tuple(points)

@@ -1,87 +1,118 @@
-"""Placing the boxes of one band. It is numbers only, so bands of one structure share a result."""
+"""Points, rectangles and curves. As on a screen, y grows downward."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
 from itertools import pairwise
-from statistics import fmean
 from typing import NamedTuple
 
 Point = tuple[float, float]
-Curve = tuple[Point, ...]  # a start, then three points for each cubic segment
-
-ROW_GAP, BOX_GAP, WIRE_GAP = 30, 22, 10
+Curve = tuple[Point, ...]  # a start, then three points for each cubic Bézier segment
 
 
-class Structure(NamedTuple):
-    """Edges index the boxes, producers first, then the ports on top, then those at the bottom."""
+class Rect(NamedTuple):
+    """A rectangle, by its top left corner and its size."""
 
-    sizes: tuple[tuple[int, int], ...]
-    edges: tuple[tuple[int, int], ...]
-    tops: int
-    bottoms: int
-
-
-class Geometry(NamedTuple):
+    x: float
+    y: float
+    width: float
     height: float
-    centres: tuple[Point, ...]  # of boxes and ports
-    curves: tuple[Curve, ...]
+
+    @classmethod
+    def at(cls, x: float, y: float) -> Rect:
+        """Make a rectangle that is a single point."""
+        return cls(x, y, 0, 0)
+
+    @property
+    def right(self) -> float:
+        return self.x + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.y + self.height
+
+    @property
+    def centre_x(self) -> float:
+        return self.x + self.width / 2
+
+    @property
+    def centre(self) -> Point:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    def moved(self, dx: float, dy: float) -> Rect:
+        """Return a copy that lies `dx` further right and `dy` further down."""
+        return Rect(self.x + dx, self.y + dy, self.width, self.height)
+
+    def grown(self, margin: float) -> Rect:
+        """Return a copy with a margin on all four sides. A negative margin shrinks it."""
+        x, y, width, height = self
+        return Rect(x - margin, y - margin, width + 2 * margin, height + 2 * margin)
+
+    def meets(self, other: Rect) -> bool:
+        """Tell whether the two overlap or touch."""
+        x, y, width, height = other
+        return (
+            y <= self.y + self.height
+            and self.y <= y + height
+            and x <= self.x + self.width
+            and self.x <= x + width
+        )
+
+    def united(self, other: Rect) -> Rect:
+        """Return the smallest rectangle that holds both."""
+        left = min(self.x, other.x)
+        top = min(self.y, other.y)
+        right = max(self.right, other.right)
+        bottom = max(self.bottom, other.bottom)
+        return Rect(left, top, right - left, bottom - top)
 
 
-Placer = Callable[[Structure], Geometry | None]  # None if it gave up
+def clamp(number: float, lowest: float, highest: float) -> float:
+    """Limit a number to a range. If the limits cross, `highest` wins."""
+    return min(max(number, lowest), highest)
 
 
 def bend(start: Point, end: Point) -> Curve:
-    """The points after `start` of a curve that leaves and arrives straight down."""
-    middle = (start[1] + end[1]) / 2
-    return (start[0], middle), (end[0], middle), end
+    """Make a segment that leaves and arrives straight down. The result does not repeat `start`."""
+    start_x, start_y = start
+    end_x, end_y = end
+    middle_y = (start_y + end_y) / 2
+    return (start_x, middle_y), (end_x, middle_y), end
 
 
-def layered(structure: Structure) -> Geometry:
-    """Rows by longest path, with a slot in each row for the edges that pass it. Always quick."""
-    sizes, edges, tops, bottoms = structure
-    count = len(sizes)
-    row_of = [1] * count + [0] * (tops + bottoms)
-    for source, target in sorted(edges, key=lambda edge: edge[1]):
-        row_of[target] = max(row_of[target], row_of[source] + 1)
-    last = max(row_of[:count]) + 1
-    row_of[count + tops :] = [last] * bottoms
-    extents = [*sizes, *[(0, 0)] * (tops + bottoms)]
-    above: list[list[int]] = [[] for _ in row_of]
-    routes = []
-    for source, target in edges:
-        route = [source]
-        for row in range(row_of[source] + 1, row_of[target]):
-            above.append([route[-1]])
-            route.append(len(row_of))
-            row_of.append(row)
-            extents.append((0, 0))
-        above[target].append(route[-1])
-        routes.append([*route, target])
-    rows: list[list[int]] = [[] for _ in range(last + 1)]
-    for item, row in enumerate(row_of):
-        rows[row].append(item)
-    xs, spans, y = [0.0] * len(row_of), [], 0.0
-    for items in rows:
-        items.sort(key=lambda item: fmean(xs[other] for other in above[item]) if above[item] else 0)
-        widths = [extents[item][0] + (BOX_GAP if item < count else WIRE_GAP) for item in items]
-        x = -sum(widths) / 2
-        for item, width in zip(items, widths, strict=True):
-            xs[item], x = x + width / 2, x + width
-        spans.append((y, y + max((extents[item][1] for item in items), default=0)))
-        y = spans[-1][1] + (ROW_GAP if items else 0)
-    height = spans[-1][1] - (0 if bottoms else ROW_GAP)
+def segments(curve: Curve) -> list[Curve]:
+    """Split a curve into segments of four points: a start, two control points and an end."""
+    return [curve[start : start + 4] for start in range(0, len(curve) - 3, 3)]
 
-    def curve(route: list[int]) -> Curve:
-        points = [(xs[route[0]], spans[row_of[route[0]]][0] + extents[route[0]][1])]
-        for upper, lower in pairwise(route):
-            floor = xs[upper], spans[row_of[upper]][1]
-            points += bend(points[-1], floor) if floor != points[-1] else ()
-            reach = max(extents[lower][0] / 2 - 8, 0)  # edges land where they come down
-            x = min(max(xs[upper], xs[lower] - reach), xs[lower] + reach)
-            points += bend(floor, (x, spans[row_of[lower]][0]))
-        return tuple(points)
 
-    real = range(count + tops + bottoms)
-    centres = tuple((xs[i], spans[row_of[i]][0] + extents[i][1] / 2) for i in real)
-    return Geometry(height, centres, tuple(map(curve, routes)))
+def flatten(curve: Curve, steps: int = 8) -> Iterator[Point]:
+    """Yield the start of a curve, and then `steps` points along each of its segments."""
+    yield curve[0]
+    for (x0, y0), (x1, y1), (x2, y2), (x3, y3) in segments(curve):
+        for step in range(1, steps + 1):
+            t = step / steps
+            w0 = (1 - t) ** 3
+            w1 = 3 * t * (1 - t) ** 2
+            w2 = 3 * t * t * (1 - t)
+            w3 = t**3
+            yield w0 * x0 + w1 * x1 + w2 * x2 + w3 * x3, w0 * y0 + w1 * y1 + w2 * y2 + w3 * y3
+
+
+def distance_to_curve(point: Point, curve: Curve) -> float:
+    """Measure how far a point is from a curve, taken as a chain of short straight lines."""
+    lines = pairwise(flatten(curve))
+    return min(_distance_to_line(point, start, end) for start, end in lines)
+
+
+def _distance_to_line(point: Point, start: Point, end: Point) -> float:
+    if start == end:
+        return math.dist(point, start)
+    x, y = point
+    start_x, start_y = start
+    end_x, end_y = end
+    dx = end_x - start_x
+    dy = end_y - start_y
+    # The nearest point of the line is this share of the way from its start to its end.
+    share = clamp(((x - start_x) * dx + (y - start_y) * dy) / (dx * dx + dy * dy), 0, 1)
+    return math.dist(point, (start_x + share * dx, start_y + share * dy))

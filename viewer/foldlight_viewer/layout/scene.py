@@ -1,69 +1,52 @@
-"""A finished drawing. It never changes, so one thread can make it while another paints."""
+"""A finished drawing. It never changes, so one thread can make it while another paints.
+
+A scene is a column of bands, each with its own coordinates. A band holds boxes and wires, and a
+box shows a card. A card with open bodies is called a frame: it has one pane for each body, and
+each pane holds a sheet, which is again a column of bands.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Set
+import math
+from collections.abc import Hashable, Iterable, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from itertools import pairwise
-from operator import itemgetter
 from typing import NamedTuple
 
 from foldlight_passes.data.view import View
-from foldlight_viewer.layout.geometry import Curve, Point
+from foldlight_viewer.layout.geometry import Curve, Point, Rect, distance_to_curve
 
-HEADER, LINE, PADDING, PANE_HEADER, PANE_PADDING = 24, 15, 8, 22, 14
+# The measures of a box, in pixels.
+HEADER = 24  # the height of its title
+LINES_TOP = HEADER + 2  # where the first line below the title starts
+LINE = 15  # the height of each line
+PADDING = 8
+PANE_HEADER = 22
+PANE_PADDING = 14
+
+_SAME_HEIGHT = 100  # in looking for the start, boxes in a stripe this high count as one row
 
 
 class Kind(Enum):
+    """What a card stands for."""
+
     NODE = auto()
     INPUT = auto()
     OUTPUT = auto()
     OUTER = auto()  # a value from outside what is drawn
-    MODULE = auto()
+    MODULE = auto()  # the nodes of a collapsed module
 
 
 class Line(NamedTuple):
+    """One line of text below the title of a card."""
+
     text: str
-    value: int = 0  # the constant that it shows
-
-
-class Rect(NamedTuple):
-    x: float
-    y: float
-    width: float
-    height: float
-
-    @property
-    def centre(self) -> Point:
-        return self.x + self.width / 2, self.y + self.height / 2
-
-    def moved(self, dx: float, dy: float) -> Rect:
-        return Rect(self.x + dx, self.y + dy, self.width, self.height)
-
-    def grown(self, margin: float) -> Rect:
-        return Rect(
-            self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin
-        )
-
-    def meets(self, other: Rect) -> bool:
-        x, y, width, height = other
-        return (
-            y <= self.y + self.height
-            and self.y <= y + height
-            and x <= self.x + self.width
-            and self.x <= x + width
-        )
-
-    def united(self, other: Rect) -> Rect:
-        x, y = min(self.x, other.x), min(self.y, other.y)
-        right = max(self.x + self.width, other.x + other.width)
-        return Rect(x, y, right - x, max(self.y + self.height, other.y + other.height) - y)
+    value: int = 0  # the input that it describes, which a click on it selects
 
 
 class Pane(NamedTuple):
-    """One body of an open If, Loop or Scan."""
+    """One body of an open If, Loop or Scan, inside that node's card."""
 
     graph: int
     title: str
@@ -72,41 +55,67 @@ class Pane(NamedTuple):
 
     @property
     def origin(self) -> Point:
-        bounds = self.sheet.bounds
-        return self.rect.centre[0] - bounds.centre[0], self.rect.y + PANE_HEADER + PANE_PADDING / 2
+        """Where, within the card, the sheet's point (0, 0) lies."""
+        x = self.rect.centre_x - self.sheet.bounds.centre_x
+        y = self.rect.y + PANE_HEADER + PANE_PADDING / 2
+        return x, y
 
 
 @dataclass(eq=False, slots=True)
 class Card:
-    """What one box shows."""
+    """What one box shows, wherever it is put. A Layout reuses it for as long as it is right."""
 
     key: Hashable  # unique in its graph, and the same after a step
     id: int  # what a click on it selects
     kind: Kind
     title: str
-    category: str
+    colour: str  # the name of a colour of the theme
     lines: tuple[Line, ...]
-    needs: tuple[int, ...]
-    makes: tuple[int, ...]
-    rank: tuple[float, ...]
+    needs: tuple[int, ...]  # the values whose wires end at it
+    makes: tuple[int, ...]  # the values whose wires may start at it
     size: tuple[int, int]
-    hidden: tuple[int, ...] = ()  # the nodes that it stands for while closed
+    hidden: tuple[int, ...] = ()  # the nodes that it stands for while it is closed
     panes: tuple[Pane, ...] = ()
-    scope: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()  # the path of the module that it stands for
+
+    @property
+    def is_terminal(self) -> bool:
+        """Whether it stands for a value, and not for nodes."""
+        return self.kind not in (Kind.NODE, Kind.MODULE)
 
 
 class Box(NamedTuple):
+    """A card at its place."""
+
     card: Card
     rect: Rect
 
+    def moved(self, dx: float, dy: float) -> Box:
+        """Return the same card at another place."""
+        return Box(self.card, self.rect.moved(dx, dy))
+
+    def id_at(self, y: float) -> int:
+        """Tell what a click at this height selects: the value of a line, or else the card."""
+        lines = self.card.lines
+        row = int((y - self.rect.y - LINES_TOP) // LINE)
+        if 0 <= row < len(lines) and lines[row].value:
+            return lines[row].value
+        return self.card.id
+
 
 class Wire(NamedTuple):
-    """The line of one value, or of a bundle of them."""
+    """The part of a value's edge that lies in one band. A bundle carries many values."""
 
     value: int  # 0 for a bundle
     curve: Curve
-    target: int = 0  # what it ends at; 0 if it goes on in the next part
+    target: int = 0  # the card that it ends at; 0 if it goes on in the next band
     bundle: Set[int] = frozenset()
+
+    def reaches_into(self, top: float, bottom: float) -> bool:
+        """Tell whether any of it lies between two heights. Wires always run downward."""
+        _, start_y = self.curve[0]
+        _, end_y = self.curve[-1]
+        return start_y <= bottom and end_y >= top
 
 
 class Tap(NamedTuple):
@@ -118,18 +127,24 @@ class Tap(NamedTuple):
 
 @dataclass(eq=False)
 class Band:
+    """A horizontal slice of a drawing. Scenes share the bands that a step did not touch.
+
+    A band with no boxes is a strip: it only carries wires between other bands, or past one.
+    """
+
     bounds: Rect
     boxes: tuple[Box, ...]
     wires: tuple[Wire, ...]
-    tops: dict[int, float] = field(default_factory=dict)  # where values enter
-    bottoms: dict[int, float] = field(default_factory=dict)
+    tops: dict[int, float] = field(default_factory=dict)  # the x at which each value enters
+    bottoms: dict[int, float] = field(default_factory=dict)  # and at which each leaves
     keys: frozenset[int] = frozenset()  # all ids that it shows or hides
     inlet: Tap = field(default_factory=Tap)
     outlet: Tap = field(default_factory=Tap)
-    is_seam: bool = False  # it only joins the parts above and below
+    is_seam: bool = False  # it only joins the bundles above and below
 
     @cached_property
     def frames(self) -> list[Box]:
+        """The boxes with open bodies."""
         return [box for box in self.boxes if box.card.panes]
 
     @cached_property
@@ -137,12 +152,16 @@ class Band:
         """The box that shows or hides each node, input and constant."""
         index = {line.value: box for box in self.boxes for line in box.card.lines if line.value}
         for box in self.boxes:
-            if box.card.kind not in (Kind.OUTER, Kind.OUTPUT):
-                index.update(dict.fromkeys((box.card.id, *box.card.hidden, *box.card.makes), box))
+            card = box.card
+            if card.kind not in (Kind.OUTER, Kind.OUTPUT):
+                for key in (card.id, *card.hidden, *card.makes):
+                    index[key] = box
         return index
 
 
 class Part(NamedTuple):
+    """A band at its place in a sheet or a scene."""
+
     x: float
     y: float
     band: Band
@@ -154,84 +173,98 @@ class Part(NamedTuple):
 
 @dataclass(eq=False)
 class Sheet:
-    """One graph. The parts of a body follow the band that holds its frame."""
+    """The drawing of one graph. The parts of an open body follow the band that holds its frame."""
 
     bounds: Rect
     parts: tuple[Part, ...]
 
 
 class Hit(NamedTuple):
-    id: int
+    """What lies at a point of a scene: either a box or a wire."""
+
+    id: int  # what a click there selects; 0 for a bundle
     box: Box | None = None
     wire: Wire | None = None
 
 
-def flatten(curve: Curve, steps: int = 8) -> Iterator[Point]:
-    yield curve[0]
-    for start in range(0, len(curve) - 3, 3):
-        (x0, y0), (x1, y1), (x2, y2), (x3, y3) = curve[start : start + 4]
-        for t in (step / steps for step in range(1, steps + 1)):
-            a, b, c, d = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t * t * (1 - t), t**3
-            yield a * x0 + b * x1 + c * x2 + d * x3, a * y0 + b * y1 + c * y2 + d * y3
-
-
-def _distance(curve: Curve, x: float, y: float) -> float:
-    points = [complex(px - x, py - y) for px, py in flatten(curve)]
-    nearest = abs(points[0])
-    for a, b in pairwise(points):
-        t = min(max((-a / (b - a)).real, 0), 1) if a != b else 0
-        nearest = min(nearest, abs(a + t * (b - a)))
-    return nearest
-
-
 @dataclass(eq=False)
 class Scene:
+    """The drawing of a view. A Layout makes it, and a canvas or a Picture shows it."""
+
     view: View = field(default_factory=View)
-    root: int = 0
-    bounds: Rect = Rect(0, 0, 0, 0)  # noqa: RUF009 (a tuple)
+    root: int = 0  # the graph that is drawn: the main graph or a function
+    bounds: Rect = field(default_factory=lambda: Rect.at(0, 0))
     parts: tuple[Part, ...] = ()
-    complete: bool = True  # else it has only the first bands so far
+    complete: bool = True  # if not, it has only the first bands so far
 
     def parts_in(self, area: Rect) -> list[Part]:
-        top, bottom = area.y, area.y + area.height
-        near = (p for p in self.parts if p.y <= bottom and p.y + p.band.bounds.height >= top)
+        """List the parts that meet an area."""
+        top = area.y
+        bottom = area.bottom
+        # Comparing heights is cheap, and rules out nearly all parts of a long graph.
+        near = [p for p in self.parts if p.y <= bottom and p.y + p.band.bounds.height >= top]
         return [part for part in near if part.rect.meets(area)]
 
     def boxes_in(self, area: Rect) -> list[Box]:
-        """In the scene's coordinates, frames before what is in them."""
+        """List the boxes that meet an area, in the scene's coordinates.
+
+        A frame comes before the boxes inside it.
+        """
         found = []
         for x, y, band in self.parts_in(area):
-            local = area.moved(-x, -y)
-            found += [Box(card, rect.moved(x, y)) for card, rect in band.boxes if rect.meets(local)]
+            local_area = area.moved(-x, -y)
+            found += [box.moved(x, y) for box in band.boxes if box.rect.meets(local_area)]
         return found
 
     def locate(self, key: int) -> Box | None:
+        """Find the box that shows or hides a node or value, in the scene's coordinates."""
         for x, y, band in self.parts:
-            if key in band.keys and (box := band.index.get(key)):
-                return Box(box.card, box.rect.moved(x, y))
+            if key in band.keys and key in band.index:
+                return band.index[key].moved(x, y)
         return None
 
+    def locate_all(self, keys: Iterable[int]) -> list[Box]:
+        """Find the boxes of those of these nodes and values that are drawn."""
+        boxes = [self.locate(key) for key in keys]
+        return [box for box in boxes if box is not None]
+
+    def stripe(self, top: float, height: float) -> Rect:
+        """Return an area that is as wide as the whole scene."""
+        return Rect(self.bounds.x, top, self.bounds.width, height)
+
     def start(self) -> Rect:
-        """Where reading begins: of the highest inputs the middle one, or else the highest box."""
+        """Find where reading begins: the middle one of the highest inputs, or the highest box."""
         if not self.parts or not self.parts[0].band.boxes:
             return self.bounds
+
+        def preference(box: Box) -> tuple[bool, float, float]:
+            row = box.rect.y // _SAME_HEIGHT
+            return box.card.kind != Kind.INPUT, row, abs(box.rect.centre_x)
+
         x, y, band = self.parts[0]
-        return min(
-            band.boxes,
-            key=lambda b: (b.card.kind != Kind.INPUT, b.rect.y // 100, abs(b.rect.centre[0])),
-        ).rect.moved(x, y)
+        return min(band.boxes, key=preference).rect.moved(x, y)
 
     def hit(self, x: float, y: float, reach: float) -> Hit | None:
-        box = next(reversed(self.boxes_in(Rect(x, y, 0, 0))), None)
-        if box and not (box.card.panes and y > box.rect.y + HEADER):
-            row, lines = int((y - box.rect.y - HEADER - 2) // LINE), box.card.lines
-            constant = lines[row].value if 0 <= row < len(lines) else 0
-            return Hit(constant or box.card.id, box)
-        wires = [
-            (_distance(wire.curve, x - part.x, y - part.y), wire)
-            for part in self.parts_in(Rect(x, y, 0, 0).grown(reach))
-            for wire in part.band.wires
-            if wire.curve[0][1] - reach <= y - part.y <= wire.curve[-1][1] + reach
-        ]
-        distance, wire = min(wires, key=itemgetter(0), default=(reach + 1, None))
-        return Hit(wire.value, wire=wire) if wire and distance <= reach else None
+        """Find the box at a point, or else the nearest wire that is within `reach` of it."""
+        boxes = self.boxes_in(Rect.at(x, y))
+        if boxes:
+            innermost = boxes[-1]
+            is_inside_frame = innermost.card.panes and y > innermost.rect.y + HEADER
+            if not is_inside_frame:
+                return Hit(innermost.id_at(y), box=innermost)
+        wire = self._nearest_wire(x, y, reach)
+        return Hit(wire.value, wire=wire) if wire else None
+
+    def _nearest_wire(self, x: float, y: float, reach: float) -> Wire | None:
+        nearest = None
+        least_distance = math.inf
+        for part in self.parts_in(Rect.at(x, y).grown(reach)):
+            local_x = x - part.x
+            local_y = y - part.y
+            for wire in part.band.wires:
+                if wire.reaches_into(local_y - reach, local_y + reach):
+                    distance = distance_to_curve((local_x, local_y), wire.curve)
+                    if distance < least_distance:
+                        nearest = wire
+                        least_distance = distance
+        return nearest if least_distance <= reach else None

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from foldlight_viewer.layout.geometry import Geometry, Structure
-from foldlight_viewer.layout.scene import Band, Box, Card, Rect, Tap, Wire
+from foldlight_viewer.layout.geometry import Curve, Rect
+from foldlight_viewer.layout.placement import Geometry, Structure
+from foldlight_viewer.layout.scene import Band, Box, Card, Tap, Wire
 
 _MOST_PARALLEL = 24  # edges from one box to another, before they are drawn as one bundle
 
@@ -20,90 +21,128 @@ class Border(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[int], bundled: frozenset[int]) -> Border:
+        """Sort the values at a border by whether they are among the graph's bundled values."""
         single = tuple(value for value in values if value not in bundled)
         return cls(single, bundled.intersection(values))
 
     @property
     def port_count(self) -> int:
-        return len(self.single) + bool(self.bundled)
+        return len(self.single) + (1 if self.bundled else 0)
 
     def ports(self, first: int) -> dict[int, int]:
-        """The port of each value, where ports are numbered from `first`."""
-        own = {value: port for port, value in enumerate(self.single, first)}
-        return own | dict.fromkeys(self.bundled, first + len(self.single))
+        """Give each value the number of its port, counting from `first`."""
+        ports = {value: port for port, value in enumerate(self.single, first)}
+        shared_port = first + len(self.single)
+        for value in self.bundled:
+            ports[value] = shared_port
+        return ports
 
-    def tap(self, xs: Sequence[float]) -> Tap:
-        """Given the x of each of its ports."""
-        return Tap(xs[len(self.single)], self.bundled) if self.bundled else Tap()
+    def positions(self, port_xs: Sequence[float]) -> dict[int, float]:
+        """Give each single value its x, from the x of each of this border's ports."""
+        return dict(zip(self.single, port_xs, strict=False))
+
+    def tap(self, port_xs: Sequence[float]) -> Tap:
+        """Say where the bundled values cross, from the x of each of this border's ports."""
+        if not self.bundled:
+            return Tap()
+        return Tap(port_xs[-1], self.bundled)
 
 
 class _Edge(NamedTuple):
-    """From one box or port to another, numbered as in a Structure."""
+    """An edge from one box or port to another. They are numbered as in a Structure."""
 
     source: int
     target: int
     values: list[int]
 
 
-def _edges(cards: Sequence[Card], source: dict[int, int], exits: dict[int, int]) -> list[_Edge]:
-    """One for each use of a value. Those that share a port, or are very many, become one."""
-    uses = [(value, index) for index, card in enumerate(cards) for value in card.needs]
-    parallel: dict[tuple[int, int], list[int]] = {}
-    for value, target in (*uses, *exits.items()):
-        if source[value] != target:
-            parallel.setdefault((source[value], target), []).append(value)
-    edges = []
-    for ends, values in parallel.items():
-        if max(ends) >= len(cards) or len(values) > _MOST_PARALLEL:
-            edges.append(_Edge(*ends, values))
-        else:
-            edges += [_Edge(*ends, [value]) for value in values]
-    return edges
-
-
 def make_band(
     cards: Sequence[Card], top: Border, bottom: Border, place: Callable[[Structure], Geometry]
 ) -> Band:
-    count = len(cards)
-    first_exit = count + top.port_count
-    source = {value: index for index, card in enumerate(cards) for value in card.makes}
-    bottom = bottom._replace(single=tuple(sorted(bottom.single, key=source.__getitem__)))
-    edges = _edges(cards, source | top.ports(count), bottom.ports(first_exit))
-    height, centres, curves = place(
-        Structure(
-            sizes=tuple(card.size for card in cards),
-            edges=tuple((edge.source, edge.target) for edge in edges),
-            tops=top.port_count,
-            bottoms=bottom.port_count,
-        )
+    """Make the band that holds these cards, with a port for what crosses each of its borders."""
+    box_count = len(cards)
+    first_exit = box_count + top.port_count
+    makers = {value: number for number, card in enumerate(cards) for value in card.makes}
+    # Ordered by maker and not by id, the ports of repeated layers give equal structures.
+    bottom = bottom._replace(single=tuple(sorted(bottom.single, key=makers.__getitem__)))
+    edges = _edges(cards, sources=makers | top.ports(box_count), exits=bottom.ports(first_exit))
+    structure = Structure(
+        sizes=tuple(card.size for card in cards),
+        edges=tuple((edge.source, edge.target) for edge in edges),
+        tops=top.port_count,
+        bottoms=bottom.port_count,
     )
-    # The ports are centred, so the main line of the graph runs down the middle of the sheet.
-    middle = round(fmean(x for x, _ in centres[count:] or centres))
-    xs = [x - middle for x, _ in centres]
-    boxes = tuple(
-        Box(card, Rect(x - card.size[0] / 2, y - card.size[1] / 2, *card.size))
-        for card, x, (_, y) in zip(cards, xs, centres, strict=False)
-    )
-    wires = []
-    for edge, curve in zip(edges, curves, strict=True):
-        points = tuple([(x - middle, y) for x, y in curve])
-        target = cards[edge.target].id if edge.target < count else 0
-        if len(edge.values) == 1:
-            wires.append(Wire(edge.values[0], points, target))
-        else:
-            wires.append(Wire(0, points, target, bundle=frozenset(edge.values)))
-    reach = [x for wire in wires for x, _ in wire.curve]
-    reach += [x for _, rect in boxes for x in (rect.x, rect.x + rect.width)]
-    keys = (
-        key for c in cards for key in (c.id, *c.hidden, *c.makes, *(line.value for line in c.lines))
-    )
+    height, centres, curves = _centred(place(structure), box_count)
+
+    boxes = []
+    for card, (x, y) in zip(cards, centres[:box_count], strict=True):
+        box_width, box_height = card.size
+        boxes.append(Box(card, Rect(x - box_width / 2, y - box_height / 2, box_width, box_height)))
+    wires = [_wire(edge, curve, cards) for edge, curve in zip(edges, curves, strict=True)]
+    top_xs = [x for x, _ in centres[box_count:first_exit]]
+    bottom_xs = [x for x, _ in centres[first_exit:]]
     return Band(
-        bounds=Rect(min(reach), 0, max(reach) - min(reach), height),
-        boxes=boxes,
+        bounds=_bounds(boxes, wires, height),
+        boxes=tuple(boxes),
         wires=tuple(wires),
-        tops=dict(zip(top.single, xs[count:], strict=False)),
-        bottoms=dict(zip(bottom.single, xs[first_exit:], strict=False)),
-        keys=frozenset(keys),
-        inlet=top.tap(xs[count:]),
-        outlet=bottom.tap(xs[first_exit:]),
+        tops=top.positions(top_xs),
+        bottoms=bottom.positions(bottom_xs),
+        keys=_keys(cards),
+        inlet=top.tap(top_xs),
+        outlet=bottom.tap(bottom_xs),
     )
+
+
+def _edges(cards: Sequence[Card], sources: dict[int, int], exits: dict[int, int]) -> list[_Edge]:
+    """Make an edge for each use of a value. Those that share a port, or are very many, become one.
+
+    `sources` has the box or port that each value comes from, and `exits` the port it leaves by.
+    """
+    uses = [(value, number) for number, card in enumerate(cards) for value in card.needs]
+    uses += exits.items()
+    parallel: dict[tuple[int, int], list[int]] = {}
+    for value, target in uses:
+        source = sources[value]
+        if source != target:
+            parallel.setdefault((source, target), []).append(value)
+    edges = []
+    for (source, target), values in parallel.items():
+        has_port = source >= len(cards) or target >= len(cards)
+        if has_port or len(values) > _MOST_PARALLEL:
+            edges.append(_Edge(source, target, values))
+        else:
+            edges += [_Edge(source, target, [value]) for value in values]
+    return edges
+
+
+def _centred(geometry: Geometry, box_count: int) -> Geometry:
+    """Centre the ports on x = 0, so that the main line of the graph runs straight down."""
+    ports = geometry.centres[box_count:]
+    anchors = ports or geometry.centres
+    middle = round(fmean(x for x, _ in anchors))
+    centres = [(x - middle, y) for x, y in geometry.centres]
+    curves = [tuple([(x - middle, y) for x, y in curve]) for curve in geometry.curves]
+    return Geometry(geometry.height, tuple(centres), tuple(curves))
+
+
+def _wire(edge: _Edge, curve: Curve, cards: Sequence[Card]) -> Wire:
+    target = cards[edge.target].id if edge.target < len(cards) else 0
+    if len(edge.values) == 1:
+        return Wire(edge.values[0], curve, target)
+    return Wire(value=0, curve=curve, target=target, bundle=frozenset(edge.values))
+
+
+def _bounds(boxes: Sequence[Box], wires: Sequence[Wire], height: float) -> Rect:
+    xs = [x for wire in wires for x, _ in wire.curve]
+    xs += [x for _, rect in boxes for x in (rect.x, rect.right)]
+    return Rect(min(xs), 0, max(xs) - min(xs), height)
+
+
+def _keys(cards: Sequence[Card]) -> frozenset[int]:
+    keys = []
+    for card in cards:
+        keys.append(card.id)
+        keys += card.hidden
+        keys += card.makes
+        keys += [line.value for line in card.lines]
+    return frozenset(keys)

@@ -1,1 +1,5 @@
-"""Paints a scene, on the screen or into a file."""
+"""Paints a scene, on the screen or into a file.
+
+Start at painting.py. From close by it paints each band with wires, boxes, regions and highlights,
+and from far away with overview. export.py does the same into a file.
+"""

@@ -5,72 +5,84 @@ from __future__ import annotations
 import html
 import math
 import re
+from collections.abc import Callable
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
-from PySide6.QtGui import QFontInfo, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtGui import QFontInfo, QImage, QPageSize, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
 from foldlight_passes.data.view import Highlight
-from foldlight_viewer.layout.scene import Card, Kind, Rect, Scene, Sheet
+from foldlight_viewer.layout.geometry import Rect
+from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.legend import Legend
 from foldlight_viewer.paint.marks import Marks
-from foldlight_viewer.paint.painting import ScenePainter
-from foldlight_viewer.paint.theme import LOOKS, Theme, font
-from foldlight_viewer.wording import edge_text
+from foldlight_viewer.paint.painting import paint_scene
+from foldlight_viewer.paint.surface import Surface
+from foldlight_viewer.paint.theme import LOOKS, TITLE_PIXELS, Theme, font
 
 FORMATS = (".svg", ".png", ".pdf", ".dot")
-_MOST_PIXELS, _LONGEST_SIDE, _PDF_SIDE = 120e6, 32_000, 14_000  # what image and PDF readers take
+
+# What the programs that read these files can open.
+_MOST_PNG_PIXELS = 120e6
+_LONGEST_PNG_SIDE = 32_000
+_LONGEST_PDF_SIDE = 14_000
+
+_BEST_PNG_SCALE = 2
+_READABLE_PNG_SCALE = 0.7
+_LEAST_ZOOM = 1.02  # above 1, all details are painted and no line becomes a hairline
+
+_MARGIN = 24
+_LEGEND_MARGIN = 12
+# Labels and badges stand out beyond the bounds of a scene.
+_EXTRA_LEFT = 40
+_EXTRA_RIGHT = 120
 
 
 class Picture:
-    """An area of a scene, by default all, under its legend."""
+    """An area of a scene, by default all of it, below its legend. Make one for each export."""
 
     def __init__(
         self, scene: Scene, highlight: Highlight, theme: Theme, area: Rect | None = None
     ) -> None:
-        self._scene, self._theme, self._marks = scene, theme, Marks(highlight)
+        self._scene = scene
+        self._theme = theme
+        self._marks = Marks(highlight)
         self._legend = Legend(self._marks, scene.view)
-        whole = scene.bounds.grown(24)
-        self._area = area or whole._replace(
-            x=whole.x - 40, width=whole.width + 160
-        )  # room for labels
-        self._top = self._legend.height + 12 if self._legend.height else 0
-        self._width = max(self._area.width, self._legend.width + 24)
-        self._height = self._area.height + self._top
+        self._area = area or _whole_area(scene)
+        self._legend_room = self._legend.height + _LEGEND_MARGIN if self._legend.height else 0
+        self._width = max(self._area.width, self._legend.width + 2 * _LEGEND_MARGIN)
+        self._height = self._area.height + self._legend_room
 
     def data(self, suffix: str) -> bytes:
+        """Return the content of a file. The suffix must be one of FORMATS."""
         if suffix == ".dot":
-            return _dot(self._scene, self._marks, self._theme).encode()
-        buffer = QBuffer()
-        buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-        {".svg": self._svg, ".png": self._png, ".pdf": self._pdf}[suffix](buffer)
-        data = bytes(buffer.data().data())
-        if suffix != ".svg":
-            return data
-        # Qt opens a group for each change of pen and leaves most empty; and its name for the
-        # font means nothing to a browser.
-        family = f'font-family="{html.escape(QFontInfo(font(12)).family())}, sans-serif"'.encode()
-        data = re.sub(rb"<g [^>]*>\s*</g>\s*", b"", data)
-        return re.sub(rb'font-family="[^"]*"', lambda _: family, data)
+            return self._dot().encode()
+        if suffix == ".svg":
+            return _tidy_svg(_written_by(self._write_svg))
+        writers = {".png": self._write_png, ".pdf": self._write_pdf}
+        return _written_by(writers[suffix])
 
-    def _paint(self, painter: QPainter, scale: float, area: Rect, top: float) -> None:
+    def remark(self, suffix: str) -> str:
+        """Return what the user should know about such a file, after a space; or else ""."""
+        if suffix == ".png" and self._png_scale() < _READABLE_PNG_SCALE:
+            return " The graph had to be shrunk to fit a PNG; SVG and PDF keep its text readable."
+        return ""
+
+    def _paint(self, painter: QPainter, scale: float, area: Rect, legend_room: float) -> None:
+        """Paint one page: an area of the scene, and the legend above it if there is room."""
         painter.resetTransform()
         painter.scale(scale, scale)
-        painter.fillRect(
-            QRectF(0, 0, self._width + 2, area.height + top + 2), self._theme["canvas"]
-        )
+        page = QRectF(0, 0, self._width + 2, area.height + legend_room + 2)  # 2 for rounding
+        painter.fillRect(page, self._theme["canvas"])
         painter.save()
-        painter.translate((self._width - area.width) / 2 - area.x, top - area.y)
-        ScenePainter(painter, self._scene, self._theme, self._marks, max(scale, 1.02)).paint(area)
+        painter.translate((self._width - area.width) / 2 - area.x, legend_room - area.y)
+        surface = Surface(painter, self._theme, self._marks, zoom=max(scale, _LEAST_ZOOM))
+        paint_scene(surface, self._scene, area)
         painter.restore()
-        if top:
-            self._legend.paint(painter, self._theme, 12, 12)
+        if legend_room:
+            self._legend.paint(painter, self._theme, _LEGEND_MARGIN, _LEGEND_MARGIN)
 
-    def _paint_all(self, device: QPaintDevice, scale: float) -> None:
-        with QPainter(device) as painter:
-            self._paint(painter, scale, self._area, self._top)
-
-    def _svg(self, buffer: QBuffer) -> None:
+    def _write_svg(self, buffer: QBuffer) -> None:
         generator = QSvgGenerator()
         generator.setOutputDevice(buffer)
         generator.setTitle("Graph")
@@ -78,129 +90,74 @@ class Picture:
         generator.setResolution(96)
         generator.setSize(QSize(round(self._width), round(self._height)))
         generator.setViewBox(QRectF(0, 0, self._width, self._height))
-        self._paint_all(generator, 1)
+        with QPainter(generator) as painter:
+            self._paint(painter, 1, self._area, self._legend_room)
 
-    @property
     def _png_scale(self) -> float:
-        return min(
-            2,
-            _LONGEST_SIDE / max(self._width, self._height),
-            math.sqrt(_MOST_PIXELS / (self._width * self._height)),
-        )
+        by_side = _LONGEST_PNG_SIDE / max(self._width, self._height)
+        by_pixels = math.sqrt(_MOST_PNG_PIXELS / (self._width * self._height))
+        return min(_BEST_PNG_SCALE, by_side, by_pixels)
 
-    def remark(self, suffix: str) -> str:
-        shrunk = suffix == ".png" and self._png_scale < 0.7
-        return (
-            " The graph had to be shrunk to fit a PNG; SVG and PDF keep its text readable." * shrunk
-        )
-
-    def _png(self, buffer: QBuffer) -> None:
-        scale = self._png_scale
-        image = QImage(
-            math.ceil(self._width * scale),
-            math.ceil(self._height * scale),
-            QImage.Format.Format_RGB32,
-        )
+    def _write_png(self, buffer: QBuffer) -> None:
+        scale = self._png_scale()
+        size = QSize(math.ceil(self._width * scale), math.ceil(self._height * scale))
+        image = QImage(size, QImage.Format.Format_RGB32)
         image.fill(self._theme["canvas"])
-        self._paint_all(image, scale)
+        with QPainter(image) as painter:
+            self._paint(painter, scale, self._area, self._legend_room)
         image.save(buffer, "PNG")  # type: ignore[call-overload]
 
-    def _pdf(self, buffer: QBuffer) -> None:
-        """A high graph goes on over several pages."""
-        scale = min(1, _PDF_SIDE / self._width)
-        pages = math.ceil(self._height * scale / _PDF_SIDE)
-        height = self._height / pages
+    def _write_pdf(self, buffer: QBuffer) -> None:
+        """A wide graph is shrunk, and a high one goes on over several pages of equal height."""
+        scale = min(1, _LONGEST_PDF_SIDE / self._width)
+        page_count = math.ceil(self._height * scale / _LONGEST_PDF_SIDE)
+        page_height = self._height / page_count
+        size = QSizeF(self._width, page_height) * scale
+        exactly = QPageSize.SizeMatchPolicy.ExactMatch
         writer = QPdfWriter(buffer)
         writer.setResolution(72)
-        writer.setPageSize(
-            QPageSize(
-                QSizeF(self._width, height) * scale,
-                QPageSize.Unit.Point,
-                "",
-                QPageSize.SizeMatchPolicy.ExactMatch,
-            )
-        )
+        writer.setPageSize(QPageSize(size, QPageSize.Unit.Point, "", exactly))
         writer.setPageMargins(QMarginsF())
         with QPainter(writer) as painter:
-            for page in range(pages):
-                top = 0 if page else self._top
-                if page:
-                    writer.newPage()
-                area = self._area._replace(
-                    y=self._area.y + page * height - self._top + top, height=height - top
-                )
-                self._paint(painter, scale, area, top)
+            first_area = self._area._replace(height=page_height - self._legend_room)
+            self._paint(painter, scale, first_area, self._legend_room)
+            for page in range(1, page_count):
+                writer.newPage()
+                top = self._area.y + page * page_height - self._legend_room
+                area = self._area._replace(y=top, height=page_height)
+                self._paint(painter, scale, area, legend_room=0)
+
+    def _dot(self) -> str:
+        # The window starts sooner without `graphviz`, and only this format needs it.
+        from foldlight_viewer.layout.dot_writer import Outline, SceneStyle, scene_dot
+
+        colours = self._theme.codes()
+        heading = [self._marks.highlight.title]
+        for role in self._marks.role_counts(self._scene.view):
+            heading.append(f"{LOOKS[role].sign}  {role.value}")
+        outlines = {
+            key: Outline(colours[LOOKS[role].colour], LOOKS[role].sign)
+            for key, role in self._marks.roles.items()
+        }
+        return scene_dot(self._scene, SceneStyle(colours, heading, outlines))
 
 
-def _dot(scene: Scene, marks: Marks, theme: Theme) -> str:
-    import graphviz  # only this format needs it
+def _whole_area(scene: Scene) -> Rect:
+    x, y, width, height = scene.bounds.grown(_MARGIN)
+    return Rect(x - _EXTRA_LEFT, y, width + (_EXTRA_LEFT + _EXTRA_RIGHT), height)
 
-    roles, values = marks.highlight.roles, scene.view.values
 
-    def text(*lines: str) -> str:
-        escaped = (graphviz.escape(line.replace("&", "&amp;")) for line in lines if line)
-        label: str = graphviz.nohtml("\\n".join(escaped))
-        return label
+def _written_by(write: Callable[[QBuffer], None]) -> bytes:
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    write(buffer)
+    return bytes(buffer.data().data())
 
-    def cards_of(sheet: Sheet | Scene) -> list[Card]:
-        cards = [box.card for part in sheet.parts for box in part.band.boxes]
-        inner = {id(p.band) for c in cards for pane in c.panes for p in pane.sheet.parts}
-        return [
-            box.card
-            for part in sheet.parts
-            if id(part.band) not in inner
-            for box in part.band.boxes
-        ]
 
-    def add(graph: graphviz.Digraph, cards: list[Card], prefix: str) -> None:
-        makers = {value: f"{prefix}{i}" for i, card in enumerate(cards) for value in card.makes}
-        for index, card in enumerate(cards):
-            name, role = f"{prefix}{index}", roles.get(card.id)
-            style = (
-                {
-                    "color": theme[LOOKS[role].colour].name(),
-                    "penwidth": "3",
-                    "xlabel": text(LOOKS[role].sign),
-                }
-                if role
-                else {}
-            )
-            fill = theme[card.category if card.kind in (Kind.NODE, Kind.MODULE) else "terminal"]
-            graph.node(
-                name,
-                text(card.title, *(line.text for line in card.lines)),
-                fillcolor=fill.name(),
-                **style,
-            )
-            for value in card.needs:
-                graph.edge(
-                    makers[value],
-                    name,
-                    text(edge_text(values[value].type) if value in values else ""),
-                )
-            for pane in card.panes:
-                with graph.subgraph(name=f"cluster_{pane.graph}") as body:
-                    body.attr(label=text(pane.title))
-                    inner = cards_of(pane.sheet)
-                    add(body, inner, f"g{pane.graph}_")
-                for position in (i for i, c in enumerate(inner) if c.kind == Kind.OUTPUT):
-                    graph.edge(f"g{pane.graph}_{position}", name, style="dashed")
-
-    ink = {
-        "fontname": "sans-serif",
-        "fontcolor": theme["text"].name(),
-        "color": theme["wire"].name(),
-    }
-    legend = [f"{LOOKS[role].sign}  {role.value}" for role, _ in marks.legend(scene.view)]
-    dot = graphviz.Digraph(
-        graph_attr={
-            **ink,
-            "bgcolor": theme["canvas"].name(),
-            "labelloc": "t",
-            "label": text(marks.highlight.title, *legend),
-        },
-        node_attr={**ink, "shape": "box", "style": "rounded,filled"},
-        edge_attr={**ink, "fontsize": "10"},
-    )
-    add(dot, cards_of(scene), "n")
-    return str(dot.source)
+def _tidy_svg(svg: bytes) -> bytes:
+    # Qt opens a group for each change of pen, and leaves most of them empty.
+    svg = re.sub(rb"<g [^>]*>\s*</g>\s*", b"", svg)
+    # Qt's own name for the font means nothing to a browser.
+    family = html.escape(QFontInfo(font(TITLE_PIXELS)).family())
+    attribute = f'font-family="{family}, sans-serif"'.encode()
+    return re.sub(rb'font-family="[^"]*"', lambda _: attribute, svg)

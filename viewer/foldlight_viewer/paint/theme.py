@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 import tomllib
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -13,17 +14,23 @@ from foldlight_passes.data.view import Role
 from foldlight_resources import ROOT
 from foldlight_viewer.layout.cards import Measure
 
+# The sizes of the fonts.
+TITLE_PIXELS = 12
+LINE_PIXELS = 11
+LABEL_PIXELS = 10
+
 
 class Look(NamedTuple):
-    """Each role has a sign of its own, so none depends on colour."""
+    """How a role is shown. Each has a sign, so that no highlight depends on colour alone."""
 
-    colour: str
+    colour: str  # the name of a colour of the theme
     sign: str
     line: Qt.PenStyle = Qt.PenStyle.SolidLine
     faded: bool = False
 
 
-_DASHED, _DOTTED = Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
+_DASHED = Qt.PenStyle.DashLine
+_DOTTED = Qt.PenStyle.DotLine
 LOOKS = {
     Role.MATCH: Look("purple", "»"),
     Role.FOLDABLE: Look("blue", "f", _DASHED),
@@ -47,9 +54,12 @@ LOOKS = {
     Role.ON_CPU: Look("purple", "C", _DASHED),
     Role.DIVERGES: Look("red", "≠"),
 }
+REGION_COLOUR = LOOKS[Role.GROUP].colour
 
 
 class Theme:
+    """The named colours of one theme file. Get it with `theme`, which reads each file once."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         tables = tomllib.loads((ROOT / "themes" / f"{name}.toml").read_text(encoding="utf-8"))
@@ -61,40 +71,55 @@ class Theme:
         return self._colours[name]
 
     def tint(self, name: str, opacity: float) -> QColor:
+        """Return a colour that is partly transparent."""
         colour = QColor(self[name])
         colour.setAlphaF(opacity)
         return colour
 
+    def codes(self) -> dict[str, str]:
+        """Return each colour as a code such as "#1c2128"."""
+        return {name: colour.name() for name, colour in self._colours.items()}
+
 
 @cache
 def theme(name: str) -> Theme:
+    """Return the theme "light" or "dark"."""
     return Theme(name)
 
 
 @cache
 def font(pixels: int, bold: bool = False) -> QFont:
+    """Return the application's font, set up so that a text's width is the sum of its characters'.
+
+    That holds at every zoom, so a text that was measured once always fits its box.
+    """
     chosen = QFont(QGuiApplication.font())
     chosen.setPixelSize(pixels)
     chosen.setBold(bold)
-    chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)  # widths then scale
+    chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     chosen.setKerning(False)
     return chosen
 
 
-TITLE_PIXELS, LINE_PIXELS, LABEL_PIXELS = 12, 11, 10
-
-
 @cache
 def measure() -> Measure:
-    """Widths from a table, so the layout's thread needs no Qt."""
-    known = [*map(chr, range(32, 127)), *"×…›▾▸↑·"]
-    tables = [
-        {char: metrics.horizontalAdvance(char) for char in known}
-        for metrics in (QFontMetricsF(font(LINE_PIXELS)), QFontMetricsF(font(TITLE_PIXELS)))
-    ]
+    """Return the function with which a Layout measures text.
+
+    It adds up widths from a table, so it can be called from a thread that must not use Qt.
+    """
+    title_widths = _character_widths(TITLE_PIXELS)
+    line_widths = _character_widths(LINE_PIXELS)
 
     @lru_cache(maxsize=1 << 14)
-    def width(text: str, title: bool) -> float:
-        return sum([tables[title].get(char, TITLE_PIXELS) for char in text])
+    def width(text: str, is_title: bool) -> float:
+        widths = title_widths if is_title else line_widths
+        # Any other character is taken to be square, as the widest ones are.
+        return sum([widths.get(character, TITLE_PIXELS) for character in text])
 
     return width
+
+
+def _character_widths(pixels: int) -> dict[str, float]:
+    metrics = QFontMetricsF(font(pixels))
+    characters = string.ascii_letters + string.digits + string.punctuation + " ×…›▾▸↑·"
+    return {character: metrics.horizontalAdvance(character) for character in characters}

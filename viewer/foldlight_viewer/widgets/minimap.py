@@ -2,78 +2,115 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent, QTransform
 from PySide6.QtWidgets import QWidget
 
+from foldlight_viewer.layout.scene import Part
 from foldlight_viewer.paint.shapes import shapes_of
-from foldlight_viewer.paint.theme import LOOKS
+from foldlight_viewer.paint.theme import REGION_COLOUR
 from foldlight_viewer.widgets.canvas import Canvas
 
-_MARGIN, _MOST_BLOCKS = 8, 1500
+_WIDTH = 76
+_MARGIN = 8
+_DELAY_MILLISECONDS = 150  # so that drawing the map never delays the canvas
+_MOST_BLOCKS = 1500  # a graph with more boxes is shown as a silhouette
+_MOST_SCALE = 0.2
+_MOST_STRETCH = 4  # how much more it may be scaled down the map than across it
+
+# The map is a grid of cells, each of which shows at most one highlight, as a tick.
+_CELL_WIDTH = 4
+_CELL_HEIGHT = 2
 
 
 class Minimap(QWidget):
+    """The map of one canvas, which it follows and can move. The canvas's page owns it."""
+
     def __init__(self, canvas: Canvas) -> None:
         super().__init__()
-        self._canvas, self._picture = canvas, QPixmap()
-        # Drawn a moment later, so that it never delays the canvas.
-        self._timer = QTimer(self, singleShot=True, interval=150)
+        self._canvas = canvas
+        self._picture = QPixmap()  # the graph, without the frame that moves over it
+        self._timer = QTimer(self, singleShot=True, interval=_DELAY_MILLISECONDS)
         self._timer.timeout.connect(self.redraw)
         canvas.changed.connect(self._timer.start)
         canvas.moved.connect(self.update)
-        self.setFixedWidth(76)
+        self.setFixedWidth(_WIDTH)
         self.setAccessibleName("Minimap")
 
-    def _transform(self) -> QTransform:
-        """Graphs are far higher than wide, so the two axes have scales of their own."""
-        x, y, width, height = self._canvas.scene.bounds
-        across = min((self.width() - 2 * _MARGIN) / max(width, 1), 0.2)
-        down = min(max(self.height() - 2 * _MARGIN, 1) / max(height, 1), 4 * across, 0.2)
-        return QTransform(
-            across, 0, 0, down, self.width() / 2 - (x + width / 2) * across, _MARGIN - y * down
-        )
-
     def redraw(self) -> None:
-        canvas, ratio, transform = self._canvas, self.devicePixelRatioF(), self._transform()
-        theme, parts = canvas.theme, canvas.scene.parts
+        """Draw the graph and its highlights again."""
+        ratio = self.devicePixelRatioF()
         self._picture = QPixmap(self.size() * ratio)
         self._picture.setDevicePixelRatio(ratio)
-        self._picture.fill(theme["window"])
-        few = sum(len(part.band.boxes) for part in parts) <= _MOST_BLOCKS
-        ticks: dict[tuple[int, int], str] = {}
+        self._picture.fill(self._canvas.theme["window"])
+        parts = [part for part in self._canvas.scene.parts if part.band.boxes]
         with QPainter(self._picture) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(theme.tint("wire", 0.9 if few else 0.45))
-            for x, y, band in (part for part in parts if part.band.boxes):
-                shapes, marks = shapes_of(band), canvas.marks[band]
-                placed = QTransform.fromTranslate(x, y) * transform
-                painter.setTransform(placed)
-                for rects in shapes.blocks.values() if few else [shapes.silhouette]:
-                    painter.drawRects(rects)
-                spots = [(rect, LOOKS[role].colour) for rect, role in marks.spots]
-                across, down, left, top = placed.m11(), placed.m22(), placed.dx(), placed.dy()
-                for rect, colour in spots + [
-                    (rects[0], "purple") for rects in marks.regions.values()
-                ]:
-                    ticks[
-                        int(left + rect.centre[0] * across) // 4, int(top + rect.y * down) // 2
-                    ] = colour
-            painter.resetTransform()
-            for (column, row), colour in ticks.items():
-                painter.fillRect(column * 4 - 1, row * 2, 6, 3, theme[colour])
+            self._paint_boxes(painter, parts)
+            self._paint_ticks(painter, parts)
         self.update()
+
+    def _scene_to_map(self) -> QTransform:
+        """Graphs are far higher than wide, so the two axes have scales of their own."""
+        bounds = self._canvas.scene.bounds
+        fits_across = (self.width() - 2 * _MARGIN) / max(bounds.width, 1)
+        fits_down = max(self.height() - 2 * _MARGIN, 1) / max(bounds.height, 1)
+        across = min(fits_across, _MOST_SCALE)
+        down = min(fits_down, _MOST_STRETCH * across, _MOST_SCALE)
+        left = self.width() / 2 - bounds.centre_x * across
+        top = _MARGIN - bounds.y * down
+        return QTransform.fromTranslate(left, top).scale(across, down)
+
+    def _paint_boxes(self, painter: QPainter, parts: Sequence[Part]) -> None:
+        scene_to_map = self._scene_to_map()
+        shows_blocks = sum(len(part.band.boxes) for part in parts) <= _MOST_BLOCKS
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(self._canvas.theme.tint("wire", 0.9 if shows_blocks else 0.45))
+        for x, y, band in parts:
+            painter.setTransform(QTransform.fromTranslate(x, y) * scene_to_map)
+            if shows_blocks:
+                for rects in shapes_of(band).blocks.values():
+                    painter.drawRects(rects)
+            else:
+                painter.drawRects(shapes_of(band).silhouette)
+        painter.resetTransform()
+
+    def _paint_ticks(self, painter: QPainter, parts: Sequence[Part]) -> None:
+        scene_to_map = self._scene_to_map()
+        colours: dict[tuple[int, int], str] = {}  # by the column and row of a cell
+        for x, y, band in parts:
+            marks = self._canvas.marks[band]
+            spots = marks.spots()
+            spots += [(rects[0], REGION_COLOUR) for rects in marks.regions.values()]
+            # There may be many thousands of spots, so they are mapped without calling Qt.
+            band_to_map = QTransform.fromTranslate(x, y) * scene_to_map
+            across = band_to_map.m11()
+            down = band_to_map.m22()
+            left = band_to_map.dx()
+            top = band_to_map.dy()
+            for rect, colour in spots:
+                column = int(left + rect.centre_x * across) // _CELL_WIDTH
+                row = int(top + rect.y * down) // _CELL_HEIGHT
+                colours[column, row] = colour
+        for (column, row), colour in colours.items():
+            # A tick is a little larger than its cell, so that a single one can be seen.
+            left = column * _CELL_WIDTH - 1
+            top = row * _CELL_HEIGHT
+            size = (_CELL_WIDTH + 2, _CELL_HEIGHT + 1)
+            painter.fillRect(QRectF(left, top, *size), self._canvas.theme[colour])
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme = self._canvas.theme
-        shown = self._transform().mapRect(QRectF(*self._canvas.area))
-        shown = shown.adjusted(0, -2, 0, 2).intersected(QRectF(self.rect().adjusted(1, 0, -1, -1)))
+        frame = self._scene_to_map().mapRect(QRectF(*self._canvas.area))
+        frame.adjust(0, -2, 0, 2)  # in a long graph it would be less than a pixel high
+        inside = QRectF(self.rect().adjusted(1, 0, -1, -1))
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._picture)
             painter.setPen(theme["accent"])
             painter.setBrush(theme.tint("accent", 0.12))
-            painter.drawRect(shown)
+            painter.drawRect(frame.intersected(inside))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._timer.start()
@@ -82,5 +119,6 @@ class Minimap(QWidget):
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        point = self._transform().inverted()[0].map(event.position())
+        map_to_scene, _ = self._scene_to_map().inverted()
+        point = map_to_scene.map(event.position())
         self._canvas.look_at(point.x(), point.y())
