@@ -22,6 +22,7 @@ from foldlight_passes.formats.protos import (
 )
 from foldlight_passes.formats.sorting import sort_nodes
 from foldlight_passes.formats.tensor_data import TensorReader, require_whole
+from foldlight_passes.model import problems
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Function, Model, Problem
 from foldlight_passes.model.tensor import Tensor, literal
@@ -53,8 +54,8 @@ class GraphReader:
         for position, function in enumerate(proto.functions):
             self._read_function(function, position)
 
-    def _report(self, message: str, node: Node | None = None, fatal: bool = True) -> None:
-        self._model.problems.append(Problem(message, node, fatal))
+    def _report(self, problem: Problem) -> None:
+        self._model.problems.append(problem)
 
     def _read_function(self, proto: FunctionProto, position: int) -> None:
         key = (proto.domain, proto.name, proto.overload)
@@ -150,7 +151,7 @@ class GraphReader:
         graph.fill(list(nodes), constants)
         if not is_sorted:
             for node in sort_nodes(graph):
-                self._report(f"{node} is part of a cycle: it depends on its own result.", node)
+                self._report(problems.cycle(node))
 
     def _make_node(self, proto: NodeProto, scope: _Scope) -> Node:
         """Make a node with its outputs, but with no inputs or bodies yet."""
@@ -208,16 +209,16 @@ class GraphReader:
         first = earlier.tensor or earlier.default
         if not first or not first.readable or not tensor.readable or first.digest != tensor.digest:
             return False
-        self._report(
-            f"The constant {quote(name)} is written twice, with the same data. One copy is kept.",
-            fatal=False,
+        message = (
+            f"The constant {quote(name)} is written twice, with the same data. One copy is kept."
         )
+        self._report(Problem(message, fatal=False))
         return True
 
     def _define(self, name: str, scope: _Scope) -> Value:
         own = _own_names(scope)
         if name in own:
-            self._report(f"Two values are named {quote(name)}.", own[name].producer)
+            self._report(problems.shared_name(own[name]))
         value = Value(_text(name))
         own[name] = value
         self._model.value_names.claim(name)
@@ -227,10 +228,9 @@ class GraphReader:
         """Look a name up. One that is not defined is reported, and gets a value to be drawn."""
         value = _own_names(scope).get(name) or scope.get(name)  # the first is much faster
         if value is None:
-            who = f"{user} reads" if user else "The graph returns"
-            self._report(f"{who} {quote(name)}, but nothing produces a value of that name.", user)
             value = self._define(name, scope)
             value.id = self._model.new_id()
+            self._report(problems.missing_value(value, user))
         return value
 
 

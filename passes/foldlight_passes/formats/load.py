@@ -15,9 +15,9 @@ from foldlight_passes.formats import model_file
 from foldlight_passes.formats.graph_reader import GraphReader
 from foldlight_passes.formats.protos import read_opsets, without
 from foldlight_passes.model import references
-from foldlight_passes.model.conformance import form_fault, has_unknown_operator, unknown_operator
 from foldlight_passes.model.graph import Graph
-from foldlight_passes.model.model import Model, Problem
+from foldlight_passes.model.model import Model
+from foldlight_passes.model.problems import node_problem, opset_problem
 from foldlight_passes.support.errors import FoldlightError
 
 
@@ -47,7 +47,8 @@ def _build(
         model.number_graph(root, ())
         model.wire_graph(root, alive=True)
         _check_nodes(model, root)
-    _check_opset(model)
+    if problem := opset_problem(model):
+        model.problems.append(problem)
     model.original_bytes = model.constant_bytes
     model.referrers = references.referrers(model.proto, (graph.proto for graph in main.graphs()))
     return model
@@ -56,18 +57,5 @@ def _build(
 def _check_nodes(model: Model, root: Graph) -> None:
     for graph in root.graphs():
         for node in graph.nodes:
-            if fault := form_fault(node):
-                model.problems.append(Problem(f"{node} {fault}.", node))
-            elif has_unknown_operator(node) and not model.callee(node):
-                model.problems.append(Problem(unknown_operator(node), node, fatal=False))
-
-
-def _check_opset(model: Model) -> None:
-    opset = model.graph.opsets.get("", 0)
-    newest = onnx.defs.onnx_opset_version()
-    if opset > newest:
-        message = (
-            f"Opset {opset} is newer than the installed onnx, which knows opsets up to {newest}. "
-            "The model's operators are left as they are."
-        )
-        model.problems.append(Problem(message, fatal=False))
+            if problem := node_problem(node, model):
+                model.problems.append(problem)

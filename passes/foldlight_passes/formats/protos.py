@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from google.protobuf.message import Message
@@ -30,3 +30,12 @@ def read_domain(domain: str) -> str:
 def read_opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
     """Return the version of each imported domain."""
     return {read_domain(entry.domain): entry.version for entry in imports}
+
+
+def write_opsets(imports: Sequence[OperatorSetIdProto], opsets: Mapping[str, int]) -> None:
+    """Bring a file's imports up to a graph's versions. Their order and spelling stay."""
+    in_file = read_opsets(imports)
+    for entry in imports:
+        (domain,) = read_opsets([entry])
+        if opsets[domain] != in_file[domain]:
+            entry.version = opsets[domain]

@@ -22,6 +22,7 @@ from foldlight_passes.formats.protos import (
     IR_WITH_FUNCTIONS,
     IR_WITH_NODE_METADATA,
     read_opsets,
+    write_opsets,
 )
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Graph, Node, Origin, Rank, Value, by_rank
@@ -69,6 +70,7 @@ class Serializer:
         model = self._model
         proto = onnx.ModelProto()
         proto.CopyFrom(model.proto)
+        write_opsets(proto.opset_import, model.graph.opsets)
         if model.rewritten:
             needed = IR_WITH_FUNCTIONS if model.functions else IR_WITH_FREE_INITIALIZERS
             self._ir_version = max(self._ir_version, needed)
@@ -100,6 +102,7 @@ class Serializer:
         self._graph(function.body, body, outer_names=set())
         proto = onnx.FunctionProto()
         proto.CopyFrom(function.proto)
+        write_opsets(proto.opset_import, function.body.opsets)
         proto.input.extend(info.name for info in body.input)
         proto.output.extend(info.name for info in body.output)
         proto.node.extend(body.node)

@@ -100,9 +100,9 @@ class Node:
     """One use of an operator. It belongs to a graph, and owns its outputs and its bodies."""
 
     __slots__ = (
-        "_input_list", "_input_tuple", "_slots", "alive", "attributes", "bodies", "domain", "graph",
-        "id", "kind", "name", "op", "opset", "origin", "outputs", "overload", "proto", "rank",
-        "template",
+        "_input_list", "_input_tuple", "_slots", "alive", "assumed_opset", "attributes", "bodies",
+        "domain", "graph", "id", "kind", "name", "op", "origin", "outputs", "overload", "proto",
+        "rank", "template",
     )  # fmt: skip
     _input_tuple: tuple[Value | None, ...] | None  # None once `set_input` has made it stale
 
@@ -125,7 +125,7 @@ class Node:
         self.attributes = attributes or {}
         self.bodies: tuple[Graph, ...] = ()
         self.graph: Graph = NOWHERE
-        self.opset = 0  # the version of its domain that its graph imports
+        self.assumed_opset = 0  # stands for `opset` while it belongs to no graph
         self.rank: Rank = (next(_creation_order),)
         self.alive = False  # whether it is in the model now
         self.proto: NodeProto | None = None  # as it was in the file
@@ -212,6 +212,14 @@ class Node:
         if attribute is not None:
             return schemas.decode(attribute)
         return schemas.defaults(self.domain, self.op, self.opset).get(name, fallback)
+
+    @property
+    def opset(self) -> int:
+        """The version of its domain. Only `Graph.opsets` holds that, so it is never out of date."""
+        graph = self.graph
+        if graph is NOWHERE:
+            return self.assumed_opset
+        return graph.opsets.get(self.domain, 1 if self.domain else 0)
 
     @property
     def schema(self) -> OpSchema | None:

@@ -70,7 +70,7 @@ class Copier:
         copy.name = original.name
         copy.overload = original.overload
         copy.proto = original.proto
-        copy.opset = original.opset
+        copy.assumed_opset = original.opset
         copy.template = original
         copy.bodies = tuple(bodies)
         for body in bodies:

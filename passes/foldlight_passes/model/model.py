@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,12 +46,26 @@ class Function:
         return f"the function {quote(self.name)}"
 
 
+class ProblemKind(Enum):
+    """What a problem is about. After an edit, that decides how it is checked again."""
+
+    DATA = auto()  # how the file stores a tensor, which no edit changes
+    NODE = auto()  # a node does not fit its operator
+    CYCLE = auto()
+    MISSING_VALUE = auto()
+    SHARED_NAME = auto()
+    OPSET = auto()
+
+
 class Problem(NamedTuple):
-    """A fault of the file. The model is still drawn."""
+    """A fault of the model, which is still drawn. `problems.py` words the common ones."""
 
     message: str
     node: Node | None = None
     fatal: bool = True  # no pass may run on such a model
+    kind: ProblemKind = ProblemKind.DATA
+    value: Value | None = None  # the missing value, or one of two that share a name
+    name: str = ""  # the name that they share
 
 
 class Model:
@@ -74,6 +89,8 @@ class Model:
         self.options = Options()
         self.bound: dict[str, Tensor] = {}  # inputs that the user has made constant
         self.rewritten = False  # until it is, it is saved just as it was loaded
+        # Replaced by each edit that may change what a body or function computes. Caches key on it.
+        self.meaning = object()
 
         # What the file says about some of its values.
         self.trained = trained_names(proto)  # training overwrites these initializers
@@ -199,8 +216,6 @@ class Model:
             self.number_graph(body, at)
         node.id = self.new_id()
         node.rank = (*at, node.id)
-        unless_imported = 1 if node.domain else 0
-        node.opset = node.graph.opsets.get(node.domain, unless_imported)
         for value in node.results:
             value.id = self.new_id()
             value.graph = node.graph

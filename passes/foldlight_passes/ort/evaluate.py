@@ -94,7 +94,7 @@ class Evaluator:
         self, model: Model, node: Node, data: Mapping[Value, Data], facts: Mapping[Value, Fact]
     ) -> list[Data]:
         """Give an item for each output that the node has, or raise EvaluationFailed."""
-        key = _question_key(node, data)
+        key = _question_key(model, node, data)
         answer = self._answers.get(key)
         if answer is None:
             try:
@@ -198,13 +198,13 @@ def _size(data: Data) -> int:
     return data.nbytes if isinstance(data, Tensor) else sum(map(_size, data or ()))
 
 
-def _question_key(node: Node, data: Mapping[Value, Data]) -> Hashable:
+def _question_key(model: Model, node: Node, data: Mapping[Value, Data]) -> Hashable:
     """Give a key that is equal for two nodes only if they compute the same."""
     is_unique = bool(node.bodies or node.domain)  # its attributes do not say all that it does
     return (
         node.kind,
         node.opset,
-        node if is_unique else None,
+        (node, model.meaning) if is_unique else None,
         tuple(attribute.SerializeToString() for attribute in node.attributes.values()),
         tuple(_identity(data[value]) for value in node.needs()),
         tuple(value is None for value in (*node.inputs, *node.outputs)),

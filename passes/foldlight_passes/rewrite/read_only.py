@@ -1,8 +1,12 @@
-"""The model as a user's rule sees it: everything can be read, and nothing can be changed."""
+"""The model as a user's rule sees it: everything can be read, and nothing can be changed.
+
+`protect` wraps all that goes to the rule in proxies, and `release` unwraps all that comes back.
+"""
 
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable
 from types import GeneratorType, MappingProxyType, MethodType
 from typing import Any, NoReturn
 from weakref import WeakValueDictionary
@@ -18,6 +22,7 @@ from foldlight_passes.shapes.analysis import Analysis
 from foldlight_passes.support.errors import FoldlightError
 
 _PARTS = (Node, Value, Graph, Function, Tensor, Model, Facts, Analysis)
+_CHANGING_METHODS = ("set_input", "fill")
 # One proxy for each part, so that `a is b` means in a rule what it means outside.
 _proxies: WeakValueDictionary[int, _Proxy] = WeakValueDictionary()
 
@@ -50,8 +55,8 @@ class _Proxy:
 
 
 def protect(item: Any) -> Any:
-    """Parts of the model become proxies, and arrays and protos become copies."""
-    kind = type(item)
+    """Give a read-only form: a proxy for a part of the model, a copy of an array or proto."""
+    kind = type(item)  # `isinstance` would take a proxy for its part
     if issubclass(kind, _PARTS):
         return _proxies.setdefault(id(item), _Proxy(item))
     if kind is MethodType:
@@ -69,7 +74,7 @@ def protect(item: Any) -> Any:
 
 def _protected_method(method: MethodType) -> Any:
     def call(*arguments: object, **keywords: object) -> Any:
-        if method.__name__ in ("set_input", "fill"):
+        if method.__name__ in _CHANGING_METHODS:
             raise FoldlightError(f"it calls .{method.__name__}, which would change the model")
         named = {name: release(value) for name, value in keywords.items()}
         return protect(method(*release(arguments), **named))
@@ -78,7 +83,7 @@ def _protected_method(method: MethodType) -> Any:
 
 
 def release(item: Any) -> Any:
-    """What a rule has built, with the real parts in place of the proxies."""
+    """Give what a rule has built, with the real parts in place of the proxies."""
     if type(item) is Value and not item.id:
         _release_new(item)
     return _real(_with_each(item, release))
@@ -89,7 +94,9 @@ def _real(item: Any) -> Any:
 
 
 def _release_new(value: Value) -> None:
-    waiting, seen = [value], {value}
+    """Take the proxies out of the new nodes and constants behind a value, in place."""
+    waiting = [value]
+    seen = {value}
     while waiting:
         value = waiting.pop()
         if value.tensor is not None:
@@ -98,15 +105,16 @@ def _release_new(value: Value) -> None:
                 value.tensor = Tensor(value.tensor.proto, bytes(value.tensor.payload))
         if node := value.producer:
             node.inputs = tuple(map(_real, node.inputs))
-            fresh = [v for v in node.operands if not v.id and v not in seen]
-            seen.update(fresh)
-            waiting += fresh
+            for operand in node.operands:
+                if not operand.id and operand not in seen:
+                    seen.add(operand)
+                    waiting.append(operand)
 
 
-def _with_each(item: Any, change: Any) -> Any:
-    """A copy of a plain collection with each of its items changed; anything else as it is."""
+def _with_each(item: Any, change: Callable[[Any], Any]) -> Any:
+    """Copy a plain collection with each of its items changed. Anything else stays as it is."""
     kind = type(item)
-    if issubclass(kind, tuple) and hasattr(kind, "_make"):
+    if issubclass(kind, tuple) and hasattr(kind, "_make"):  # a NamedTuple
         return kind._make(map(change, item))
     if issubclass(kind, tuple | list | set | frozenset):
         return kind(map(change, item))

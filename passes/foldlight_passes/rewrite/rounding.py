@@ -59,22 +59,25 @@ def inexact(outcome: Outcome, facts: Facts, difference: str) -> Outcome:
     return refused_by_exact(facts, difference) or outcome._replace(accuracy=Accuracy.ROUNDING)
 
 
-def rounds_differently(outcome: Outcome, node: Node, facts: Facts) -> Outcome:
-    """Mark a rewrite that computes the result of `node` in another way.
+def rounds_differently(outcome: Outcome, facts: Facts) -> Outcome:
+    """Mark a rewrite that computes the values which it replaces in another way.
 
-    It is refused if `exact` is on, and also if that result reaches a step function.
+    It is refused if `exact` is on, and also if one of those values reaches a step function.
     """
     if not isinstance(outcome, Rewrite):
         return outcome
-    return changes_rounding(node, facts) or inexact(outcome, facts, _ROUNDS_DIFFERENTLY)
+    for edit in outcome.replacements:
+        if refusal := changes_rounding(edit.old, facts):
+            return refusal
+    return inexact(outcome, facts, _ROUNDS_DIFFERENTLY)
 
 
-def changes_rounding(node: Node, facts: Facts) -> Refusal | None:
-    """Say why the result of `node` must not be rounded differently, if there is a reason."""
+def changes_rounding(value: Value, facts: Facts) -> Refusal | None:
+    """Say why a value must not be rounded differently, if there is a reason."""
     if refusal := refused_by_exact(facts, _ROUNDS_DIFFERENTLY):
         return refusal
     survey = facts.shared(_StepFunctions)
-    step_function = survey.reached_from.get(node.output)
+    step_function = survey.reached_from.get(value)
     if step_function is None:
         return None
     reason = (
@@ -84,7 +87,7 @@ def changes_rounding(node: Node, facts: Facts) -> Refusal | None:
     if _is_quantizer(step_function):
         return Refusal(Cause.QUANTIZATION, reason, [step_function])
     # Scaled lengths land right on a step all the time, so for them this is more than a precaution.
-    holds_lengths = node.output in survey.sizes and facts[node.output].rank in (0, 1)
+    holds_lengths = value in survey.sizes and facts[value].rank in (0, 1)
     if facts.cautious or holds_lengths:
         return Refusal(Cause.ROUNDING, reason, [step_function])
     return None

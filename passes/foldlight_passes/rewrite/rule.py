@@ -1,4 +1,4 @@
-"""A rule looks at a node and returns a Rewrite, a Refusal, or None. It changes nothing."""
+"""A rule looks at a node and returns a Rewrite, a Refusal or NO_MATCH. It changes nothing."""
 
 from __future__ import annotations
 
@@ -6,29 +6,32 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.data.steps import Accuracy
 from foldlight_passes.data.view import Role
 from foldlight_passes.model.graph import Node, Value, by_rank
 from foldlight_passes.rewrite.edits import Edit, Replace, can_stand_in
+from foldlight_passes.rewrite.facts import Facts
 
-if TYPE_CHECKING:
-    from foldlight_passes.rewrite.facts import Facts
-
-ANY_NODE, CONSTANTS, FUNCTIONS = "*", "::constant", "::function"
+# What a rule can be declared for, besides the names of operators.
+ANY_NODE = "*"
+CONSTANTS = "::constant"
+FUNCTIONS = "::function"
 
 
 class Refusal(NamedTuple):
+    """The answer of a rule that has found its nodes, but must not or need not rewrite them."""
+
     code: Cause
     message: str  # continues "Not applied, because ..."
-    blockers: Sequence[Value | Node | None] = ()
+    blockers: Sequence[Value | Node | None] = ()  # what stands in the way
     matched: Sequence[Node] = ()  # how far a pattern got
 
 
 class Mark(NamedTuple):
-    """What a preview should point out, beyond the matched nodes."""
+    """What a preview should point out, besides the matched nodes."""
 
     role: Role
     items: Sequence[Node | Value]
@@ -36,54 +39,57 @@ class Mark(NamedTuple):
 
 
 class Rewrite(NamedTuple):
-    summary: str
-    matched: Sequence[Node]
+    """The change that a rule proposes. The driver may still refuse it: see `safeguards`."""
+
+    summary: str  # a sentence for the history
+    matched: Sequence[Node]  # the nodes that it rests on, with the root last
     edits: Sequence[Edit]
     marks: Sequence[Mark] = ()
-    accuracy: Accuracy = Accuracy.EXACT
+    accuracy: Accuracy = Accuracy.EXACT  # `rounding` sets any other
     from_shapes: bool = False  # a fold that rests on known shapes, not on constant inputs
+
+    @property
+    def replacements(self) -> list[Replace]:
+        return [edit for edit in self.edits if isinstance(edit, Replace)]
 
 
 Outcome = Rewrite | Refusal | None
-NO_MATCH = None
+NO_MATCH = None  # the answer of a rule whose nodes are not there
+RuleFunction = Callable[[Any, Facts], Outcome]  # it takes a node, a constant or a function
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A function that proposes rewrites, with its name and its entry in the manual."""
+
     name: str
-    kinds: frozenset[str]
-    function: Callable[[Any, Facts], Outcome]
+    kinds: frozenset[str]  # the operators that it is asked about
+    function: RuleFunction
     doc: str
     is_users: bool = False  # it comes from a file that the user loaded
 
 
-def rule(*kinds: str | Iterable[str]) -> Callable[[Callable[[Any, Facts], Outcome]], Rule]:
-    """Declare a rule for nodes of these operators. Its docstring is its entry in the manual."""
-    flat = frozenset(k for entry in kinds for k in ([entry] if isinstance(entry, str) else entry))
+def rule(*kinds: str | Iterable[str]) -> Callable[[RuleFunction], Rule]:
+    """Declare a rule for nodes of these operators, or for all nodes if none is given.
 
-    def declare(function: Callable[[Any, Facts], Outcome]) -> Rule:
-        name = function.__name__.strip("_").replace("_", "-")
-        return Rule(name, flat or frozenset({ANY_NODE}), function, inspect.getdoc(function) or "")
+    The rule has the function's name, with hyphens. The docstring is its entry in the manual.
+    """
+    operators: set[str] = set()
+    for kind in kinds:
+        if isinstance(kind, str):
+            operators.add(kind)
+        else:
+            operators.update(kind)
+
+    def declare(function: RuleFunction) -> Rule:
+        return Rule(
+            name=function.__name__.strip("_").replace("_", "-"),
+            kinds=frozenset(operators or [ANY_NODE]),
+            function=function,
+            doc=inspect.getdoc(function) or "",
+        )
 
     return declare
-
-
-@dataclass(frozen=True)
-class Pass:
-    name: str
-    doc: str
-    rules: tuple[Rule, ...]
-    made: Role = Role.NEW  # how its results stay marked
-    in_functions: bool = False
-    spends_growth: bool = False
-    default: bool = True
-    _by_kind: dict[str, list[Rule]] = field(default_factory=dict, compare=False)
-
-    def rules_for(self, kind: str) -> list[Rule]:
-        if kind not in self._by_kind:
-            wanted = {kind} if kind in (CONSTANTS, FUNCTIONS) else {kind, ANY_NODE}
-            self._by_kind[kind] = [rule for rule in self.rules if rule.kinds & wanted]
-        return self._by_kind[kind]
 
 
 def rules_in(*modules: ModuleType) -> tuple[Rule, ...]:
@@ -94,14 +100,35 @@ def rules_in(*modules: ModuleType) -> tuple[Rule, ...]:
     return tuple(rules)
 
 
+@dataclass(frozen=True)
+class Pass:
+    """A group of rules that run together. `rules/__init__.py` lists the built-in ones."""
+
+    name: str
+    doc: str
+    rules: tuple[Rule, ...]
+    made: Role = Role.NEW  # how the picture marks the nodes that it has made
+    in_functions: bool = False  # whether it also works in the bodies of local functions
+    spends_growth: bool = False  # whether the bytes that it adds count against the growth limit
+    default: bool = True  # whether `optimize` runs it without being asked to
+    _by_kind: dict[str, list[Rule]] = field(default_factory=dict, compare=False)
+
+    def rules_for(self, kind: str) -> list[Rule]:
+        """List the rules to ask about an operator, or about CONSTANTS or FUNCTIONS."""
+        if kind not in self._by_kind:
+            wanted = {kind} if kind in (CONSTANTS, FUNCTIONS) else {kind, ANY_NODE}
+            self._by_kind[kind] = [rule for rule in self.rules if rule.kinds & wanted]
+        return self._by_kind[kind]
+
+
 def producer(value: Value | None, *kinds: str) -> Node | None:
-    """The node that makes this value, if it is of one of these operators."""
+    """Give the node that makes this value, if it is of one of these operators."""
     node = value.producer if value else None
     return node if node and node.kind in kinds else None
 
 
 def only_for(value: Value, *users: Node) -> Refusal | None:
-    """A refusal if anything but these nodes needs the value."""
+    """Refuse if any node but these needs the value."""
     other = min((user for user in value.uses if user not in users), key=by_rank, default=None)
     if other is None:
         return None
@@ -113,12 +140,20 @@ def replace(
 ) -> Rewrite | Refusal:
     """Replace the node's outputs by position. `also` are the other nodes that the rule matched."""
     values = [new] if isinstance(new, Value) else new
-    edits = [Replace(old, v) for old, v in zip(node.outputs, values, strict=False) if old and v]
-    if node.kind == "Identity" and edits[0].new.id and not can_stand_in(edits[0].new, node.output):
-        return Refusal(
-            Cause.NO_GAIN, f"{node.output} is an output of its graph and needs a node of its own"
-        )
-    if not summary:
-        made = edits[0].new.producer
-        summary = f"Replaced {node} by {f'a {made.op}' if made and not made.id else edits[0].new}."
-    return Rewrite(summary, [*also, node], edits)
+    edits = []
+    for old, value in zip(node.outputs, values, strict=False):
+        if old and value:
+            edits.append(Replace(old, value))
+    if node.kind == "Identity":
+        # Where a graph needs an Identity, the transaction would only make a new one.
+        first = edits[0].new
+        if first.id and not can_stand_in(first, node.output):
+            reason = f"{node.output} is an output of its graph and needs a node of its own"
+            return Refusal(Cause.NO_GAIN, reason)
+    return Rewrite(summary or _default_summary(node, edits[0].new), [*also, node], edits)
+
+
+def _default_summary(node: Node, new: Value) -> str:
+    if new.producer and not new.producer.id:
+        return f"Replaced {node} by a {new.producer.op}."
+    return f"Replaced {node} by {new}."

@@ -1,220 +1,321 @@
-"""Carries out a rewrite's edits, checks that the graph stays whole, and rolls back if not."""
+"""Carries out the edits of a rewrite, checks that the graph stays whole, and rolls back if not."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from foldlight_passes.model.graph import CONTROL_FLOW, EXIT, Graph, Node, Origin, Value, by_rank
-from foldlight_passes.model.model import Function, Model
+from foldlight_passes.model.graph import EXIT, NOWHERE, Graph, Node, Origin, Rank, Value, by_rank
+from foldlight_passes.model.model import Function, Model, Problem, ProblemKind
+from foldlight_passes.rewrite import in_place, interface, naming
 from foldlight_passes.rewrite.build import op
-from foldlight_passes.rewrite.edits import Define, Edit, Inherit, Remove, Replace, can_stand_in
+from foldlight_passes.rewrite.edits import (
+    AddInput,
+    AddOutput,
+    BrokenGraph,
+    Define,
+    DropInput,
+    DropOutput,
+    Edit,
+    Inherit,
+    Reconnect,
+    Remove,
+    Rename,
+    Replace,
+    SetAttribute,
+    SetOpset,
+    SetType,
+    can_stand_in,
+)
 from foldlight_passes.rewrite.journal import Journal
+from foldlight_passes.rewrite.ordering import Read, restore_order
+from foldlight_passes.rewrite.problems import problems_after
+from foldlight_passes.rewrite.removal import Removal
 
 
-class BrokenGraph(Exception):
-    """The edits would leave a graph that is not valid."""
+@contextmanager
+def transaction(model: Model, origin: Origin) -> Iterator[Transaction]:
+    """Change a model, all or nothing: an exception takes back whatever was done.
+
+    Ids are part of the state that is taken back, so the same steps always give the same ids.
+    """
+    work = Transaction(model, origin)
+    id_before = model.last_id
+    try:
+        yield work
+    except BaseException:
+        work.journal.undo()
+        model.last_id = id_before
+        raise
+    # Ids were handed out behind the journal's back. Enter them now, as one change.
+    id_after = model.last_id
+    model.last_id = id_before
+    work.journal.assign(model, "last_id", id_after)
 
 
 class Transaction:
-    """One change of a model while it is made, and what it has added, removed and replaced."""
+    """One change of a model while it is being made. `transaction` opens it."""
 
     def __init__(self, model: Model, origin: Origin) -> None:
-        self.model, self.journal, self._origin = model, Journal(model), origin
+        self.model = model
+        self.journal = Journal(model)
         self.added: list[Node] = []
-        self.removed: list[Node] = []
-        self.constants: list[Value] = []
+        self.removed: list[Node] = []  # of the nodes that were there before
+        self.edited: list[Node] = []  # they have other attributes, inputs or another opset now
+        self.constants: list[Value] = []  # those that were added
         self.replaced: list[Replace] = []
         self.lost_names: list[str] = []  # of the values that were removed or renamed
-        self._heirs: dict[Value, Value] = {}  # new values, and the old ones whose names they take
-        self._first_id = model.last_id + 1
+        self._origin = origin
+        self._first_new_id = model.last_id + 1
+        self._namer = naming.Namer(self.journal)
+        self._maybe_unused: list[Node | Value | Function] = []
+        self._early_reads: list[Read] = []
 
     def apply(self, edits: Sequence[Edit]) -> None:
-        replacements = [edit for edit in edits if isinstance(edit, Replace)]
+        """Carry out the edits together. Raises BrokenGraph if the result would not be a graph.
+
+        It works in stages, so the edits may come in any order, and only the end result must be
+        whole. Within a stage they are made in the order given.
+        """
         for edit in edits:
-            if isinstance(edit, Define):
-                self._define(edit.function)
-        successions = [edit for edit in edits if isinstance(edit, Replace | Inherit)]
-        for old, new in successions:
-            self._adopt(new, old)
-        for edit in successions:
+            self._prepare(edit)
+        for edit in edits:
+            if isinstance(edit, Replace | Inherit):
+                self._adopt_in_place_of(edit.old, edit.new)
             if isinstance(edit, Inherit):
-                self._heirs[edit.new] = edit.old
-        for old, new in replacements:
-            self._redirect(old, new)
-        doomed = [edit.target for edit in edits if isinstance(edit, Remove)]
-        self._sweep([*doomed, *(old.producer or old for old, _ in replacements), *self.added])
-        for target in doomed:
-            if not isinstance(target, Function) and target.alive:
-                raise BrokenGraph(f"{target} is still in use")
+                self._namer.heirs[edit.new] = edit.old
+        for edit in edits:
+            self._connect(edit)
+        self._remove_unused()
+        restore_order(self.journal, self._early_reads)
+        self._namer.name_new_parts(self.added, self.constants, base=_base_name(edits))
+        for edit in edits:
+            self._finish(edit)
+        if self.edited or self.model.problems:
+            self.update_problems(self.edited)
+
+    def update_problems(self, changed: Sequence[Node]) -> None:
+        """Drop the model's problems that are mended, and add those of the changed nodes."""
+        problems = problems_after(self.model, changed)
+        if _has_cycle(self.model.problems) and not _has_cycle(problems):
+            restore_order(self.journal, _all_reads(self.model))  # a cycle had no order
+        if problems != self.model.problems:
+            self.journal.assign(self.model, "problems", problems)
+
+    # The stages
+
+    def _prepare(self, edit: Edit) -> None:
+        """Make the changes that new nodes may depend on."""
+        if isinstance(edit, Remove):
+            self._maybe_unused.append(edit.target)
+        elif isinstance(edit, Define):
+            self.model.number_graph(edit.function.body, ())
+            self._set_origins(edit.function.body.nodes)
+            self.journal.add(edit.function)
+        elif isinstance(edit, AddInput):
+            interface.add_input(self.journal, edit.value, edit.type)
+        elif isinstance(edit, DropInput):
+            interface.drop_input(self.journal, edit.value)
+            self.lost_names.append(edit.value.name)
+        elif isinstance(edit, SetOpset):
+            in_place.set_opset(self.journal, edit.domain, edit.version)
+            self.edited += self.model.nodes()
+
+    def _connect(self, edit: Edit) -> None:
+        """Change what the nodes read and compute."""
+        if isinstance(edit, Replace):
+            self._replace(edit.old, edit.new)
+        elif isinstance(edit, SetAttribute):
+            self._begin_editing(edit.node)
+            in_place.set_attribute(self.journal, edit.node, edit.name, edit.attribute)
+        elif isinstance(edit, Reconnect):
+            self._begin_editing(edit.node)
+            self._let_go_of(edit.node.input(edit.position))
+            if edit.value:
+                self._make_readable(edit.value, edit.node)
+            in_place.set_input(self.journal, edit.node, edit.position, edit.value)
+        elif isinstance(edit, AddOutput):
+            self._make_readable(edit.value, self.model.graph.exit)
+            interface.add_output(self.journal, edit.value, edit.type)
+        elif isinstance(edit, DropOutput):
+            interface.drop_output(self.journal, edit.value)
+            self._let_go_of(edit.value)
+
+    def _remove_unused(self) -> None:
+        removal = Removal(self.journal, [*self._maybe_unused, *self.added])
+        self._maybe_unused = []
+        self.removed += [node for node in removal.nodes if node.id < self._first_new_id]
+        self.lost_names += removal.names
         self.added = [node for node in self.added if node.alive]
         self.constants = [value for value in self.constants if value.alive]
-        self._name_all(base=next((old.name for old, _ in successions), "value"))
 
-    def _define(self, function: Function) -> None:
-        self.model.number_graph(function.body, ())
-        self._stamp(function.body.nodes)
-        self.journal.add(function)
+    def _finish(self, edit: Edit) -> None:
+        """Make the changes and the checks that need the final graph."""
+        if isinstance(edit, Remove):
+            if not isinstance(edit.target, Function) and edit.target.alive:
+                raise BrokenGraph(f"{edit.target} is still in use")
+        elif isinstance(edit, Replace):
+            if edit.old.is_input and edit.old.name == edit.new.name:
+                raise BrokenGraph(f"{edit.old} is replaced, but stays an input of the same name")
+        elif isinstance(edit, Rename):
+            _require_alive(edit.target)
+            if isinstance(edit.target, Value) and edit.target.name != edit.name:
+                self.lost_names.append(edit.target.name)
+                in_place.note_new_meaning(self.journal, edit.target.graph)  # sizes go by its name
+            naming.rename(self.journal, edit.target, edit.name)
+        elif isinstance(edit, SetType):
+            interface.set_type(self.journal, edit.value, edit.type)
+        elif isinstance(edit, AddInput):
+            naming.reserve_name(self.journal, edit.value, edit.value.name)
+        elif isinstance(edit, DropInput) and edit.value.uses:
+            raise BrokenGraph(f"{edit.value} is still needed by {edit.value.users()[0]}")
+        elif isinstance(edit, DropOutput) and not self.model.graph.outputs:
+            raise BrokenGraph("a model needs at least one output")
 
-    def _stamp(self, nodes: Iterable[Node]) -> None:
-        rule, sources = self._origin
-        for node in nodes:
-            copied = node.template
-            node.origin = Origin(rule, (copied, *sources[-1:])) if copied else self._origin
-            for body in node.bodies:
-                self._stamp(body.nodes)
-                for value in body.constants:
-                    value.origin = Origin(rule, sources[-1:])
+    # New nodes and constants
 
-    def _adopt(self, new: Value, old: Value) -> None:
-        """Bring in the nodes and constants behind `new` that are not in the model yet."""
-        nodes: dict[Node, None] = {}
+    def _adopt_in_place_of(self, old: Value, new: Value) -> None:
+        if old.graph is NOWHERE:
+            raise BrokenGraph(f"nothing produces {old}, so its readers must be reconnected")
+        if old.producer or old.tensor:
+            _require_alive(old)
+        place = old.producer or old.graph.entry
+        self._adopt(new, old.graph, place.rank)
+
+    def _adopt(self, new: Value, graph: Graph, after: Rank) -> None:
+        """Put the nodes and constants behind `new` into a graph, if they are not in the model."""
+        nodes: set[Node] = set()
         waiting = [new]
         while waiting:
             value = waiting.pop()
             if value.id or value.producer in nodes:
                 continue
             if value.producer is not None:
-                nodes[value.producer] = None
+                nodes.add(value.producer)
                 waiting += value.producer.needs()
             elif value.tensor is not None:
-                value.id, value.graph, value.origin = self.model.new_id(), old.graph, self._origin
-                value.rank = (*(old.producer or old.graph.entry).rank, value.id)
-                self.journal.add(value)
-                self.constants.append(value)
+                self._add_constant(value, graph, after)
             else:
                 raise BrokenGraph("a new value has neither a node nor data")
         for node in sorted(nodes, key=by_rank):  # the order in which the rule made them
-            node.graph = old.graph
-            self.model.number(node, (old.producer or old.graph.entry).rank)
-            for value in node.needs():
-                self._check(value, node)
-            self._stamp([node])
-            self.journal.add(node)
-            self.added.append(node)
+            self._add_node(node, graph, after)
 
-    def _check(self, value: Value, user: Node) -> None:
-        source = value.producer
-        if (source and not source.alive) or (value.tensor and value not in value.graph.constants):
-            raise BrokenGraph(f"{value} is no longer in the model")
-        if not value.visible_from(user.graph):
-            raise BrokenGraph(f"{value} is not in the scope of {user}")
-        if source and source.rank >= user.rank:
-            raise BrokenGraph(
-                f"{user.op} would need the result of {source.op} before it is computed, as when a "
-                "replacement reads the value that it replaces"
-            )
+    def _add_constant(self, value: Value, graph: Graph, after: Rank) -> None:
+        value.id = self.model.new_id()
+        value.graph = graph
+        value.rank = (*after, value.id)
+        value.origin = self._origin
+        self.journal.add(value)
+        self.constants.append(value)
 
-    def _redirect(self, old: Value, new: Value) -> None:
+    def _add_node(self, node: Node, graph: Graph, after: Rank) -> None:
+        node.graph = graph
+        self.model.number(node, after)
+        for value in node.needs():
+            self._check_read(value, node)
+        self._set_origins([node])
+        self.journal.add(node)
+        self.added.append(node)
+
+    def _set_origins(self, nodes: Iterable[Node]) -> None:
+        """Note where new nodes come from. A copy comes from its original and the matched root."""
+        rule = self._origin.rule
+        root = self._origin.sources[-1:]
+        for node in nodes:
+            node.origin = Origin(rule, (node.template, *root)) if node.template else self._origin
+            for body in node.bodies:
+                self._set_origins(body.nodes)
+                for value in body.constants:
+                    value.origin = Origin(rule, root)
+
+    # Edges
+
+    def _check_read(self, value: Value, reader: Node) -> None:
+        """Check a new edge. If the value comes too late, the reader is moved at the end."""
+        if value.producer or value.tensor:  # a sparse initializer has neither, and is never gone
+            _require_alive(value)
+        if not value.visible_from(reader.graph):
+            raise BrokenGraph(f"{value} is not in the scope of {reader}")
+        read = Read(value, reader)
+        if read.is_too_early:
+            self._early_reads.append(read)
+
+    def _make_readable(self, value: Value, reader: Node) -> None:
+        self._adopt(value, reader.graph, after=reader.graph.entry.rank)
+        _require_alive(value)
+        self._check_read(value, reader)
+
+    def _let_go_of(self, value: Value | None) -> None:
+        if value is not None:
+            self._maybe_unused.append(value.producer or value)
+
+    def _begin_editing(self, node: Node) -> None:
+        if not node.alive or node not in node.graph.nodes:
+            raise BrokenGraph(f"{node} is not a node of the model")
+        self.edited.append(node)
+        in_place.note_new_meaning(self.journal, node.graph)
+
+    def _replace(self, old: Value, new: Value) -> None:
         if new is old:
             raise BrokenGraph(f"{old} is replaced by itself")
-        stand_in = new
-        if new.id >= self._first_id and new not in self._heirs:
-            self._heirs[new], new.info = old, old.info
-        elif old.is_output and can_stand_in(new, old):
-            if new in self._heirs:
-                self._heirs[new], new.info = old, old.info
-            elif old.graph is self.model.graph or old.graph.keeps_names:
-                self.lost_names.append(new.name)
-                self.journal.assign(new, "name", old.name)
-                self.journal.assign(new, "info", old.info)
-            elif new.info is None:
-                self.journal.assign(new, "info", old.info)
-        elif old.is_output:
-            stand_in = op.Identity(new)
-            self._adopt(stand_in, old)
-            self._heirs[stand_in], stand_in.info = old, old.info
+        returned = self._pass_name_on(old, new)
         for user in old.users():
-            value = stand_in if user.kind == EXIT else new
-            self._check(value, user)
+            value = returned if user.kind == EXIT else new
+            self._check_read(value, user)
             self.journal.rewire(user, old, value)
         self.replaced.append(Replace(old, new))
+        self._let_go_of(old)
 
-    def _sweep(self, waiting: list[Node | Value | Function]) -> None:
-        """Remove what is unused among these, and whatever only they needed."""
-        model = self.model
-        while waiting:
-            item = waiting.pop()
-            if isinstance(item, Value):
-                if not item.uses and item in item.graph.constants:
-                    self.lost_names.append(item.name)
-                    self.journal.remove(item)
-                continue
-            if isinstance(item, Function):
-                if model.functions.get(item.key) is not item or model.calls[item.key]:
-                    continue
-                gone = item.body.walk()
-            else:
-                if not item.alive or any(value.uses for value in item.results):
-                    continue
-                gone = [*item.nested(), item]
-            if any(node.id in model.options.protected for node in gone):
-                continue
-            if isinstance(item, Node):
-                waiting += [value.producer or value for value in item.needs()]
-                self.lost_names += [value.name for value in item.results]
-                self.removed += [node for node in gone if node.id < self._first_id]
-            self.journal.remove(item)
-            waiting += [function for node in gone if (function := model.callee(node))]
+    def _pass_name_on(self, old: Value, new: Value) -> Value:
+        """Let `new` take the name of `old` if it can. Give what a graph returns in place of `old`.
 
-    def _name_all(self, base: str) -> None:
-        inherited: dict[Node, str] = {}
-        for new, old in self._heirs.items():
-            new.name = old.name
-            if old.producer and old.producer.alive:
-                self.journal.assign(old, "name", self._fresh(f"{old.name}_unused"))
-            elif old.producer and new.producer and not new.producer.template:
-                name = old.producer.name
-                if name not in inherited.values():
-                    inherited.setdefault(new.producer, name)
-        for value in self.constants:
-            self._name_value(value, f"{base}_constant")
-        for node in self.added:
-            self._name_node(node, base, inherited.get(node, ""))
+        That is `new`, unless it must keep its own name. An Identity then gives it a second one.
+        """
+        heirs = self._namer.heirs
+        is_nameless = new.id >= self._first_new_id and new not in heirs and not new.is_input
+        if is_nameless:
+            self._make_heir(new, old)
+            return new
+        if not old.is_output:
+            return new
+        if not can_stand_in(new, old):
+            identity = op.Identity(new)
+            self._adopt_in_place_of(old, identity)
+            self._make_heir(identity, old)
+            return identity
+        if new in heirs:  # the name of an output matters more than the one that it has taken
+            self._make_heir(new, old)
+        elif old.graph is self.model.graph or old.graph.keeps_names:
+            self.lost_names.append(new.name)
+            self.journal.assign(new, "name", old.name)
+            self.journal.assign(new, "info", old.info)
+        elif new.info is None:  # a body returns its values by position, but must give their types
+            self.journal.assign(new, "info", old.info)
+        return new
 
-    def _name_node(self, node: Node, base: str, inherited: str = "") -> None:
-        names = self.model.node_names
-        if not (self._moved(node) and names.counts[node.name] <= 1):
-            node.name = inherited or self.journal.fresh_name(names, node.name or node.op)
-        for value in node.results:
-            self._name_value(value, f"{base}_{node.op}", self._moved(node))
-        if node.kind in CONTROL_FLOW:  # any other operator may find values by their names
-            for body in node.bodies:
-                self._name_body(body, self._moved(node))
-
-    def _name_body(self, body: Graph, moved: bool) -> None:
-        for value in (*body.inputs, *body.constants):
-            self._name_value(value, "value", moved)
-        for node in body.ordered():
-            self._name_node(node, "value")
-
-    @staticmethod
-    def _moved(node: Node) -> bool:
-        """Whether it is a copy that takes the place of its original, and so can keep its names."""
-        original = node.template
-        return bool(
-            original and not original.alive and original.graph.function == node.graph.function
-        )
-
-    def _name_value(self, value: Value, base: str, moved: bool = False) -> None:
-        if value not in self._heirs and not (
-            moved and self.model.value_names.counts[value.name] == 1
-        ):
-            value.name = self._fresh(value.name or base)
-
-    def _fresh(self, base: str) -> str:
-        return self.journal.fresh_name(self.model.value_names, base)
+    def _make_heir(self, new: Value, old: Value) -> None:
+        self._namer.heirs[new] = old
+        new.info = old.info
 
 
-@contextmanager
-def transaction(model: Model, origin: Origin) -> Iterator[Transaction]:
-    """All or nothing. Ids are part of the state, so the same steps always give the same ids."""
-    work, last_id = Transaction(model, origin), model.last_id
-    try:
-        yield work
-    except BaseException:
-        work.journal.undo()
-        model.last_id = last_id
-        raise
-    model.last_id, last_id = last_id, model.last_id
-    work.journal.assign(model, "last_id", last_id)
+def _require_alive(item: Node | Value) -> None:
+    if not item.alive:
+        raise BrokenGraph(f"{item} is no longer in the model")
+
+
+def _base_name(edits: Sequence[Edit]) -> str:
+    """Choose what the names of new values begin with: the name of the first replaced value."""
+    for edit in edits:
+        if isinstance(edit, Replace | Inherit):
+            return edit.old.name
+    return "value"
+
+
+def _has_cycle(problems: Sequence[Problem]) -> bool:
+    return any(problem.kind is ProblemKind.CYCLE for problem in problems)
+
+
+def _all_reads(model: Model) -> Iterator[Read]:
+    for node in list(model.nodes()):
+        for value in node.needs():
+            yield Read(value, node)

@@ -1,4 +1,7 @@
-"""Whether a whole model passes onnx's checks and loads in onnxruntime. No weight is read."""
+"""Tests whether a whole model passes onnx's checks and loads in onnxruntime.
+
+No weight is read: the tests get a copy of the model with only the shapes of the large tensors.
+"""
 
 from __future__ import annotations
 
@@ -21,19 +24,20 @@ _RUNTIME_DOMAIN = "foldlight.onnxruntime"
 
 
 def faults(analysis: Analysis, load_fault: Callable[[bytes], str]) -> dict[str, str]:
-    """For each test that the model fails, the complaint. The tests go from plain to searching.
+    """For each test that the model fails, give the complaint. The simplest test comes first.
 
     `load_fault` asks onnxruntime, which knows more ways to refuse a branch that never runs.
     """
     model = analysis.model
     correction = analysis.corrected_shape if model.rewritten else None
     proto = Serializer(model, _without_weights, correction).model()
-    is_finite = sum(map(analysis.inlined_size, model.graph.walk())) <= model.node_limit
+    # Shape inference and loading inline every call, which may take for ever.
+    can_be_inlined = sum(map(analysis.inlined_size, model.graph.walk())) <= model.node_limit
     has_bodies = any(graph.owner for graph in model.graphs())
-    loadable = _with_stand_ins(proto) if is_finite and has_bodies else None
+    loadable = _with_stand_ins(proto) if can_be_inlined and has_bodies else None
     _set_runtime_operators_apart(proto, model.graph.opsets.get("", 0))
     found = {"structure": _complaint(onnx.checker.check_model, proto)}
-    if is_finite:
+    if can_be_inlined:
         found["shapes"] = _complaint(_infer_shapes, proto)
     if loadable:
         found["loading"] = load_fault(loadable)
@@ -41,6 +45,7 @@ def faults(analysis: Analysis, load_fault: Callable[[bytes], str]) -> dict[str, 
 
 
 def _complaint(test: Callable[[ModelProto], object], proto: ModelProto) -> str:
+    """Run a test that raises, and give its message. That is empty if the model passes."""
     try:
         test(proto)
     except Exception as error:  # the C++ side raises several unrelated types
@@ -49,7 +54,10 @@ def _complaint(test: Callable[[ModelProto], object], proto: ModelProto) -> str:
 
 
 def _with_stand_ins(proto: ModelProto) -> bytes:
-    """The model with each weight that was left out as an input, or in a body as an Expand."""
+    """Write a model that can be loaded: each weight that was left out becomes an input.
+
+    A body cannot have further inputs, so there it becomes a zero that is expanded to its shape.
+    """
     copy = ModelProto()
     copy.CopyFrom(proto)
     for graph in _graphs(copy.graph):
@@ -57,7 +65,8 @@ def _with_stand_ins(proto: ModelProto) -> bytes:
         present = [tensor for tensor in graph.initializer if not tensor.data_location]
         listed = {info.name for info in graph.input}
         for tensor in absent:
-            name, dtype = tensor.name, tensor.data_type
+            name = tensor.name
+            dtype = tensor.data_type
             if graph is not copy.graph:
                 zero = numpy_helper.from_array(np.zeros((), numpy_dtype(dtype)), f"{name}::zero")
                 shape = numpy_helper.from_array(np.array(tensor.dims, np.int64), f"{name}::shape")
@@ -71,6 +80,7 @@ def _with_stand_ins(proto: ModelProto) -> bytes:
 
 
 def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
+    """Yield a graph and its bodies, at any depth."""
     yield graph
     for node in graph.node:
         for body in _bodies(node):
@@ -78,6 +88,7 @@ def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
 
 
 def _without_weights(target: TensorProto, tensor: Tensor, _in_main_graph: bool) -> None:
+    """Store a small tensor whole, and a large one without its data."""
     if tensor.nbytes <= _SMALL_BYTES or tensor.dtype == STRING:
         target.CopyFrom(tensor.whole())
         return
@@ -96,10 +107,11 @@ def _bodies(node: NodeProto) -> Iterator[GraphProto]:
 
 def _set_runtime_operators_apart(proto: ModelProto, opset: int) -> None:
     """onnxruntime keeps its normalizations in the standard domain, where onnx refuses them."""
-    for node in (node for graph in _graphs(proto.graph) for node in graph.node):
-        is_normalization = not node.domain and node.op_type.endswith("LayerNormalization")
-        if is_normalization and schemas.schema("", node.op_type, opset) is None:
-            node.domain = _RUNTIME_DOMAIN
+    for graph in _graphs(proto.graph):
+        for node in graph.node:
+            is_normalization = not node.domain and node.op_type.endswith("LayerNormalization")
+            if is_normalization and schemas.schema("", node.op_type, opset) is None:
+                node.domain = _RUNTIME_DOMAIN
     proto.opset_import.add(domain=_RUNTIME_DOMAIN, version=1)
 
 
@@ -114,17 +126,25 @@ def _share_constants(graph: GraphProto, outer: dict[str, TensorProto]) -> None:
     defined = inputs | {tensor.name for tensor in graph.initializer}
     defined.update(name for node in graph.node for name in node.output)
     visible = {name: tensor for name, tensor in outer.items() if name not in defined}
-    own = {tensor.name: tensor for tensor in graph.initializer if tensor.name not in inputs}
-    for name in dict.fromkeys(name for node in graph.node for name in node.input):
+    own = _small_constants(graph)
+    names_read = dict.fromkeys(name for node in graph.node for name in node.input)
+    for name in names_read:
         if name in visible:
             graph.initializer.append(visible[name])
             graph.initializer[-1].name = name
-    for node in graph.node:
-        if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
-            own[node.output[0]] = node.attribute[0].t
-    visible.update(
-        (name, tensor) for name, tensor in own.items() if math.prod(tensor.dims) <= _SMALL_ELEMENTS
-    )
+    visible.update(own)
     for node in graph.node:
         for body in _bodies(node):
             _share_constants(body, visible)
+
+
+def _small_constants(graph: GraphProto) -> dict[str, TensorProto]:
+    """Find a graph's own small constants. An initializer that is also an input is not one."""
+    inputs = {info.name for info in graph.input}
+    found = {tensor.name: tensor for tensor in graph.initializer if tensor.name not in inputs}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
+            found[node.output[0]] = node.attribute[0].t
+    return {
+        name: tensor for name, tensor in found.items() if math.prod(tensor.dims) <= _SMALL_ELEMENTS
+    }

@@ -10,7 +10,6 @@ from __future__ import annotations
 import heapq
 import sys
 from collections.abc import Collection, Iterable
-from functools import cached_property
 from typing import NamedTuple
 
 from onnx import TensorShapeProto
@@ -45,7 +44,8 @@ class Analysis:
         self.changed: set[Value] = set()  # values with new facts; whoever shows them clears it
         self._inferrer = inferrer or Inferrer(model)
         self._queue: list[tuple[Rank, int, Node]] = []  # a heap; the int only breaks ties
-        self._queued: set[Node] = set()
+        self._queued: dict[Node, Rank] = {}  # an edit may move a node, which is then queued again
+        self._symbols_of_inputs: set[str] | None = None  # until they are asked for
         self._touched = {node for graph in model.graphs() for node in (graph.entry, *graph.nodes)}
         model.watchers.append(self._touched)
 
@@ -87,7 +87,7 @@ class Analysis:
     def snapshot(self) -> Snapshot:
         return Snapshot(
             facts=dict(self._inferrer.settled),
-            waiting=self._touched | self._queued,
+            waiting=self._touched.union(self._queued),
             changed=set(self.changed),
             errors=dict(self.errors),
         )
@@ -98,7 +98,8 @@ class Analysis:
         self.changed = snapshot.changed
         self.errors = snapshot.errors
         self._queue = []
-        self._queued = set()
+        self._queued = {}
+        self._symbols_of_inputs = None
         self._touched.clear()  # in place, because the model holds this set too
         self._touched.update(snapshot.waiting)
 
@@ -113,7 +114,7 @@ class Analysis:
         if known is None:
             return None
         keep_fixed = self._needs_fixed_lengths(value)
-        return stored.corrected(tensor_type.shape, known, self._input_symbols, keep_fixed)
+        return stored.corrected(tensor_type.shape, known, self._input_symbols(), keep_fixed)
 
     def _needs_fixed_lengths(self, value: Value) -> bool:
         # A Loop that never runs takes the shape of its result from what its body has stored.
@@ -122,16 +123,19 @@ class Analysis:
         # With an open length, onnx would infer a wrong one there, and then refuse the model.
         return any(user.kind in standard.MISINFERRED for user in value.uses)
 
-    @cached_property
     def _input_symbols(self) -> set[str]:
-        infos = [value.info for value in self.model.graph.inputs if value.info]
-        names = [dim.dim_param for info in infos for dim in info.type.tensor_type.shape.dim]
-        return set(filter(is_symbol, names))
+        graph = self.model.graph
+        self._update_until(graph.entry.rank)  # which forgets them if the inputs have changed
+        if self._symbols_of_inputs is None:
+            infos = [value.info for value in graph.inputs if value.info]
+            names = [dim.dim_param for info in infos for dim in info.type.tensor_type.shape.dim]
+            self._symbols_of_inputs = set(filter(is_symbol, names))
+        return self._symbols_of_inputs
 
     def _enqueue(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
-            if node.alive and node not in self._queued:
-                self._queued.add(node)
+            if node.alive and self._queued.get(node) is not node.rank:
+                self._queued[node] = node.rank
                 heapq.heappush(self._queue, (node.rank, id(node), node))
 
     def _update_until(self, limit: Rank) -> None:
@@ -142,7 +146,7 @@ class Analysis:
         queue = self._queue
         while queue and queue[0][0] <= limit:
             _, _, node = heapq.heappop(queue)
-            self._queued.discard(node)
+            self._queued.pop(node, None)
             if not node.alive:
                 continue
             if node.kind != EXIT:
@@ -151,6 +155,8 @@ class Analysis:
                 self._enqueue([node.graph.owner])
 
     def _update(self, node: Node) -> None:
+        if node is self.model.graph.entry:
+            self._symbols_of_inputs = None
         facts, error = self._inferrer.infer_settled(node)
         if error:
             self.errors[node] = error

@@ -104,7 +104,7 @@ class LoadAnalysis(Analysis):
         self[old]  # brings the facts of what they read up to date
         replaced = old.producer
         for node in _new_nodes_behind(new):
-            node.opset = node.opset or old.graph.opsets.get(node.domain, 1)
+            node.assumed_opset = node.opset or old.graph.opsets.get(node.domain, 1)
             if node.bodies:
                 self._inferrer.infer_all([node], assumed)
                 continue

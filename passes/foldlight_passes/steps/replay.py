@@ -11,9 +11,9 @@ from typing import assert_never
 
 from foldlight_passes.data.steps import ApplyRule, ChangeModel, HoldNode, SetOption, Step
 from foldlight_passes.formats.history_file import SavedBranch, SavedEntry, SavedHistory
-from foldlight_passes.rewrite.driver import Site, site_kind, site_name
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass, Refusal, Rule
+from foldlight_passes.rewrite.sites import Site, site_kind, site_name
 from foldlight_passes.steps.history import History, by_entry
 from foldlight_passes.steps.options import apply_hold, apply_option
 from foldlight_passes.steps.stepper import Stepper

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import Node, Value, by_rank
+from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.conditions import check_conditions
 from foldlight_passes.rewrite.patterns.language import Op, Pattern
@@ -14,10 +16,10 @@ from foldlight_passes.rewrite.patterns.limits import beyond_growth, beyond_targe
 from foldlight_passes.rewrite.patterns.match import Match
 from foldlight_passes.rewrite.patterns.matching import Matcher
 from foldlight_passes.rewrite.rounding import rounds_differently
-from foldlight_passes.rewrite.rule import Outcome, Refusal, Rewrite, only_for, replace
+from foldlight_passes.rewrite.rule import Outcome, Refusal, Rewrite, only_for
 from foldlight_passes.support.wording import listing
 
-Builder = Callable[[Match, Facts], Value | Refusal]
+Builder = Callable[[Match, Facts], Value | list[Value] | Refusal]
 
 _MOST_OPERATORS_LISTED = 6
 
@@ -31,6 +33,7 @@ class Fusion:
     pattern: Pattern
     build: Builder
     exact: bool  # whether its result is the same to the last bit
+    outputs: tuple[str, ...]  # the names of the inner values that it replaces too
 
     def could_start_at(self, node: Node) -> bool:
         """Look only at the node and the producers of its inputs. That rules out most nodes."""
@@ -59,36 +62,50 @@ class Fusion:
         return first_refusal or matcher.near_miss()
 
     def _fuse(self, match: Match, facts: Facts) -> Outcome:
-        if refusal := _needed_outside(match):
+        old_values = [match.root.output, *(match[name] for name in self.outputs)]
+        if refusal := _needed_outside(match, old_values) or _comes_back(match, old_values[1:]):
             return refusal
         checked = check_conditions(match, facts)
         if isinstance(checked, Refusal):
             return checked
-        result = self.build(checked, facts)
-        if isinstance(result, Refusal):
-            return result
-        parts = new_parts([result])
+        built = self.build(checked, facts)
+        if isinstance(built, Refusal):
+            return built
+        new_values = [built] if isinstance(built, Value) else built
+        parts = new_parts(new_values)
         if refusal := beyond_target(parts, facts) or beyond_growth(parts, match, facts):
             return refusal
-        inner_nodes = sorted(match.nodes[1:], key=by_rank)
-        rewrite = replace(match.root, result, _summary(match, result), inner_nodes)
-        if self.exact:
-            return rewrite
-        return rounds_differently(rewrite, match.root, facts)
+        rewrite = Rewrite(
+            summary=_summary(match, new_values[0]),
+            matched=[*sorted(match.nodes[1:], key=by_rank), match.root],
+            edits=[Replace(old, new) for old, new in zip(old_values, new_values, strict=True)],
+        )
+        return rewrite if self.exact else rounds_differently(rewrite, facts)
 
 
-def fuses(pattern: Pattern, *, exact: bool = False) -> Callable[[Builder], Fusion]:
+def fuses(
+    pattern: Pattern, *, exact: bool = False, outputs: Sequence[str] = ()
+) -> Callable[[Builder], Fusion]:
     """Declare a fusion. The docstring of the function is its entry in the manual.
 
     The function gets a match, and returns a refusal or the value that replaces the root's result.
     Say `exact` only if that value is the same to the last bit.
+
+    Other nodes may read only the root's result, and the inner values that `outputs` names. With
+    `outputs` the function returns a list: first for the root's result, then for each of those.
     """
     if pattern.kinds is None:
         raise ValueError("Each alternative of a fusion's pattern must end in a node.")
 
     def declare(build: Builder) -> Fusion:
-        name = build.__name__.replace("_", "-")
-        return Fusion(name, inspect.getdoc(build) or "", pattern, build, exact)
+        return Fusion(
+            name=build.__name__.replace("_", "-"),
+            doc=inspect.getdoc(build) or "",
+            pattern=pattern,
+            build=build,
+            exact=exact,
+            outputs=tuple(outputs),
+        )
 
     return declare
 
@@ -99,14 +116,32 @@ def _could_follow(root: Op, before: set[str]) -> bool:
     return not asked or any(kinds & before for kinds in asked)
 
 
-def _needed_outside(match: Match) -> Refusal | None:
+def _needed_outside(match: Match, replaced: list[Value]) -> Refusal | None:
     """Refuse if a node outside the match reads a value that the fusion would remove."""
     for node in match.nodes:
         for value in node.results:
-            if value is match.root.outputs[0]:
+            if value in replaced:
                 continue
             if refusal := only_for(value, *match.nodes):
                 return refusal
+    return None
+
+
+def _comes_back(match: Match, inner_outputs: list[Value]) -> Refusal | None:
+    """Refuse if a path leaves the match and enters it again. One node could not compute that."""
+    root = match.root
+    waiting = [user for value in inner_outputs for user in value.uses if user not in match.nodes]
+    seen: set[Node] = set()
+    while waiting:
+        node = waiting.pop().ancestor_in(root.graph)
+        if node in seen or node.rank > root.rank:
+            continue
+        seen.add(node)
+        for value in node.results:
+            if any(user in match.nodes for user in value.uses):
+                reason = f"{node} needs one of its results, and also computes one of its inputs"
+                return Refusal(Cause.USED_ELSEWHERE, reason, [node])
+            waiting += value.uses
     return None
 
 

@@ -72,7 +72,8 @@ def barrier(node: Node, facts: Facts) -> Refusal | None:
         return Refusal(Cause.FUNCTION_PARAMETER, reason)
     if node.kind == "Constant":  # any other Constant became a value when the model was loaded
         return Refusal(Cause.NON_TENSOR, "it holds a sparse tensor, which stays as it is")
-    if fold_rounds_differently(node, facts) and facts.cautious and changes_rounding(node, facts):
+    is_inexact = facts.cautious and fold_rounds_differently(node, facts)
+    if is_inexact and changes_rounding(node.output, facts):
         reason = "onnxruntime may compute it in float32, and here the last bit matters"
         return Refusal(Cause.EVALUATORS_DISAGREE, reason)
     return None

@@ -192,7 +192,7 @@ def drop_needless_broadcast(node: Node, facts: Facts) -> Outcome:
         rewrite = replace(node, rebuilt(node, *operands), summary, [spreading])
         if node.op == "Pow" and index == 1:
             # A kernel has special ways for a single exponent, such as x * x * x.
-            return rounds_differently(rewrite, node, facts)
+            return rounds_differently(rewrite, facts)
         return rewrite
     return first_refusal
 
