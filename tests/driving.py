@@ -12,6 +12,12 @@ from foldlight_app.window.launch import Start, make_window, prepare
 from foldlight_app.workers.placer import DotPlacer
 
 
+def action_named(window, name):
+    """The menu entry of the command whose method has this name."""
+    (action,) = [a for method, a in window.commands.actions.items() if method.__name__ == name]
+    return action
+
+
 def pause(seconds):
     loop = QEventLoop()
     QTimer.singleShot(int(seconds * 1000), loop.quit)

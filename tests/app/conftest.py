@@ -13,8 +13,13 @@ from foldlight_app.widgets import dialogs
 from foldlight_app.window.launch import Start, make_window
 from foldlight_app.workers.placer import DotPlacer
 from foldlight_resources import ROOT
+from tests.driving import action_named
 
 REAL_CHOICE = dialogs.choice
+
+
+def pick(label, offers):
+    return {offer.label: offer for offer in offers}[label] if label else None
 
 
 class User:
@@ -24,30 +29,31 @@ class User:
         self.qtbot, self.folder, self._monkeypatch = qtbot, folder, monkeypatch
         self.window = make_window(Link(), DotPlacer(), Start(), folder / "home")
         self.window.resize(1280, 720)
-        self.session, self.canvas, self.docks = (
-            self.window.session,
-            self.window.stage.canvas,
-            self.window.docks,
-        )
+        self.session = self.window.session
+        self.canvas = self.window.graph.canvas
+        self.docks = self.window.docks
         self.session.settling.setInterval(20)
         self.notices = []
         self.session.noticed.connect(self.notices.append)
         self.questions = []
-        self.answer(choice="Discard")
+        monkeypatch.setattr(dialogs, "choice", lambda _, text, *offers: offers[-1])  # Discard
 
     def answer(self, **answers):
         """What the user will say in these dialogs."""
         for name, answer in answers.items():
             self._monkeypatch.setattr(dialogs, name, lambda *_, answer=answer: answer)
 
+    def always_reply(self, button):
+        """Press this button in every question. "" is Cancel."""
+        self._monkeypatch.setattr(dialogs, "choice", lambda _, text, *offers: pick(button, offers))
+
     def reply(self, *buttons):
         """Press these buttons in the next questions, one in each. "" is Cancel."""
         waiting = list(buttons)
 
-        def choice(parent, text, *answers):
+        def choice(parent, text, *offers):
             self.questions.append(text)
-            assert waiting[0] in ("", *answers)
-            return waiting.pop(0)
+            return pick(waiting.pop(0), offers)
 
         self._monkeypatch.setattr(dialogs, "choice", choice)
 
@@ -63,11 +69,11 @@ class User:
             finally:
                 box.close()
 
-        def choice(parent, text, *answers):
+        def choice(parent, text, *offers):
             self.questions.append(text)
-            self.offered = answers
+            self.offered = tuple(offer.label for offer in offers)
             QTimer.singleShot(0, click)
-            return REAL_CHOICE(parent, text, *answers)
+            return REAL_CHOICE(parent, text, *offers)
 
         self._monkeypatch.setattr(dialogs, "choice", choice)
 
@@ -113,13 +119,16 @@ class User:
     def open(self, source):
         if isinstance(source, onnx.ModelProto):
             onnx.save(source, source := self.folder / "model.onnx")
-        self.window.files.open(ROOT / source)
+        self.window.opening.open(ROOT / source)
         self.wait()
+
+    def action(self, name):
+        return action_named(self.window, name)
 
     def do(self, *names):
         for name in names:
-            assert self.window.commands[name].isEnabled(), name
-            self.window.commands[name].trigger()
+            assert self.action(name).isEnabled(), name
+            self.action(name).trigger()
             self.wait()
 
     def load_rules(self, name, source):
@@ -147,7 +156,7 @@ class User:
 
     @property
     def caption(self):
-        return self.window.stage.caption.toPlainText()
+        return self.window.graph.caption.toPlainText()
 
     def point_at(self, op, down=12):
         rect = self.canvas.scene.locate(self.node(op).id).rect
@@ -167,11 +176,26 @@ class User:
         )
         self.wait()
 
+    def click_table(self, table, row):
+        place = table.visualRect(table.model().index(row, 0)).center()
+        self.qtbot.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=place)
+        self.wait()
+
+    def click_link(self, page, text):
+        """Click on the first place where a page has this text."""
+        cursor = page.document().find(text)
+        assert not cursor.isNull(), text
+        cursor.setPosition(cursor.selectionStart() + 1)
+        page.setTextCursor(cursor)  # scrolls to it
+        place = page.cursorRect(cursor).center()
+        self.qtbot.mouseClick(page.viewport(), Qt.MouseButton.LeftButton, pos=place)
+        self.wait()
+
     def choose(self, name):
         self.click_row(self.docks.passes.tree, self.docks.passes.rows[name])
 
-    def show(self, title):
-        self.session.wanted.emit(title)
+    def show(self, panel):
+        self.session.show_panel(panel)
         self.wait()
 
     def close(self):

@@ -18,7 +18,7 @@ from tests.benchmarks.measuring import (
     memory,
     whole_process,
 )
-from tests.driving import opened, pause, settle
+from tests.driving import action_named, opened, pause, settle
 
 
 def netron(path):
@@ -57,10 +57,10 @@ def start_up(path_of):
 
 def to_screen(window, command):
     loop, start = QEventLoop(), time.perf_counter()
-    window.stage.drawn.connect(loop.quit)
-    window.commands[command].trigger()
+    window.graph.drawn.connect(loop.quit)
+    action_named(window, command).trigger()
     loop.exec()
-    window.stage.canvas.repaint()
+    window.graph.canvas.repaint()
     return time.perf_counter() - start
 
 
@@ -107,13 +107,13 @@ def main(path_of):
     )
     for name in ("piper", "llama_deep"):
         with opened() as window:
-            loading = longest_stall(window, lambda name=name: window.files.open(path_of(name)))
-            painting = frames(window.stage.canvas.scene)
+            loading = longest_stall(window, lambda name=name: window.opening.open(path_of(name)))
+            painting = frames(window.graph.canvas.scene)
             steps, undos = (
                 [to_screen(window, command) for _ in range(60)] for command in ("step", "undo")
             )
             settle(window)
-            optimizing = longest_stall(window, window.commands["optimize"].trigger)
+            optimizing = longest_stall(window, action_named(window, "optimize").trigger)
             spans = (
                 f"{percentile(times, 0.5):.0f} / {percentile(times):.0f}"
                 for times in (steps, undos)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from foldlight_resources import ROOT
 from tests.benchmarks.measuring import PEERS
-from tests.driving import opened, pause, settle
+from tests.driving import action_named, opened, pause, settle
 
 FOLDER = Path(__file__).parents[2] / "docs" / "pictures"
 
@@ -22,15 +22,15 @@ def photograph(window):
 
 def readme():
     with opened(ROOT / "examples" / "1-folding.onnxtxt", (1360, 720)) as window:
-        window.docks.passes.choose("fold-constants")
+        window.session.choose_pass("fold-constants")
         photograph(window).save(str(FOLDER / "stepping.png"))
-        window.commands["dark_theme"].trigger()
-        window.files.open(ROOT / "examples" / "5-symbolic-shapes.onnxtxt")
+        action_named(window, "dark_theme").trigger()
+        window.opening.open(ROOT / "examples" / "5-symbolic-shapes.onnxtxt")
         settle(window)
         window.session.select(
             node.id for node in window.session.view.nodes.values() if node.op == "Range"
         )
-        window.commands["ask_why"].trigger()
+        action_named(window, "ask_why").trigger()
         photograph(window).save(str(FOLDER / "why.png"))
 
 

@@ -1,1 +1,1 @@
-"""The commands of the menus, by subject."""
+"""What the menus do. Each class is a group of commands, and is handed only what it needs."""

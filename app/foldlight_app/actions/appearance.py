@@ -1,162 +1,143 @@
-"""How things are shown, and help."""
+"""What the graph shows, and how the window looks."""
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QFont, QGuiApplication, QShortcut
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QWidget
 
-from foldlight_app.actions.registry import a_sound_model, always, command
-from foldlight_app.widgets import dialogs, style
-from foldlight_app.widgets.palette import Palette
+from foldlight_app.actions.conditions import a_valid_model, model_text, nothing
+from foldlight_app.actions.registry import Menu, command
+from foldlight_app.panels.blockers import BlockersPanel
+from foldlight_app.panels.graph_page import GraphPage
+from foldlight_app.panels.scratchpad import Scratchpad
+from foldlight_app.state.session import Session
+from foldlight_app.state.settings import Settings, ThemeChoice
+from foldlight_app.widgets import style
 
-if TYPE_CHECKING:
-    from foldlight_app.window.main_window import MainWindow
 
-_PRESENTING_SCALE = 1.7
+class Appearance(QObject):
+    """The entries of the View menu that have a tick.
 
+    It is a child of the window, so that it stops following the system's theme when that closes.
+    """
 
-class Appearance:
-    def __init__(self, window: MainWindow) -> None:
-        self._window, self._session, self._preferences = window, window.session, window.preferences
-        self.presenting = False
-        self._arrows = [
-            QShortcut(key, window, partial(self._turn, way))
-            for key, way in ((Qt.Key.Key_Left, -1), (Qt.Key.Key_Right, 1))
-        ]
-        for arrow in self._arrows:
-            arrow.setEnabled(False)
-        QGuiApplication.styleHints().colorSchemeChanged.connect(window.follow_system_theme)
+    def __init__(
+        self,
+        window: QWidget,
+        session: Session,
+        *,
+        settings: Settings,
+        graph: GraphPage,
+        scratchpad: Scratchpad,
+        blockers: BlockersPanel,
+    ) -> None:
+        super().__init__(window)
+        self._window = window
+        self._session = session
+        self._settings = settings
+        self._graph = graph
+        self._scratchpad = scratchpad
+        self._blockers = blockers
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self.apply_settings)
 
-    def restyle(self) -> None:
-        window, chosen = self._window, self._preferences.theme
-        self._session.theme = style.system_theme() if chosen == "system" else chosen
-        style.apply_theme(self._session.theme, window)
-        window.stage.canvas.animated = self._preferences.animate
-        window.stage.minimap.setVisible(self._preferences.minimap and not self.presenting)
-        window.commands.restyle()
-        self._session.restyled.emit()
+    def apply_settings(self) -> None:
+        colours = style.theme_for(self._settings.theme)
+        style.apply_theme(colours, self._window)
+        self._graph.canvas.animated = self._settings.animate
+        self._graph.show_minimap(self._settings.minimap)
+        self._session.set_theme(colours)
 
-    def _prefer(self, name: str, value: object) -> None:
-        setattr(self._preferences, name, value)
-        self.restyle()
+    # What the graph shows
+
+    def _hides_sizes(self) -> bool:
+        return self._session.display.hide_sizes
 
     @command(
-        "-View",
+        Menu.VIEW,
         "&Hide Shape Arithmetic",
         "Ctrl+Shift+H",
-        checked=lambda self: self._session.display.hide_sizes,
+        checked=_hides_sizes,
+        starts_section=True,
     )
     def hide_sizes(self) -> None:
-        """Leave out the nodes that only compute sizes"""
-        self._session.set_display(hide_sizes=not self._session.display.hide_sizes)
+        """Leave out the nodes that only compute shapes"""
+        display = self._session.display
+        self._session.set_display(replace(display, hide_sizes=not display.hide_sizes))
 
-    @command("View", "Show &Names", "Ctrl+U", checked=lambda self: self._session.display.names)
+    def _shows_names(self) -> bool:
+        return self._session.display.names
+
+    @command(Menu.VIEW, "Show &Names", "Ctrl+U", checked=_shows_names)
     def show_names(self) -> None:
-        self._session.set_display(names=not self._session.display.names)
+        display = self._session.display
+        self._session.set_display(replace(display, names=not display.names))
 
-    @command("View", "Show All &Attributes", checked=lambda self: self._session.display.attributes)
+    def _shows_attributes(self) -> bool:
+        return self._session.display.attributes
+
+    @command(Menu.VIEW, "Show All &Attributes", checked=_shows_attributes)
     def show_attributes(self) -> None:
-        self._session.set_display(attributes=not self._session.display.attributes)
+        display = self._session.display
+        self._session.set_display(replace(display, attributes=not display.attributes))
 
-    @command(
-        "View",
-        "Edit as &Text",
-        "Ctrl+T",
-        needs=lambda s: s.source and s.source.text,
-        checked=lambda self: not self._window.scratchpad.isHidden(),
-    )
+    def _shows_text(self) -> bool:
+        return not self._scratchpad.isHidden()
+
+    @command(Menu.VIEW, "Edit as &Text", "Ctrl+T", needs=model_text, checked=_shows_text)
     def edit_text(self) -> None:
-        """For examples, lessons and .onnxtxt files"""
-        self._window.scratchpad.setVisible(self._window.scratchpad.isHidden())
-        self._window.make_room()
+        """Edit the text of an example, a lesson or an .onnxtxt file"""
+        self._scratchpad.toggle()
 
-    @command(
-        "View",
-        "Colour by &Verdict",
-        needs=a_sound_model,
-        checked=lambda self: self._window.docks.blockers.by_verdict.isChecked(),
-    )
-    def colour_by_verdict(self) -> None:
+    def _shows_foldability(self) -> bool:
+        return self._blockers.by_foldability.isChecked()
+
+    @command(Menu.VIEW, "Colour by Fol&dability", needs=a_valid_model, checked=_shows_foldability)
+    def colour_by_foldability(self) -> None:
         """Mark every node by why it does or does not fold"""
-        self._window.docks.blockers.by_verdict.toggle()
+        self._blockers.by_foldability.toggle()
 
-    @command("-View", "Minimap", needs=always, checked=lambda self: self._preferences.minimap)
+    # The settings
+
+    def _has_minimap(self) -> bool:
+        return self._settings.minimap
+
+    @command(Menu.VIEW, "Minimap", needs=nothing, checked=_has_minimap, starts_section=True)
     def minimap(self) -> None:
-        self._prefer("minimap", not self._preferences.minimap)
+        self._settings.minimap = not self._settings.minimap
+        self.apply_settings()
 
-    @command("View", "Animate Steps", needs=always, checked=lambda self: self._preferences.animate)
+    def _animates(self) -> bool:
+        return self._settings.animate
+
+    @command(Menu.VIEW, "Animate Steps", needs=nothing, checked=_animates)
     def animate(self) -> None:
-        self._prefer("animate", not self._preferences.animate)
+        self._settings.animate = not self._settings.animate
+        self.apply_settings()
 
-    @command(
-        "View/Theme",
-        "Follow the System",
-        needs=always,
-        checked=lambda self: self._preferences.theme == "system",
-    )
+    def _choose_theme(self, choice: ThemeChoice) -> None:
+        self._settings.theme = choice
+        self.apply_settings()
+
+    def _follows_system(self) -> bool:
+        return self._settings.theme is ThemeChoice.SYSTEM
+
+    @command(Menu.THEME, "Follow the System", needs=nothing, checked=_follows_system)
     def system_theme(self) -> None:
-        self._prefer("theme", "system")
+        self._choose_theme(ThemeChoice.SYSTEM)
 
-    @command(
-        "View/Theme", "Light", needs=always, checked=lambda self: self._preferences.theme == "light"
-    )
+    def _is_light(self) -> bool:
+        return self._settings.theme is ThemeChoice.LIGHT
+
+    @command(Menu.THEME, "Light", needs=nothing, checked=_is_light)
     def light_theme(self) -> None:
-        self._prefer("theme", "light")
+        self._choose_theme(ThemeChoice.LIGHT)
 
-    @command(
-        "View/Theme", "Dark", needs=always, checked=lambda self: self._preferences.theme == "dark"
-    )
+    def _is_dark(self) -> bool:
+        return self._settings.theme is ThemeChoice.DARK
+
+    @command(Menu.THEME, "Dark", needs=nothing, checked=_is_dark)
     def dark_theme(self) -> None:
-        self._prefer("theme", "dark")
-
-    @command("View", "&Presentation", "Shift+F5", checked=lambda self: self.presenting)
-    def present(self) -> None:
-        """Large type and no panels. Left and Right turn pages, or step; Escape ends it"""
-        window, self.presenting = self._window, not self.presenting
-        scale = _PRESENTING_SCALE if self.presenting else 1
-        for bar in (window.menuBar(), window.toolbar, window.stage.minimap):
-            bar.setVisible(
-                not self.presenting
-                and (bar is not window.stage.minimap or self._preferences.minimap)
-            )
-        (window.docks.put_away if self.presenting else window.docks.bring_back)()
-        font = QFont(QApplication.font())
-        font.setPointSizeF(font.pointSizeF() * scale)
-        for page in (window.lesson.page, window.stage.caption):
-            page.setFont(font)
-        window.lesson.setMinimumWidth(int(300 * scale))
-        window.stage.fit_caption()
-        window.stage.canvas.magnify(scale)
-        for arrow in self._arrows:
-            arrow.setEnabled(self.presenting)
-
-    def _turn(self, way: int) -> None:
-        window = self._window
-        if window.lesson.isVisible():
-            window.lesson.turn(way)
-        else:
-            window.commands[
-                "rewind"
-                if way < 0
-                else "advance"
-                if window.commands["advance"].isEnabled()
-                else "step"
-            ].trigger()
-
-    @command("Help", "&Commands…", "Ctrl+K", "Ctrl+Shift+P", needs=always)
-    def palette(self) -> None:
-        """Find any command, with its shortcut"""
-        Palette(self._window, self._window.commands.listed()).open()
-
-    @command("Help", "Show the &Log File", needs=always)
-    def show_log(self) -> None:
-        """Errors and crashes, for a bug report"""
-        dialogs.log_file(self._window)
-
-    @command("Help", "&About", needs=always)
-    def about(self) -> None:
-        self._session.notify(dialogs.versions())
+        self._choose_theme(ThemeChoice.DARK)

@@ -1,20 +1,28 @@
-"""Finding one's way in the graph."""
+"""Moving around in the graph: the Go menu, and zooming."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QApplication
 
-from foldlight_app.actions.registry import Keys, a_node, a_sound_model, always, command
-from foldlight_passes.data.view import Highlight
+from foldlight_app.actions.conditions import a_node, a_node_of_a_valid_model, a_selection
+from foldlight_app.actions.registry import Keys, Menu, command
+from foldlight_app.panels.graph_page import GraphPage
+from foldlight_app.state.panel_ids import PanelId
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.style import Icon
+from foldlight_passes.data.view import View
 from foldlight_viewer.layout.geometry import Point
 
-if TYPE_CHECKING:
-    from foldlight_app.window.main_window import MainWindow
+_ZOOM_STEP = 1.25
+_NEIGHBOURHOOD = 3  # edges
 
 
 class _Place(NamedTuple):
+    """What Back and Forward return to."""
+
     root: int
     only: frozenset[int] | None
     centre: Point
@@ -22,213 +30,182 @@ class _Place(NamedTuple):
     selection: tuple[int, ...]
 
 
+class _Spot(NamedTuple):
+    """Where a highlighted node is. Spots sort from top to bottom, then from left to right."""
+
+    y: float
+    x: float
+    id: int
+
+
+def _a_highlight(session: Session) -> bool:
+    return bool(session.highlight.roles)
+
+
+def _an_excerpt(session: Session) -> bool:
+    return session.display.root != 0 or session.display.only is not None
+
+
+def _name(view: View, key: int) -> str:
+    """A node with no name goes by that of its first output."""
+    node = view.nodes.get(key)
+    if node is None:
+        return view.values[key].name
+    return node.name or view.values[node.outputs[0]].name
+
+
 class Navigation:
-    def __init__(self, window: MainWindow) -> None:
-        self._window, self._session, self._stage = window, window.session, window.stage
-        self._canvas = window.stage.canvas
+    """The commands that choose which part of the graph is in view."""
+
+    def __init__(self, session: Session, graph: GraphPage) -> None:
+        self._session = session
+        self._graph = graph
+        self._canvas = graph.canvas
         self._back: list[_Place] = []
         self._forward: list[_Place] = []
-        self._arriving: _Place | None = None
-        self._stage.leaving.connect(self._leave)
-        self._stage.drawn.connect(self._arrive)
-        self._session.opened.connect(self._back.clear)
-        self._session.opened.connect(self._forward.clear)
+        self._destination: _Place | None = None  # to scroll to, once it is drawn
+        graph.leaving.connect(self._remember_place)
+        graph.drawn.connect(self._arrive)
+        session.opened.connect(self._back.clear)
+        session.opened.connect(self._forward.clear)
+
+    @command(Menu.EDIT, "&Copy Name", "Ctrl+Shift+C", needs=a_selection, starts_section=True)
+    def copy_name(self) -> None:
+        names = [_name(self._session.view, key) for key in self._session.selection]
+        QApplication.clipboard().setText("\n".join(names))
+
+    # Finding
+
+    @command(Menu.GO, "&Find…", Keys.Find, icon=Icon.FIND)
+    def find(self) -> None:
+        """Search by name, operator, attribute, shape or regex. It also finds removed nodes"""
+        self._graph.search.begin()
+
+    @command(Menu.GO, "Find Next", Keys.FindNext)
+    def find_next(self) -> None:
+        self._graph.search.go_to_next()
+
+    @command(Menu.GO, "Find Previous", Keys.FindPrevious)
+    def find_previous(self) -> None:
+        self._graph.search.go_to_previous()
+
+    @command(Menu.GO, "Next &Highlight", "Ctrl+.", needs=_a_highlight)
+    def next_highlight(self) -> None:
+        """Go to the next highlighted node, from top to bottom"""
+        spots = self._highlighted_spots()
+        if not spots:
+            return
+        selected = [spot for spot in spots if spot.id in self._session.selection]
+        here = selected[0] if selected else _Spot(y=self._canvas.area.y, x=0, id=0)
+        following = next((spot for spot in spots if spot > here), spots[0])
+        self._session.go_to(following.id)
+
+    def _highlighted_spots(self) -> list[_Spot]:
+        spots = []
+        for part in self._canvas.scene.parts:
+            for box in self._canvas.marks[part.band].all_boxes(part.band):
+                spots.append(_Spot(y=part.y + box.rect.y, x=part.x + box.rect.x, id=box.card.id))
+        return sorted(spots)
+
+    # Back and forward
 
     def _here(self) -> _Place:
-        display = self._session.display
         return _Place(
-            display.root,
-            display.only,
-            self._canvas.centre,
-            self._canvas.zoom,
-            self._session.selection,
+            root=self._session.display.root,
+            only=self._session.display.only,
+            centre=self._canvas.centre,
+            zoom=self._canvas.zoom,
+            selection=self._session.selection,
         )
 
-    def _leave(self) -> None:
+    def _remember_place(self) -> None:
         self._back.append(self._here())
         self._forward.clear()
 
-    def _travel(self, source: list[_Place], other: list[_Place]) -> None:
-        if source:
-            other.append(self._here())
-            self._arriving = place = source.pop()
-            self._session.select(place.selection)
-            self._session.set_display(root=place.root, only=place.only)
+    def _travel(self, places: list[_Place], way_back: list[_Place]) -> None:
+        if not places:
+            return
+        way_back.append(self._here())
+        place = places.pop()
+        self._destination = place
+        self._session.select(place.selection)
+        self._session.set_display(replace(self._session.display, root=place.root, only=place.only))
 
     def _arrive(self) -> None:
-        if self._arriving and self._canvas.scene.complete:
-            self._canvas.look_at(*self._arriving.centre, self._arriving.zoom)
-            self._arriving = None
+        if self._destination and self._canvas.scene.complete:
+            x, y = self._destination.centre
+            self._canvas.look_at(x, y, self._destination.zoom)
+            self._destination = None
 
-    @command("-Edit", "&Copy Name", "Ctrl+Shift+C", needs=lambda session: session.selection)
-    def copy_name(self) -> None:
-        view = self._session.view
-        names = [
-            (view.nodes[k].name or view.values[view.nodes[k].outputs[0]].name)
-            if k in view.nodes
-            else view.values[k].name
-            for k in self._session.selection
-        ]
-        QApplication.clipboard().setText("\n".join(names))
-
-    @command("Edit", "Dismiss", "Escape", needs=always)
-    def dismiss(self) -> None:
-        """Cancel the work in hand; or else close the search, or drop selection and highlight"""
-        window, session = self._window, self._session
-        if window.activity.isVisible() and window.activity.stop.isVisible():
-            window.activity.cancel()
-        elif window.pages.currentWidget() is window.pair:
-            window.show_graph()
-        elif self._stage.search.isVisible():
-            self._stage.search.dismiss()
-        elif window.appearance.presenting:
-            window.appearance.present()
-        elif session.selection:
-            session.select([])
-        else:
-            window.banner.hide()
-            window.docks.passes.choose(None)
-            session.show(self, Highlight())
-
-    @command("Go", "&Find…", Keys.Find, icon="find")
-    def find(self) -> None:
-        """Search by name, operator, attribute, shape or regex; also for nodes that are gone"""
-        self._stage.search.begin()
-
-    @command("Go", "Find Next", Keys.FindNext)
-    def find_next(self) -> None:
-        self._stage.search.advance(1)
-
-    @command("Go", "Find Previous", Keys.FindPrevious)
-    def find_previous(self) -> None:
-        self._stage.search.advance(-1)
-
-    @command("Go", "Next &Highlight", "Ctrl+.", needs=lambda session: session.highlight.roles)
-    def next_highlight(self) -> None:
-        """Go to the next highlighted node, from the top"""
-        canvas = self._canvas
-        spots = [
-            (part.y + box.rect.y, part.x + box.rect.x, box.card.id)
-            for part in canvas.scene.parts
-            for box in canvas.marks[part.band].all_boxes(part.band)
-        ]
-        here = next(
-            (spot for spot in spots if spot[2] in self._session.selection), (canvas.area.y, 0.0, 0)
-        )
-        if spots:
-            self._session.select(
-                [min([spot for spot in spots if spot > here] or spots)[2]], reveal=True
-            )
-
-    @command("-Go", "&Back", "Alt+Left", Keys.Back)
+    @command(Menu.GO, "&Back", "Alt+Left", Keys.Back, starts_section=True)
     def go_back(self) -> None:
-        self._travel(self._back, self._forward)
+        self._travel(self._back, way_back=self._forward)
 
-    @command("Go", "F&orward", "Alt+Right", Keys.Forward)
+    @command(Menu.GO, "F&orward", "Alt+Right", Keys.Forward)
     def go_forward(self) -> None:
-        self._travel(self._forward, self._back)
+        self._travel(self._forward, way_back=self._back)
 
-    @command("Go", "To the Inputs")
+    @command(Menu.GO, "To the Inputs")
     def go_home(self) -> None:
-        self._leave()
+        self._remember_place()
         self._canvas.go_home()
 
+    # Asking about the selection
+
     @command(
-        "-Go",
+        Menu.GO,
         "&Why Is It Not Folded?",
         "Ctrl+Shift+W",
-        needs=lambda s: a_node(s) and a_sound_model(s),
+        needs=a_node_of_a_valid_model,
+        starts_section=True,
     )
     def ask_why(self) -> None:
-        self._session.wanted.emit("Why")
+        self._session.show_panel(PanelId.WHY)
 
-    @command("Go", "Show Its &Data", "Ctrl+D", needs=lambda session: session.selection)
+    @command(Menu.GO, "Show Its &Data", "Ctrl+D", needs=a_selection)
     def show_data(self) -> None:
-        """The numbers in a weight, or what a value holds in a run"""
-        self._session.wanted.emit("Tensor")
+        """Show the numbers in a weight, or those that a value holds in a run"""
+        self._session.show_panel(PanelId.TENSOR)
 
-    def _focus(self, keys: set[int]) -> None:
-        self._leave()
-        self._session.set_display(only=frozenset(keys))
-        self._stage.seek(self._session.selection, remember=False)
+    # Focusing
 
-    @command("-Go", "Focus on the &Neighbourhood", "Ctrl+1", needs=a_node)
+    @command(Menu.GO, "Focus on the &Neighbourhood", "Ctrl+1", needs=a_node, starts_section=True)
     def focus_around(self) -> None:
-        """Draw only the nodes within three edges"""
-        index, keys = self._canvas.index, self._session.selection
-        self._focus(index.reach(keys, index.above, 3) | index.reach(keys, index.below, 3))
+        """Draw only the nodes that are at most three edges away"""
+        index = self._canvas.index
+        above = index.reach(self._session.selection, index.above, _NEIGHBOURHOOD)
+        below = index.reach(self._session.selection, index.below, _NEIGHBOURHOOD)
+        self._graph.focus_on(above | below)
 
-    @command("Go", "Focus on the &Ancestors", "Ctrl+2", needs=a_node)
+    @command(Menu.GO, "Focus on the &Ancestors", "Ctrl+2", needs=a_node)
     def focus_above(self) -> None:
-        self._focus(self._canvas.index.reach(self._session.selection, self._canvas.index.above))
+        index = self._canvas.index
+        self._graph.focus_on(index.reach(self._session.selection, index.above))
 
-    @command("Go", "Focus on the D&escendants", "Ctrl+3", needs=a_node)
+    @command(Menu.GO, "Focus on the D&escendants", "Ctrl+3", needs=a_node)
     def focus_below(self) -> None:
-        self._focus(self._canvas.index.reach(self._session.selection, self._canvas.index.below))
+        index = self._canvas.index
+        self._graph.focus_on(index.reach(self._session.selection, index.below))
 
-    @command(
-        "Go",
-        "Show the Whole Model",
-        "Ctrl+4",
-        needs=lambda s: s.display.root or s.display.only is not None,
-    )
+    @command(Menu.GO, "Show the Whole Model", "Ctrl+4", needs=_an_excerpt)
     def show_all(self) -> None:
-        self._stage.show_all()
+        self._graph.show_all()
 
-    @command("View", "Zoom &In", Keys.ZoomIn, "Ctrl+=")
+    # Zooming
+
+    @command(Menu.VIEW, "Zoom &In", Keys.ZoomIn, "Ctrl+=")
     def zoom_in(self) -> None:
-        self._canvas.zoom_by(1.25)
+        self._canvas.zoom_by(_ZOOM_STEP)
 
-    @command("View", "Zoom &Out", Keys.ZoomOut)
+    @command(Menu.VIEW, "Zoom &Out", Keys.ZoomOut)
     def zoom_out(self) -> None:
-        self._canvas.zoom_by(0.8)
+        self._canvas.zoom_by(1 / _ZOOM_STEP)
 
-    @command("View", "Actual Size", "Ctrl+0")
+    @command(Menu.VIEW, "Actual Size", "Ctrl+0")
     def actual_size(self) -> None:
         self._canvas.zoom_by(1 / self._canvas.zoom)
 
-    @command("View", "&Fit", "Ctrl+9", icon="fit")
+    @command(Menu.VIEW, "&Fit", "Ctrl+9", icon=Icon.FIT)
     def fit(self) -> None:
-        """Show the whole graph"""
+        """Zoom so that the whole graph is in view"""
         self._canvas.fit()
-
-    @command(
-        "-View",
-        "Open or Close the Body",
-        needs=lambda s: any(n.bodies or n.function for n in s.nodes),
-    )
-    def toggle_box(self) -> None:
-        """Of an If, a Loop or a function; a double click does the same"""
-        if box := self._canvas.scene.locate(self._session.nodes[0].id):
-            self._stage.toggle(box.card)
-
-    @command("View", "Close All Bodies")
-    def close_bodies(self) -> None:
-        self._session.set_display(
-            closed=frozenset(n.id for n in self._session.view.nodes.values() if n.bodies)
-        )
-
-    @command(
-        "View",
-        "Collapse Its &Module",
-        "Ctrl+M",
-        needs=lambda s: any(node.scope for node in s.nodes),
-    )
-    def collapse_module(self) -> None:
-        """Each time, the next module out"""
-        collapsed, scope = (
-            self._session.display.collapsed,
-            next(n.scope for n in self._session.nodes if n.scope),
-        )
-        depth = next(
-            (n - 1 for n in range(1, len(scope) + 1) if scope[:n] in collapsed), len(scope)
-        )
-        self._session.set_display(collapsed=collapsed | {scope[: max(depth, 1)]})
-
-    @command("View", "Collapse Repeated &Layers", "Ctrl+L")
-    def collapse_layers(self) -> None:
-        self._window.docks.outline.collapse_layers()
-
-    @command("View", "&Expand Everything", "Ctrl+Shift+L")
-    def expand_all(self) -> None:
-        self._session.set_display(collapsed=frozenset(), closed=frozenset())

@@ -1,149 +1,188 @@
-"""A command is declared once, on its method, and gives a menu entry, a shortcut and its help."""
+"""A command is declared once, on its method. That gives its menu entry, shortcut and help.
+
+"Command" here is anything in a menu. Those that change the model send a command to the engine.
+"""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
 from typing import Any, NamedTuple, TypeVar
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
+from foldlight_app.actions.conditions import Condition, a_model
+from foldlight_app.state.notices import Action
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.style import icon
+from foldlight_app.widgets.palette import MenuEntry, shortcut_text
+from foldlight_app.widgets.style import Icon, draw_icon
 
-F = TypeVar("F", bound=Callable[..., Any])
 Keys = QKeySequence.StandardKey
-Condition = Callable[[Session], object]
-MENUS = ("&File", "&Edit", "&Passes", "&View", "&Go", "&Run", "&Help")
+Method = Callable[[Any], object]  # of a class, not yet bound to an object
+M = TypeVar("M", bound=Method)
 
 
-def always(_: Session) -> bool:
-    return True
+class Menu(Enum):
+    """A menu, as the titles that lead to it. Those of the menu bar are in its order."""
+
+    FILE = ("&File",)
+    EDIT = ("&Edit",)
+    PASSES = ("&Passes",)
+    VIEW = ("&View",)
+    GO = ("&Go",)
+    RUN = ("&Run",)
+    HELP = ("&Help",)
+    THEME = (*VIEW, "Theme")
+    PANELS = (*VIEW, "Panels")
+    EXAMPLES = (*HELP, "Examples")
+    LESSONS = (*HELP, "Lessons")
+
+    @property
+    def parent(self) -> Menu | None:
+        return Menu(self.value[:-1]) if len(self.value) > 1 else None
+
+    @property
+    def title(self) -> str:
+        return str(self.value[-1])
 
 
-def a_model(session: Session) -> bool:
-    return session.source is not None
+@dataclass(frozen=True)
+class Command:
+    """How a command looks in the menus. `command` describes the fields."""
 
-
-def a_sound_model(session: Session) -> bool:
-    return session.source is not None and session.status.editable
-
-
-def a_node(session: Session) -> bool:
-    return bool(session.nodes)
-
-
-def a_step(session: Session) -> bool:
-    return session.status.position > 0
-
-
-class Command(NamedTuple):
-    menu: str  # such as "View/Theme"; a leading "-" starts a new section
+    menu: Menu
     text: str
-    keys: tuple[str | Keys, ...]
-    needs: Condition
-    icon: str
-    checked: Callable[[Any], object] | None
+    keys: Sequence[str | Keys] = ()
+    needs: Condition = a_model
+    help: str = ""
+    icon: Icon | None = None
+    checked: Callable[[Any], bool] | None = None
+    starts_section: bool = False
 
 
-_declared: dict[Callable[..., Any], Command] = {}
+_declared: dict[Method, Command] = {}
 
 
 def command(
-    menu: str,
+    menu: Menu,
     text: str,
     *keys: str | Keys,
     needs: Condition = a_model,
-    icon: str = "",
-    checked: Callable[[Any], object] | None = None,
-) -> Callable[[F], F]:
-    """The method's docstring is its help. `checked` gets the method's object."""
+    icon: Icon | None = None,
+    checked: Callable[[Any], bool] | None = None,
+    starts_section: bool = False,
+) -> Callable[[M], M]:
+    """Make a method a command. Its docstring is the help that the user sees.
 
-    def declare(method: F) -> F:
-        _declared[method] = Command(menu, text, keys, needs, icon, checked)
+    `checked` makes it one with a tick, and is another method of the same class. `starts_section`
+    puts a line above it in the menu.
+    """
+
+    def declare(method: M) -> M:
+        _declared[method] = Command(
+            menu=menu,
+            text=text,
+            keys=keys,
+            needs=needs,
+            help=inspect.getdoc(method) or "",
+            icon=icon,
+            checked=checked,
+            starts_section=starts_section,
+        )
         return method
 
     return declare
 
 
-class Commands:
-    def __init__(self, window: QMainWindow, session: Session) -> None:
-        self._window, self._session = window, session
-        self._menus = {title.replace("&", ""): window.menuBar().addMenu(title) for title in MENUS}
-        self._entries: dict[str, tuple[QAction, Command, object]] = {}
-        for signal in (
-            session.selected,
-            session.settled,
-            session.display_changed,
-            session.highlighted,
-            session.measured,
-            session.restyled,
-        ):
-            signal.connect(self.refresh)
+class _Installed(NamedTuple):
+    """A command that is in a menu."""
 
-    def menu(self, path: str) -> QMenu:
-        parent, _, title = path.rpartition("/")
-        if path not in self._menus:
-            self._menus[path] = self.menu(parent).addMenu(title)
-        return self._menus[path]
+    action: QAction
+    command: Command
+    owner: object  # whose method it is
+
+
+class Commands:
+    """The menus of a window, which owns this. It keeps their entries enabled and ticked."""
+
+    def __init__(self, window: QMainWindow, session: Session) -> None:
+        self._window = window
+        self._session = session
+        self._installed: list[_Installed] = []
+        self.actions: dict[Method, QAction] = {}  # such as actions[Stepping.undo]
+        self._menus = {
+            menu: window.menuBar().addMenu(menu.title) for menu in Menu if menu.parent is None
+        }
+        session.selected.connect(self._refresh)
+        session.settled.connect(self._refresh)
+        session.display_changed.connect(self._refresh)
+        session.highlighted.connect(self._refresh)
+        session.runs_changed.connect(self._refresh)
+        session.restyled.connect(self._restyle)
+
+    def menu(self, menu: Menu) -> QMenu:
+        """A submenu is made, at the end of its parent, when it is first asked for."""
+        if menu not in self._menus:
+            assert menu.parent is not None
+            self._menus[menu] = self.menu(menu.parent).addMenu(menu.title)
+        return self._menus[menu]
 
     def collect(self, *owners: object) -> None:
+        """Add the commands that these objects declare, in the order of their methods."""
         for owner in owners:
-            for name, method in vars(type(owner)).items():
+            for method in vars(type(owner)).values():
                 if inspect.isfunction(method) and method in _declared:
-                    self.add(name, _declared[method], getattr(owner, name), owner)
+                    run = method.__get__(owner)
+                    self.actions[method] = self.add(_declared[method], run, owner)
 
-    def add(
-        self, name: str, declared: Command, run: Callable[[], object], owner: object = None
-    ) -> None:
-        assert name not in self._entries, name
+    def add(self, declared: Command, run: Action, owner: object = None) -> QAction:
+        """Add one command. Call this directly for entries that are made from a list."""
         action = QAction(declared.text, self._window, checkable=declared.checked is not None)
-        bindings = (
-            QKeySequence.keyBindings(k) if isinstance(k, Keys) else [QKeySequence(k)]
-            for k in declared.keys
-        )
-        action.setShortcuts(
-            list({key.toString(): key for keys in bindings for key in keys}.values())
-        )
-        action.setShortcutContext(Qt.ShortcutContext.WindowShortcut)
+        action.setShortcuts(_key_sequences(declared.keys))
         action.setIconVisibleInMenu(False)
-        shortcut, text = (
-            action.shortcut().toString(QKeySequence.SequenceFormat.NativeText),
-            inspect.getdoc(run) if owner else "",
-        )
-        action.setStatusTip(text or "")
-        action.setToolTip(f"{text or action.iconText()}{f' ({shortcut})' if shortcut else ''}")
+        action.setStatusTip(declared.help)
+        tip = declared.help or action.iconText()
+        if action.shortcuts():
+            tip += f" ({shortcut_text(action)})"
+        action.setToolTip(tip)
         action.triggered.connect(lambda: run())
-        action.triggered.connect(self.refresh)
-        path = declared.menu.lstrip("-")
-        if declared.menu.startswith("-"):
-            self.menu(path.partition("/")[0]).addSeparator()
-        self.menu(path).addAction(action)
-        self._window.addAction(action)  # its shortcut then works without the menu bar too
-        self._entries[name] = action, declared, owner
+        action.triggered.connect(self._refresh)
+        menu = self.menu(declared.menu)
+        if declared.starts_section:
+            menu.addSeparator()
+        menu.addAction(action)
+        self._window.addAction(action)  # its shortcut then works while the menu bar is hidden
+        self._installed.append(_Installed(action, declared, owner))
+        return action
 
-    def __getitem__(self, name: str) -> QAction:
-        return self._entries[name][0]
+    def entries(self) -> list[MenuEntry]:
+        """List all commands, each with its path through the menus."""
+        entries = []
+        for action, declared, _ in self._installed:
+            path = " › ".join([*declared.menu.value, declared.text])
+            entries.append(MenuEntry(path.replace("&", ""), action))
+        return entries
 
-    def listed(self) -> list[tuple[str, QAction]]:
-        """Each with the path to it in the menus."""
-        return [
-            (
-                " › ".join([*declared.menu.lstrip("-").split("/"), declared.text.replace("&", "")]),
-                action,
-            )
-            for action, declared, _ in self._entries.values()
-        ]
-
-    def refresh(self) -> None:
-        for action, declared, owner in self._entries.values():
-            action.setEnabled(bool(declared.needs(self._session)))
+    def _refresh(self) -> None:
+        for action, declared, owner in self._installed:
+            action.setEnabled(declared.needs(self._session))
             if declared.checked:
-                action.setChecked(bool(declared.checked(owner)))
+                action.setChecked(declared.checked(owner))
 
-    def restyle(self) -> None:
-        for action, declared, _ in self._entries.values():
+    def _restyle(self) -> None:
+        for action, declared, _ in self._installed:
             if declared.icon:
-                action.setIcon(icon(declared.icon, self._session.theme))
+                action.setIcon(draw_icon(declared.icon, self._session.theme))
+        self._refresh()
+
+
+def _key_sequences(keys: Sequence[str | Keys]) -> list[QKeySequence]:
+    """Expand standard keys, and drop repeats: a sequence that is given twice does not work."""
+    sequences: list[QKeySequence] = []
+    for key in keys:
+        bindings = QKeySequence.keyBindings(key) if isinstance(key, Keys) else [QKeySequence(key)]
+        sequences += [binding for binding in bindings if binding not in sequences]
+    return sequences

@@ -1,68 +1,64 @@
-"""Everything that the window writes."""
+"""Saving the model, its history and its text."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from foldlight_app.actions import walkthrough
-from foldlight_app.actions.registry import Keys, a_node, a_sound_model, always, command
+from PySide6.QtWidgets import QWidget
+
+from foldlight_app.actions.conditions import a_node_of_a_valid_model, a_valid_model, model_text
+from foldlight_app.actions.registry import Keys, Menu, command
+from foldlight_app.actions.save_paths import SavePaths
 from foldlight_app.engine.client import Request
-from foldlight_app.state.background import Report
+from foldlight_app.panels.scratchpad import Scratchpad
+from foldlight_app.state.file_watch import FileWatch
+from foldlight_app.state.notices import Action, Offer, Tone, do_nothing
+from foldlight_app.state.recent_files import RecentFiles
+from foldlight_app.state.revival import Revival
+from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
-from foldlight_passes.data.reports import Frame
-from foldlight_passes.formats import history_file
-from foldlight_passes.formats.history_file import SavedHistory
-from foldlight_passes.support.errors import Cancelled, FoldlightError
+from foldlight_app.widgets.dialogs import FileType
+from foldlight_app.widgets.style import Icon
+from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.files import atomic_write
-from foldlight_passes.support.guard import Output, Protected, same_file
-from foldlight_passes.support.wording import listing
-from foldlight_resources import ROOT
-from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.paint.export import FORMATS, Picture
-from foldlight_viewer.paint.theme import measure, theme
+from foldlight_passes.support.guard import same_file
 
-if TYPE_CHECKING:
-    from foldlight_app.window.main_window import MainWindow
-
-Proceed = Callable[[], object]
-_MODELS = "ONNX (*.onnx);;ONNX text (*.onnxtxt);;Text proto (*.textproto);;JSON (*.json)"
-_HISTORIES = "Foldlight history (*.foldlight)"
-_REPLACE = "Replace the Original"
 ORIGINAL_CHANGED = (
     "The original has changed on disk, so a history may not bring this work back. "
     "Save the model to keep it."
 )
+_TEXT = FileType("ONNX text", ".onnxtxt")
+_MODELS = (
+    FileType("ONNX", ".onnx"),
+    _TEXT,
+    FileType("Text proto", ".textproto"),
+    FileType("JSON", ".json"),
+)
 
 
 class Saving:
-    """The commands that write a file. Each calls its `then` only once the file is written."""
+    """The commands that save the work. Each calls its `then` only once the file is written."""
 
-    def __init__(self, window: MainWindow) -> None:
-        self._window, self._session, self._engine = window, window.session, window.session.engine
+    def __init__(
+        self,
+        parent: QWidget,
+        session: Session,
+        *,
+        paths: SavePaths,
+        recent: RecentFiles,
+        watch: FileWatch,
+        revival: Revival,
+        scratchpad: Scratchpad,
+    ) -> None:
+        self._parent = parent
+        self._session = session
+        self._paths = paths
+        self._recent = recent
+        self._watch = watch
+        self._revival = revival
+        self._scratchpad = scratchpad
         self._strip_origins = False
-        self._folder: Path | None = None  # of the last save
-
-    def _ask(
-        self, title: str, ending: str, kinds: str, replaces: Path | None = None
-    ) -> Path | None:
-        """Ask for a path. Of the files that the work was read from, it may be only `replaces`."""
-        source = self._session.source
-        near = source.path if source and source.path else Path("model").absolute()
-        folder = self._folder or (Path.cwd() if near.is_relative_to(ROOT) else near.parent)
-        path = dialogs.file_to_save(self._window, title, folder / f"{near.stem}{ending}", kinds)
-        if path is None:
-            return None
-        self._folder = path.parent
-        protected = self._session.protected.also(self._session.inputs.file)
-        try:
-            protected.check(Output(path, replaces))
-        except FoldlightError as error:
-            self._refuse(error)
-            return None
-        return path
 
     @property
     def _own_file(self) -> Path | None:
@@ -70,132 +66,103 @@ class Saving:
         source = self._session.source
         return source.file if source and not source.lesson else None
 
-    def _refuse(self, error: FoldlightError) -> None:
-        if isinstance(error, Cancelled):
-            self._session.notify("The save was cancelled.", "warning")
-        else:
-            self._session.notify(f"Not saved. {error}", "bad")
+    def _write(
+        self, path: Path, request: Request[list[str] | None], then: Action = do_nothing
+    ) -> None:
+        """Have the engine write a file. It may answer with remarks for the user."""
 
-    def _write(self, path: Path, request: Request[list[str] | None], then: Proceed = bool) -> None:
         def saved(remarks: list[str] | None) -> None:
-            self._window.files.watch()
-            self._window.scratchpad.announce()  # the save may have replaced the text's file
-            sentences = [f"Saved {path}.", *(remarks or [])]
-            self._session.notify(" ".join(sentences), "warning" if remarks else "good")
+            self._watch.restart()
+            self._scratchpad.announce()  # the save may have replaced the text's file
+            self._session.notify_done(f"Saved {path}.", remarks or ())
             then()
 
-        label = f"Saving {path.name}"
-        self._engine.command(label, request, then=saved, failed=self._refuse)
+        self._session.engine.command(
+            f"Saving {path.name}", request, then=saved, failed=self._paths.report_failure
+        )
 
-    def _export(
-        self, path: Path, make: Callable[[Report], bytes], remark: Callable[[], str] = str
-    ) -> None:
-        def write(report: Report) -> None:
-            data = make(report)
-            with atomic_write(path) as file:
-                file.write(data)
-
-        if self._session.exports.busy:
-            self._session.notify(
-                "Another export is still being written. Wait for it, or cancel it.", "warning"
-            )
-        else:
-            self._session.exports.start(
-                write,
-                lambda _: self._session.notify(f"Saved {path}.{remark()}"),
-                self._engine.progressed.emit,
-            )
-
-    @command("-File", "&Save Model As…", Keys.Save, Keys.SaveAs, icon="save")
-    def save_model(self, then: Proceed = bool) -> None:
+    @command(
+        Menu.FILE, "&Save Model As…", Keys.Save, Keys.SaveAs, icon=Icon.SAVE, starts_section=True
+    )
+    def save_model(self, then: Action = do_nothing) -> None:
         """Save the model as it is now"""
         own_file = self._own_file
-        while path := self._ask("Save the model", ".optimized.onnx", _MODELS, own_file):
-            position = self._session.differs_at
-            if position and own_file and same_file(path, own_file):
-                question = (
-                    f"Run found that the outputs at step {position:,} differ from the original's. "
-                    f"If this model replaces {own_file.name}, the original is lost."
-                )
-                answer = dialogs.choice(self._window, question, "Choose Another Name…", _REPLACE)
-                if not answer:
-                    return
-                if answer != _REPLACE:
-                    continue
-            self._write(
-                path,
-                lambda api: api.saver.save(path=path, strip_origins=self._strip_origins),
-                then=then,
-            )
+        path = self._paths.ask("Save the model", ".optimized.onnx", _MODELS, may_replace=own_file)
+        if path is None:
+            return
+        write = partial(self._write_model, path, then)
+        differs_at = self._session.measurements.known_difference(self._session.status.position)
+        if not (differs_at and own_file and same_file(path, own_file)):
+            write()
+            return
+        chosen = dialogs.choice(
+            self._parent,
+            f"Run found that the outputs at step {differs_at:,} differ from the original's. "
+            f"If this model replaces {own_file.name}, the original is lost.",
+            Offer("Choose Another Name…", partial(self.save_model, then)),
+            Offer("Replace the Original", write),
+        )
+        if chosen:
+            chosen.action()
+
+    def _write_model(self, path: Path, then: Action) -> None:
+        self._write(
+            path, lambda api: api.saver.save(path=path, strip_origins=self._strip_origins), then
+        )
+
+    @command(Menu.FILE, "Save &History…", "Ctrl+Alt+S")
+    def save_history(self, then: Action = do_nothing) -> None:
+        """Save the steps, branches and notes as a .foldlight file"""
+        if self._revival.stranded:
+            self._paths.save_closed_history(self._revival.stranded.history, then)
+            return
+        path = self._paths.ask_for_history()
+        if path is None:
             return
 
-    @command("File", "Save &History…", "Ctrl+Alt+S")
-    def save_history(self, then: Proceed = bool) -> None:
-        """Save the steps, branches and notes as a .foldlight file"""
-        if stranded := self._window.revival.stranded:
-            self.save_document(stranded.history, then)
-        elif path := self._ask("Save the history", history_file.SUFFIX, _HISTORIES):
+        def saved() -> None:
+            self._recent.add(path)
+            if not self._session.holders.original.unchanged:
+                offer = Offer("Save Model…", self.save_model)
+                self._session.notify(f"Saved {path}. {ORIGINAL_CHANGED}", Tone.WARNING, offer)
+            then()
 
-            def saved() -> None:
-                self._window.files.remember(path)
-                if not self._session.holders.original.unchanged:
-                    offer = ("Save Model…", self.save_model)
-                    self._session.notify(f"Saved {path}. {ORIGINAL_CHANGED}", "warning", offer)
-                then()
+        self._write(path, lambda api: api.saver.save_history(path=path), then=saved)
 
-            self._write(path, lambda api: api.saver.save_history(path=path), then=saved)
-
-    def save_document(self, history: SavedHistory, then: Proceed) -> None:
-        """Save a history that the engine does not have open."""
-        path = self._ask("Save the history", history_file.SUFFIX, _HISTORIES)
+    @command(Menu.FILE, "Save Text…", needs=model_text)
+    def save_text(self, then: Action = do_nothing) -> None:
+        """Save the scratchpad as you typed it, with its comments"""
+        path = self._paths.ask("Save the text", _TEXT.suffix, [_TEXT], may_replace=self._own_file)
         if path is None:
             return
         try:
-            Protected(model=history.model).check(path)
-            history_file.write(history, path)
+            with atomic_write(path) as file:
+                file.write(self._scratchpad.text.encode())
         except FoldlightError as error:
-            self._refuse(error)
+            self._paths.report_failure(error)
             return
-        self._window.files.remember(path)
+        self._scratchpad.mark_saved(path)
+        self._watch.restart()
         self._session.notify(f"Saved {path}.")
         then()
 
-    @command("File", "Save Text…", needs=lambda session: session.source and session.source.text)
-    def save_text(self, then: Proceed = bool) -> None:
-        """Save the scratchpad as you typed it, with its comments"""
-        scratchpad = self._window.scratchpad
-        kinds = "ONNX text (*.onnxtxt)"
-        if path := self._ask("Save the text", ".onnxtxt", kinds, self._own_file):
-            try:
-                with atomic_write(path) as file:
-                    file.write(scratchpad.editor.toPlainText().encode())
-            except FoldlightError as error:
-                self._refuse(error)
-                return
-            scratchpad.mark_saved(path)
-            self._window.files.watch()
-            self._session.notify(f"Saved {path}.")
-            then()
-
-    @command("File", "Save Selection as a Model…", needs=lambda s: a_sound_model(s) and a_node(s))
+    @command(Menu.FILE, "Save Selection as a Model…", needs=a_node_of_a_valid_model)
     def save_selection(self) -> None:
         """Save the selected nodes as a model that can run"""
-        if path := self._ask("Save the selection", ".part.onnx", _MODELS):
-            nodes = [node.id for node in self._session.nodes]
+        path = self._paths.ask("Save the selection", ".part.onnx", _MODELS)
+        if path:
+            nodes = [node.id for node in self._session.selected_nodes]
             self._write(path, lambda api: api.runner.save_part(nodes=nodes, path=path))
 
-    @command("File", "Save in Two Stages…", needs=a_sound_model)
-    def split_folder(self) -> None:
-        """Write a constant folder, and an optimized main model that takes its outputs"""
-        main = self._ask("Save the main model", ".main.onnx", _MODELS)
-        if main and (
-            folder := dialogs.file_to_save(
-                self._window,
-                "Save the constant folder",
-                main.with_name(f"{main.stem.removesuffix('.main')}.folder.onnx"),
-                _MODELS,
-            )
-        ):
+    @command(Menu.FILE, "Save in Two Stages…", needs=a_valid_model)
+    def save_in_two_stages(self) -> None:
+        """Save a model that computes the constants, and an optimized main model that takes them"""
+        main = self._paths.ask("Save the main model", ".main.onnx", _MODELS)
+        if main is None:
+            return
+        suggestion = main.with_name(f"{main.stem.removesuffix('.main')}.folder.onnx")
+        folder = dialogs.file_to_save(self._parent, "Save the constant folder", suggestion, _MODELS)
+        if folder:
             self._write(
                 main,
                 lambda api: api.save_in_two_stages(
@@ -203,58 +170,10 @@ class Saving:
                 ),
             )
 
-    @command("File", "Leave Origins Out of Saves", checked=lambda self: self._strip_origins)
+    def _strips_origins(self) -> bool:
+        return self._strip_origins
+
+    @command(Menu.FILE, "Save Without Origin Metadata", checked=_strips_origins)
     def strip_origins(self) -> None:
-        """Drop the records of where each node came from"""
+        """Do not record in saved models where each node came from"""
         self._strip_origins = not self._strip_origins
-
-    @command("-File", "&Export Picture…", "Ctrl+E")
-    def export_picture(self) -> None:
-        """Draw the graph, or several selected nodes, with highlights and legend"""
-        path = self._ask(
-            "Export a picture", ".svg", "SVG (*.svg);;PNG (*.png);;PDF (*.pdf);;DOT (*.dot)"
-        )
-        if path is None:
-            return
-        if (suffix := path.suffix.lower()) not in FORMATS:
-            self._session.complain(
-                FoldlightError(f"Cannot draw to {path.name}: the formats are {listing(FORMATS)}.")
-            )
-            return
-        session, scene = self._session, self._window.stage.canvas.scene
-        chosen = [node.id for node in session.nodes]
-        part = replace(
-            session.display,
-            only=frozenset(self._window.stage.canvas.index.reach(chosen, lambda _: [])),
-        )
-        highlight, colours, widths = session.highlight, theme(session.theme), measure()
-        pictures: list[Picture] = []
-
-        def draw(_: Report) -> bytes:
-            shown = (
-                Layout(widths, session.placer).scene(scene.view, part) if len(chosen) > 1 else scene
-            )
-            pictures.append(Picture(shown, highlight, colours))
-            return pictures[0].data(suffix)
-
-        self._export(path, draw, lambda: pictures[0].remark(suffix))
-
-    @command("File", "Export &Walkthrough…", needs=lambda session: session.status.entries[1:])
-    def export_walkthrough(self) -> None:
-        """Write the history as one HTML page, with pictures and a sentence for each step"""
-        source, layout = self._session.source, Layout(measure(), self._session.placer)
-        if source and (path := self._ask("Export a walkthrough", ".html", "HTML (*.html)")):
-
-            def write(frames: list[Frame]) -> None:
-                self._export(
-                    path,
-                    lambda report: walkthrough.page(source.title, frames, layout, report).encode(),
-                )
-
-            self._engine.command(
-                "Collecting the steps", lambda api: api.presenter.walkthrough(), then=write
-            )
-
-    @command("-File", "&Quit", Keys.Quit, "Ctrl+Q", needs=always)
-    def quit(self) -> None:
-        self._window.close()

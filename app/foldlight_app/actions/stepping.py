@@ -2,133 +2,155 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from foldlight_app.actions.registry import Keys, a_node, a_sound_model, a_step, command
+from foldlight_app.actions.conditions import a_node, a_step, a_valid_model
+from foldlight_app.actions.registry import Keys, Menu, command
+from foldlight_app.panels.history import HistoryPanel
+from foldlight_app.panels.passes import PassesPanel
 from foldlight_app.state.session import Session
+from foldlight_app.widgets.style import Icon
 from foldlight_passes.data.reports import Change
 from foldlight_passes.data.view import Category
 from foldlight_passes.support.wording import plural
 
-if TYPE_CHECKING:
-    from foldlight_app.window.main_window import MainWindow
+
+def _an_undone_step(session: Session) -> bool:
+    entries = session.status.entries
+    return bool(entries) and session.status.position < entries[-1].end
 
 
-def _can_redo(session: Session) -> bool:
-    return bool(session.status.entries) and session.status.position < session.status.entries[-1].end
+def _a_chosen_pass(session: Session) -> bool:
+    return session.chosen_pass is not None
+
+
+def _a_group(session: Session) -> bool:
+    return any(node.category == Category.GROUP for node in session.selected_nodes)
 
 
 class Stepping:
-    def __init__(self, window: MainWindow) -> None:
-        self._window, self._session, self._engine = window, window.session, window.session.engine
+    """The commands that change the model: those of the Passes menu, and undo and redo."""
 
-    @command("Edit", "&Undo", Keys.Undo, needs=a_step, icon="undo")
+    def __init__(self, session: Session, passes: PassesPanel, history: HistoryPanel) -> None:
+        self._session = session
+        self._engine = session.engine
+        self._passes = passes
+        self._history = history
+
+    # The history
+
+    @command(Menu.EDIT, "&Undo", Keys.Undo, needs=a_step, icon=Icon.UNDO)
     def undo(self) -> None:
-        """Take back the last command"""
+        """Undo the last command"""
         self._engine.command("Undoing", lambda api: api.stepper.undo())
 
-    @command("Edit", "&Redo", Keys.Redo, "Ctrl+Shift+Z", needs=_can_redo, icon="redo")
+    @command(Menu.EDIT, "&Redo", Keys.Redo, "Ctrl+Shift+Z", needs=_an_undone_step, icon=Icon.REDO)
     def redo(self) -> None:
-        """Do again what was undone"""
+        """Redo the command that was undone"""
         self._engine.command("Redoing", lambda api: api.stepper.redo())
 
-    @command("Edit", "Back One Rewrite", "Ctrl+[", needs=a_step)
+    @command(Menu.EDIT, "Back One Step", "Ctrl+[", needs=a_step)
     def rewind(self) -> None:
         self._engine.command("Undoing", lambda api: api.stepper.move_by(steps=-1))
 
-    @command("Edit", "Forward One Rewrite", "Ctrl+]", needs=_can_redo)
+    @command(Menu.EDIT, "Forward One Step", "Ctrl+]", needs=_an_undone_step)
     def advance(self) -> None:
         self._engine.command("Redoing", lambda api: api.stepper.move_by(steps=1))
 
-    @command("Edit", "Back to the Original", needs=a_step)
+    def advance_or_step(self) -> None:
+        """Redo the next step, or make a new one at the end of the history."""
+        if _an_undone_step(self._session):
+            self.advance()
+        elif a_valid_model(self._session):
+            self.step()
+
+    @command(Menu.EDIT, "Back to the Original", needs=a_step)
     def restart(self) -> None:
         self._session.jump(0)
 
-    @command("-Edit", "Add a &Note to This Step…", needs=a_step)
+    @command(Menu.EDIT, "Add a &Note to This Step…", needs=a_step, starts_section=True)
     def annotate(self) -> None:
-        self._window.docks.history.annotate(self._session.status.position)
+        self._history.annotate(self._session.status.position)
 
-    def _if_nothing(self, done: object) -> None:
-        name = self._session.chosen_pass
-        if not done:
-            advice = (
-                "Select another pass, or press Escape to step through all."
-                if name
-                else "Why says what holds each node; fuse-groups runs only when it is selected."
-            )
-            self._session.told.emit(
-                f"{name or 'No pass'} has {'nothing' if name else 'anything'} left to do.", advice
-            )
+    # Applying passes
 
-    @command("Passes", "&Step One Rewrite", "F7", needs=a_sound_model, icon="step")
+    @command(Menu.PASSES, "&Step One Rewrite", "F7", needs=a_valid_model, icon=Icon.STEP)
     def step(self) -> None:
-        """Apply one rewrite of the selected pass, or of the first that has one"""
+        """Apply one rewrite of the selected pass, or of the first pass that has one"""
         self._engine.command(
             "Stepping",
             lambda api: api.stepper.step(pass_name=self._session.chosen_pass),
-            then=self._if_nothing,
+            then=self._say_if_nothing_was_done,
         )
 
-    @command("Passes", "Run One &Pass", "F8", needs=a_sound_model, icon="pass")
+    @command(Menu.PASSES, "Run One &Pass", "F8", needs=a_valid_model, icon=Icon.PASS)
     def run_pass(self) -> None:
-        """Apply all rewrites of the selected pass, or of the first that has any"""
-        self._session.run_pass(then=self._if_nothing)
+        """Apply all rewrites of the selected pass, or of the first pass that has any"""
+        self._session.run_pass(then=self._say_if_nothing_was_done)
 
-    @command("Passes", "Run &All Passes", "F9", needs=a_sound_model, icon="all")
+    @command(Menu.PASSES, "Run &All Passes", "F9", needs=a_valid_model, icon=Icon.ALL)
     def optimize(self) -> None:
-        """Repeat all passes but fuse-groups until nothing changes"""
+        """Repeat all passes except fuse-groups until nothing changes"""
+        self._session.choose_pass(None)
+        self._engine.command("Optimizing", lambda api: api.stepper.optimize(), then=self._sum_up)
 
-        def report(changes: list[Change]) -> None:
-            rewrites = sum(change.is_rewrite for change in changes)
-            if rewrites:
-                start = changes[0].position - 1
-                entries = self._session.status.entries
-                before = next(entry.nodes for entry in entries if entry.end == start)
-                sentence = (
-                    f"The passes made {plural(rewrites, 'rewrite')}: {before:,} → "
-                    f"{plural(self._session.status.nodes, 'node')}."
-                )
-                self._session.told.emit(
-                    sentence,
-                    "The history has each of them. Run checks the outputs against the original's.",
-                )
-            self._if_nothing(rewrites)
+    def _sum_up(self, changes: list[Change]) -> None:
+        rewrites = [change for change in changes if change.is_rewrite]
+        self._say_if_nothing_was_done(rewrites)
+        if not rewrites:
+            return
+        status = self._session.status
+        start = changes[0].position - 1
+        before = next(entry.nodes for entry in status.entries if entry.end == start)
+        self._session.set_caption(
+            f"The passes made {plural(len(rewrites), 'rewrite')}: "
+            f"{before:,} → {plural(status.nodes, 'node')}.",
+            "The history lists them all. Press Run to compare the outputs with the original's.",
+        )
 
-        self._window.docks.passes.choose(None)
-        self._engine.command("Optimizing", lambda api: api.stepper.optimize(), then=report)
+    def _say_if_nothing_was_done(self, done: Change | list[Change] | None) -> None:
+        if done:
+            return
+        name = self._session.chosen_pass
+        if name:
+            self._session.set_caption(
+                f"{name} has nothing left to do.",
+                "Select another pass, or press Escape to step through all passes.",
+            )
+        else:
+            self._session.set_caption(
+                "No pass has anything left to do.",
+                "The Why panel explains each node that is left. "
+                "fuse-groups runs only when it is selected.",
+            )
 
-    @command("-Passes", "Move the Pass Up", "Alt+Up", needs=lambda session: session.chosen_pass)
+    # Steering the passes
+
+    @command(Menu.PASSES, "Move the Pass Up", "Alt+Up", needs=_a_chosen_pass, starts_section=True)
     def raise_pass(self) -> None:
-        self._window.docks.passes.shift(-1)
+        self._passes.move_chosen(-1)
 
-    @command("Passes", "Move the Pass Down", "Alt+Down", needs=lambda session: session.chosen_pass)
+    @command(Menu.PASSES, "Move the Pass Down", "Alt+Down", needs=_a_chosen_pass)
     def lower_pass(self) -> None:
-        self._window.docks.passes.shift(1)
+        self._passes.move_chosen(1)
 
     def _is_protected(self) -> bool:
-        return any(
-            node.id in self._session.status.options.protected for node in self._session.nodes
-        )
-
-    @command("-Passes", "Protect the Node", needs=a_node, checked=lambda self: self._is_protected())
-    def protect(self) -> None:
-        """Let no pass change the selected nodes"""
-        keys = [node.id for node in self._session.nodes]
-        self._engine.command(
-            "Applying",
-            lambda api: api.stepper.set_protected(
-                nodes=keys, is_protected=not self._is_protected()
-            ),
-        )
+        protected = self._session.status.options.protected
+        return any(node.id in protected for node in self._session.selected_nodes)
 
     @command(
-        "Passes",
-        "Ungroup",
-        needs=lambda session: any(n.category == Category.GROUP for n in session.nodes),
+        Menu.PASSES, "Protect the Node", needs=a_node, checked=_is_protected, starts_section=True
     )
+    def protect(self) -> None:
+        """Keep all passes from changing the selected nodes"""
+        nodes = [node.id for node in self._session.selected_nodes]
+        wanted = not self._is_protected()
+        self._engine.command(
+            "Applying", lambda api: api.stepper.set_protected(nodes=nodes, is_protected=wanted)
+        )
+
+    @command(Menu.PASSES, "Ungroup", needs=_a_group)
     def ungroup(self) -> None:
-        """Put the nodes of a fused group back"""
-        for node in self._session.nodes:
+        """Replace a fused group by the nodes in it"""
+        for node in self._session.selected_nodes:
             if node.category == Category.GROUP:
                 self._ungroup(node.id)
 

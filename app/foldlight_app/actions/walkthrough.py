@@ -1,13 +1,15 @@
-"""A history as one HTML page that needs no other file and runs no script."""
+"""Writes a history as one HTML page that needs no other file and runs no script."""
 
 from __future__ import annotations
 
 import base64
 import html
 from collections.abc import Callable, Sequence
-from functools import reduce
+from itertools import islice
 
-from foldlight_app.widgets.markup import escape, paragraphs
+from foldlight_app.state.display import with_owners
+from foldlight_app.state.settings import ThemeChoice
+from foldlight_app.widgets.markup import escape, paragraph, paragraphs
 from foldlight_passes.data.reports import Frame
 from foldlight_passes.data.view import Highlight, View
 from foldlight_passes.support.wording import format_bytes, plural
@@ -19,8 +21,12 @@ from foldlight_viewer.paint.export import Picture
 from foldlight_viewer.paint.theme import theme
 from foldlight_viewer.queries.index import Index
 
-_WIDTH, _HEIGHT = 640, 560  # of a graph that is too large to show whole
-_MOST_NODES = 16
+# The size of the part that is shown of a large picture.
+_WIDTH = 640
+_HEIGHT = 560
+_MOST_NODES = 16  # of a graph that is drawn whole
+_EXCERPT_NODES = 8
+_EXCERPT_DEPTH = 3
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; max-width: 1180px; margin: 2em auto }
 body { padding: 0 1em }
@@ -35,63 +41,97 @@ img { max-width: 100%; max-height: 720px }
 """
 
 
-def _figure(scene: Scene, highlight: Highlight, caption: str, part: bool = False) -> str:
-    area = None
-    if scene.bounds.width > 1.4 * _WIDTH or scene.bounds.height > 1.6 * _HEIGHT:
-        boxes = [
-            box
-            for key in (*highlight.focus[:8], *list(highlight.roles)[:60])
-            if (box := scene.locate(key))
-        ]
-        first = boxes[0].rect if boxes else scene.start()
-        near = [b.rect for b in boxes if max(first.united(b.rect)[2:]) < _HEIGHT / 2]
-        x, y = reduce(Rect.united, near or [first._replace(height=0)]).centre
-        area = Rect(x - _WIDTH / 2, max(y - _HEIGHT / 2, -20), _WIDTH, _HEIGHT)
-    caption += " (part of the graph)" * bool(part or area)
-    data = base64.b64encode(Picture(scene, highlight, theme("light"), area).data(".svg")).decode()
-    return (
-        f'<figure><figcaption>{caption}</figcaption><img alt="{caption}" '
-        f'src="data:image/svg+xml;base64,{data}"></figure>'
-    )
+def page(
+    title: str, frames: Sequence[Frame], layout: Layout, progress: Callable[[str], None]
+) -> str:
+    """Write a section for each frame. The first frame is the original model."""
+    view = View()
+    sections = []
+    for number, frame in enumerate(frames):
+        progress(f"Drawing entry {number:,} of {len(frames) - 1:,}")
+        figures = []
+        if number > 0 and frame.before.roles:
+            figures.append(_figure(layout, view, frame.before, "Before"))
+        view = view.updated(frame.view)
+        figures.append(_figure(layout, view, frame.after, "After" if number else "The graph"))
+        sections.append(_section(number, frame, figures))
+    first = frames[0].entry
+    last = frames[-1].entry
+    name = html.escape(title)
+    lines = [
+        "<!doctype html>",
+        f'<html lang="en"><meta charset="utf-8"><title>{name}</title>',
+        f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>',
+        f"<h1>{name}</h1>",
+        f"<p>From {first.nodes:,} to {plural(last.nodes, 'node')}",
+        f"in {plural(last.end, 'step')}.</p>",
+        *sections,
+        "</html>\n",
+    ]
+    return "\n".join(lines)
 
 
-def page(title: str, frames: Sequence[Frame], layout: Layout, report: Callable[[str], None]) -> str:
-    view, sections = View(), []
+def _section(number: int, frame: Frame, figures: Sequence[str]) -> str:
+    entry = frame.entry
+    title = f"{number}. {entry.title}" if number else entry.title
+    size = f"{plural(entry.nodes, 'node')}, {format_bytes(entry.bytes)} of constants"
+    parts = [f"<h2>{escape(title)}<small>{size}</small></h2>", paragraph(entry.summary)]
+    if entry.note:
+        parts.append(f"<blockquote>{escape(entry.note)}</blockquote>")
+    parts.append(f'<div class="pictures">{"".join(figures)}</div>')
+    parts.append(f'<div class="muted">{paragraphs(frame.doc)}</div>')
+    return f"<section>{''.join(parts)}</section>"
 
-    def figure(highlight: Highlight, caption: str) -> str:
-        """All of a small graph; of a large one, the nodes around the step's first rewrite."""
-        index = Index(view)
-        marked = [key for key in (*highlight.focus, *highlight.roles) if key in view.nodes]
-        marked.sort(key=lambda key: index.root_of(key) != view.main)
-        root = index.root_of(marked[0]) if marked else view.main
-        if not marked or sum(node.graph == root for node in view.nodes.values()) <= _MOST_NODES:
-            return _figure(layout.scene(view, Display(root)), highlight, caption)
-        near = dict.fromkeys(marked[:1])
-        for _ in range(3):
-            around = [other for key in near for other in (*index.above(key), *index.below(key))]
-            near |= dict.fromkeys(sorted(around, key=lambda key: key not in highlight.roles))
-        only = frozenset(index.reach(list(near)[: _MOST_NODES // 2], lambda _: []))
-        return _figure(layout.scene(view, Display(root, only=only)), highlight, caption, part=True)
 
-    for number, (step, update, before, after, doc) in enumerate(frames):
-        report(f"Drawing step {number:,} of {len(frames) - 1:,}")
-        figures = figure(before, "Before") if number and before.roles else ""
-        view = view.updated(update)
-        figures += figure(after, "After" if number else "The graph")
-        note = f"<blockquote>{escape(step.note)}</blockquote>" if step.note else ""
-        size = f"{plural(step.nodes, 'node')}, {format_bytes(step.bytes)} of constants"
-        sections.append(
-            f"<section><h2>{f'{number}. ' * bool(number)}{escape(step.title)}<small>{size}"
-            "</small></h2>"
-            f'<p>{escape(step.summary)}</p>{note}<div class="pictures">{figures}</div>'
-            f'<div class="muted">{paragraphs(doc)}</div></section>'
-        )
-    first, last, name = frames[0].entry, frames[-1].entry, html.escape(title)
-    return (
-        f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{name}</title>'
-        f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>\n<h1>'
-        f"{name}</h1>"
-        f"<p>From {first.nodes:,} to {plural(last.nodes, 'node')} in "
-        f"{plural(len(frames) - 1, 'step')}, "
-        f"with {plural(last.end, 'rewrite')}.</p>\n" + "\n".join(sections) + "</html>\n"
-    )
+def _figure(layout: Layout, view: View, highlight: Highlight, caption: str) -> str:
+    display = _display(view, highlight)
+    scene = layout.scene(view, display)
+    area = _area(scene, highlight)
+    if display.only is not None or area is not None:
+        caption += " (part of the graph)"
+    picture = Picture(scene, highlight, theme(ThemeChoice.LIGHT.value), area)
+    data = base64.b64encode(picture.data(".svg")).decode()
+    image = f'<img alt="{caption}" src="data:image/svg+xml;base64,{data}">'
+    return f"<figure><figcaption>{caption}</figcaption>{image}</figure>"
+
+
+def _display(view: View, highlight: Highlight) -> Display:
+    """Draw all of a small graph. Of a large one, draw the nodes around the first mark."""
+    index = Index(view)
+    marked = [key for key in (*highlight.focus, *highlight.roles) if key in view.nodes]
+    if not marked:
+        return Display(view.main)
+    # A mark in the main graph is better than one in a function.
+    first = next((key for key in marked if index.root_of(key) == view.main), marked[0])
+    root = index.root_of(first)
+    if sum(node.graph == root for node in view.nodes.values()) <= _MOST_NODES:
+        return Display(root)
+    return Display(root, only=with_owners(index, _nearest(index, first, highlight)))
+
+
+def _nearest(index: Index, start: int, highlight: Highlight) -> list[int]:
+    """Search breadth first from a node. At each distance, marked nodes come first."""
+    found = [start]
+    for _ in range(_EXCERPT_DEPTH):
+        neighbours = []
+        for key in found:
+            neighbours += [*index.above(key), *index.below(key)]
+        neighbours.sort(key=lambda key: key not in highlight.roles)
+        found = list(dict.fromkeys(found + neighbours))
+    return found[:_EXCERPT_NODES]
+
+
+def _area(scene: Scene, highlight: Highlight) -> Rect | None:
+    """Choose the part of a large scene to show: the first mark, and the marks close to it."""
+    if scene.bounds.width <= 1.4 * _WIDTH and scene.bounds.height <= 1.6 * _HEIGHT:
+        return None
+    keys = [*highlight.focus[:8], *islice(highlight.roles, 60)]
+    marks = [box.rect for box in map(scene.locate, keys) if box]
+    first = marks[0] if marks else scene.start()
+    around = first._replace(height=0)
+    for mark in marks:
+        both = first.united(mark)
+        if max(both.width, both.height) < _HEIGHT / 2:
+            around = around.united(mark)
+    x, y = around.centre
+    return Rect(x - _WIDTH / 2, max(y - _HEIGHT / 2, -20), _WIDTH, _HEIGHT)

@@ -1,1 +1,1 @@
-"""The panels around the graph."""
+"""Everything that shows the open model: the graph, the docked panels, and the texts beside it."""

@@ -1,45 +1,52 @@
-"""Root causes for the whole model, ranked by the nodes that each holds back."""
+"""The Blockers panel."""
 
 from __future__ import annotations
 
 from functools import partial
 
-from PySide6.QtWidgets import (
-    QCheckBox,
-    QTreeWidgetItem,
-)
+from PySide6.QtWidgets import QCheckBox
 
 from foldlight_app.engine.topics import Topic
+from foldlight_app.panels.panel import Panel
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import DATA, Panel, column, item, label, table
+from foldlight_app.widgets.layouts import column, label
+from foldlight_app.widgets.tables import Column, Table
+from foldlight_passes.data.causes import Cause
 from foldlight_passes.data.reports import Blocker
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_viewer.wording import clip
 
 _MOST_ROWS = 500
+_ROLES: dict[str, Role] = {Cause.RUNTIME_INPUT: Role.DATA, Cause.SYMBOLIC_DIM: Role.SIZES}
 
 
 class BlockersPanel(Panel):
-    title = "Blockers"
+    """Ranks the root causes of the whole model by how many nodes each keeps from folding."""
+
+    id = PanelId.BLOCKERS
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree, self.by_verdict = (
-            table("Blockers", "Subject", "Cause", "Nodes"),
-            QCheckBox("Colour every node by its verdict"),
+        self.table: Table[Blocker] = Table(
+            "Blockers",
+            Column("Subject", lambda blocker: blocker.subject, tip=lambda blocker: blocker.subject),
+            Column("Cause", lambda blocker: str(blocker.code)),
+            Column("Nodes", lambda blocker: f"{len(blocker.nodes):,}", align_right=True),
         )
         self._hint = label(wrap=True, muted=True)
-        self.setLayout(column(self.tree, column(self._hint, self.by_verdict, margin=8, spacing=6)))
-        self._blockers: list[Blocker] = []
-        self.tree.currentItemChanged.connect(self._light)
-        self.tree.itemClicked.connect(self._light)
-        self.by_verdict.toggled.connect(self._colour)
-        session.settled.connect(self._colour)
-        session.opened.connect(self.tree.clear)
+        self.by_foldability = QCheckBox("Colour every node by its foldability")
+        below = column(self._hint, self.by_foldability, margin=8, spacing=6)
+        self.setLayout(column(self.table, below))
+        self.table.on_current(self._highlight)
+        self.table.on_click(self._highlight)
+        self.by_foldability.toggled.connect(self._colour_nodes)
+        session.settled.connect(self._colour_nodes)
+        session.opened.connect(lambda: self.table.set_rows([]))
 
     def refresh(self) -> None:
         self._hint.setText("Tracing every node…")
-        self.tree.clear()
+        self.table.set_rows([])
         self.engine.query(
             Topic.BLOCKERS,
             lambda api: api.explainer.blockers(),
@@ -48,41 +55,25 @@ class BlockersPanel(Panel):
         )
 
     def _fill(self, blockers: list[Blocker]) -> None:
-        self._blockers = blockers
-        self.tree.addTopLevelItems(
-            [
-                item([b.subject, b.code, f"{len(b.nodes):,}"], i, b.subject, numbers=1)
-                for i, b in enumerate(blockers[:_MOST_ROWS])
-            ]
-        )
-        self._hint.setText(
-            "Select a row to see the nodes that it keeps from folding."
-            if blockers
-            else "Nothing is held back."
-        )
+        self.table.set_rows(blockers[:_MOST_ROWS])
+        if blockers:
+            self._hint.setText("Select a row to see the nodes that it keeps from folding.")
+        else:
+            self._hint.setText("Nothing keeps any node from folding.")
 
-    def _light(self, entry: QTreeWidgetItem | None) -> None:
-        if entry:
-            blocker = self._blockers[entry.data(0, DATA)]
-            role = {"runtime-input": Role.DATA, "symbolic-dim": Role.SIZES}.get(
-                blocker.code, Role.HELD
-            )
-            self.session.show(
-                self,
-                Highlight(
-                    f"Held by {blocker.subject}",
-                    dict.fromkeys(blocker.nodes, role) | {blocker.source: Role.CAUSE},
-                ),
-            )
-            self.session.sought.emit(blocker.nodes[:1], False)
+    def _highlight(self, blocker: Blocker) -> None:
+        roles = dict.fromkeys(blocker.nodes, _ROLES.get(blocker.code, Role.HELD))
+        roles[blocker.source] = Role.CAUSE
+        self.session.show_overlay(self, Highlight(f"Blocked by {blocker.subject}", roles))
+        self.session.bring_into_view(blocker.nodes[:1], gently=True)
 
-    def _colour(self) -> None:
-        if self.by_verdict.isChecked():
+    def _colour_nodes(self) -> None:
+        if self.by_foldability.isChecked():
             self.engine.query(
                 Topic.FOLDABILITY,
                 lambda api: api.explainer.foldability(),
-                then=partial(self.session.show, self.by_verdict),
+                then=partial(self.session.show_overlay, self.by_foldability),
             )
         else:
             self.engine.forget(Topic.FOLDABILITY)
-            self.session.withdraw(self.by_verdict)
+            self.session.withdraw_overlay(self.by_foldability)

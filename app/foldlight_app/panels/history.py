@@ -1,190 +1,238 @@
-"""The history: a click goes to any step, down to one rewrite within a pass."""
+"""The History panel."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from PySide6.QtCore import QPoint, Qt, Signal
-from PySide6.QtWidgets import (
-    QMenu,
-    QTreeWidgetItem,
-)
+from PySide6.QtWidgets import QMenu
 
 from foldlight_app.engine.topics import Topic
+from foldlight_app.panels.panel import Panel
+from foldlight_app.state.notices import Tone
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
-from foldlight_app.widgets.common import DATA, Panel, column, item, table
-from foldlight_passes.data.reports import Change, EntryInfo
+from foldlight_app.widgets.layouts import column
+from foldlight_app.widgets.markup import without_quotes
+from foldlight_app.widgets.trees import Tree, TreeRow
+from foldlight_passes.data.reports import BranchInfo, Change, EntryInfo
 from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING
 from foldlight_passes.support.wording import format_bytes
-from foldlight_viewer.paint.theme import theme
 
 _MOST_CHILDREN = 500
+_TITLE, _VERDICT, _NODES, _BYTES = range(4)  # the columns
+
+
+class _Badge(NamedTuple):
+    sign: str
+    tone: Tone
+
+
 _BADGES = {
-    IDENTICAL: ("=", "good"),
-    ROUNDING: ("≈", "good"),
-    DIFFERENT: ("≠", "bad"),
-    NOT_CHECKED: ("?", "muted"),
+    IDENTICAL: _Badge("=", Tone.GOOD),
+    ROUNDING: _Badge("≈", Tone.GOOD),
+    DIFFERENT: _Badge("≠", Tone.BAD),
+    NOT_CHECKED: _Badge("?", Tone.MUTED),
 }
 
 
-def _span(entry: QTreeWidgetItem) -> tuple[int, int]:
-    """A branch has its index, from -1 down, at both ends."""
-    start, end = entry.data(0, DATA)
-    return start, end
+class _Row(TreeRow):
+    """A row that shows the size of the model at some point."""
+
+    def __init__(self, title: str, size: EntryInfo | Change | BranchInfo, tip: str) -> None:
+        cells = [title, "", f"{size.nodes:,}", format_bytes(size.bytes)]
+        super().__init__(cells, tip, numbers=(_NODES, _BYTES))
+
+
+class _StepsRow(_Row):
+    """The steps from position `start` to `end`: an entry, a part of a long one, or one step."""
+
+    def __init__(
+        self, title: str, start: int, end: int, size: EntryInfo | Change, tip: str = ""
+    ) -> None:
+        super().__init__(title, size, tip)
+        self.title = title
+        self.start = start
+        self.end = end
+        self.parts: list[_StepsRow] = []  # filled when the row is first opened
+        if end - start > 1:
+            self.allow_opening()
+
+    def holds(self, position: int) -> bool:
+        """Whether the step that led to this position is here. The first row holds position 0."""
+        return self.start < position <= self.end or position == self.end == 0
+
+
+class _BranchRow(_Row):
+    """A line of steps that the user left by undoing and then doing something else."""
+
+    def __init__(self, index: int, branch: BranchInfo) -> None:
+        fork = f"step {branch.fork}" if branch.fork else "the original"
+        tip = (
+            f"A branch that starts after {fork}: {branch.title}. "
+            "Click to switch to it. The present steps are then kept as a branch."
+        )
+        super().__init__(f"↳ from {fork}: {branch.title}", branch, tip)
+        self.index = index
+
+
+def _entry_row(entry: EntryInfo) -> _StepsRow:
+    title = f"✎ {entry.title}" if entry.note else entry.title
+    count = entry.end - entry.start
+    if count > 1:
+        title += f" ×{count:,}"
+    return _StepsRow(title, entry.start, entry.end, entry, tip=f"{entry.summary}\n\n{entry.note}")
+
+
+def _step_row(change: Change) -> _StepsRow:
+    title = without_quotes(change.summary)
+    return _StepsRow(title, change.position - 1, change.position, change, tip=change.summary)
+
+
+def _part_rows(changes: Sequence[Change]) -> list[_StepsRow]:
+    """Make a row for each step, or for each few hundred steps if there are many."""
+    if len(changes) <= _MOST_CHILDREN:
+        return [_step_row(change) for change in changes]
+    rows = []
+    for index in range(0, len(changes), _MOST_CHILDREN):
+        part = changes[index : index + _MOST_CHILDREN]
+        first, last = part[0], part[-1]
+        title = f"{first.position:,} to {last.position:,}"
+        rows.append(_StepsRow(title, first.position - 1, last.position, last))
+    return rows
+
+
+def _touching(rows: Sequence[_StepsRow], low: int, high: int) -> Iterator[_StepsRow]:
+    """Walk the rows that touch the positions from `low` to `high`, each before its parts."""
+    for row in rows:
+        if row.end >= low and row.start <= high:
+            yield row
+            yield from _touching(row.parts, low, high)
+
+
+def _shared_length(old: Sequence[EntryInfo], new: Sequence[EntryInfo]) -> int:
+    for index, (before, after) in enumerate(zip(old, new, strict=False)):
+        if before != after:
+            return index
+    return min(len(old), len(new))
 
 
 class HistoryPanel(Panel):
-    title = "History"
-    compared = Signal(int, int, str)
+    """Lists the entries of the history, and then its branches. A click goes to a row.
+
+    A history can be long, so each update touches only the rows that have changed.
+    """
+
+    id = PanelId.HISTORY
+    comparison_wanted = Signal(int, int, str)  # two positions, and a title
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = table("History", "Step", "", "Nodes", "Bytes", nested=True)
+        self.tree = Tree("History", "Step", "", "Nodes", "Bytes")
         self.tree.header().setMinimumSectionSize(14)
         self.tree.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.setLayout(column(self.tree))
-        self._steps: tuple[EntryInfo, ...] = ()
+        # What the tree shows now.
+        self._entries: tuple[EntryInfo, ...] = ()
+        self._rows: list[_StepsRow] = []  # one for each entry
         self._position = 0
-        self._badged: dict[int, str] = {}
-        self.tree.itemClicked.connect(self._go)
-        self.tree.itemActivated.connect(self._go)
-        self.tree.itemExpanded.connect(self._unfold)
+        self._verdicts: dict[int, str] = {}
+
+        self.tree.itemClicked.connect(self._go_to)
+        self.tree.itemActivated.connect(self._go_to)
+        self.tree.itemExpanded.connect(self._open)
         self.tree.customContextMenuRequested.connect(self._pop_up)
         session.opened.connect(self._reset)
-        session.changed.connect(self._fill)
-        session.measured.connect(self._badge)
-        session.restyled.connect(lambda: self._mark(0, 1 << 30))
+        session.changed.connect(self._update)
+        session.runs_changed.connect(self._update_badges)
+        session.restyled.connect(self._restyle)
+
+    def annotate(self, position: int) -> None:
+        """Let the user edit the note of the entry that holds this step."""
+        text = dialogs.note(self, self.session.entry_at(position).note)
+        if text is not None:
+            self.engine.command(
+                "Adding the note", lambda api: api.saver.annotate(position=position, note=text)
+            )
+
+    # Following the session
 
     def _reset(self) -> None:
         self.tree.clear()
-        self._steps, self._badged = (), {}
+        self._entries = ()
+        self._rows = []
+        self._verdicts = {}
 
-    def _row(
-        self, text: str, start: int, end: int, nodes: int, size: int, tip: str
-    ) -> QTreeWidgetItem:
-        entry = item([text, "", f"{nodes:,}", format_bytes(size)], [start, end], tip, numbers=2)
-        if end - start > 1:
-            entry.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
-        return entry
-
-    def _fill(self) -> None:
-        status, tree = self.session.status, self.tree
-        pairs = enumerate(zip(self._steps, status.entries, strict=False))
-        kept = next(
-            (i for i, (a, b) in pairs if a != b), min(len(self._steps), len(status.entries))
-        )
-        while tree.topLevelItemCount() > kept:
-            tree.takeTopLevelItem(tree.topLevelItemCount() - 1)
-        for step in status.entries[kept:]:
-            count = f" ×{step.end - step.start:,}" if step.end - step.start > 1 else ""
-            text = f"{'✎ ' * bool(step.note)}{step.title}{count}"
-            tree.addTopLevelItem(self._row(text, *step[1:5], f"{step.summary}\n\n{step.note}"))
+    def _update(self) -> None:
+        status = self.session.status
+        kept = _shared_length(self._entries, status.entries)
+        while self.tree.topLevelItemCount() > kept:
+            self.tree.takeTopLevelItem(self.tree.topLevelItemCount() - 1)
+        new_rows = [_entry_row(entry) for entry in status.entries[kept:]]
+        self._rows[kept:] = new_rows
+        for row in new_rows:
+            self.tree.addTopLevelItem(row)
         for index, branch in enumerate(status.branches):
-            tip = (
-                f"A line that leaves this one after step {branch.fork}: {branch.title}. Click to "
-                "go to it; this one is kept."
-            )
-            tree.addTopLevelItem(
-                self._row(
-                    f"↳ from {branch.fork or 'the original'}: {branch.title}",
-                    -1 - index,
-                    -1 - index,
-                    branch.nodes,
-                    branch.bytes,
-                    tip,
-                )
-            )
-        low, high = sorted((self._position, status.position))
-        self._steps, self._position = status.entries, status.position
-        self._mark(
-            *(
-                (min(low, status.entries[kept].start), 1 << 30)
-                if kept < len(status.entries)
-                else (low, high)
-            )
-        )
-        self._badge()
+            self.tree.addTopLevelItem(_BranchRow(index, branch))
 
-    def _within(self, low: int, high: int) -> list[QTreeWidgetItem]:
-        """The rows that touch these positions, each before its children."""
-        found = [
-            e
-            for i, s in enumerate(self._steps)
-            if s.end >= low and s.start <= high and (e := self.tree.topLevelItem(i))
-        ]
-        for entry in found:
-            children = (entry.child(index) for index in range(entry.childCount()))
-            found += [
-                child
-                for child in children
-                if child and _span(child)[1] >= low and _span(child)[0] <= high
-            ]
-        return found
+        low, high = sorted((self._position, status.position))
+        if new_rows:
+            low = min(low, new_rows[0].start)
+            high = new_rows[-1].end
+        self._entries = status.entries
+        self._position = status.position
+        self._mark(low, high)
+        self._update_badges()
+
+    def _restyle(self) -> None:
+        if self._rows:
+            self._mark(0, self._rows[-1].end)
 
     def _mark(self, low: int, high: int) -> None:
-        """What is undone is grey and italic, and the present is selected."""
-        colours, position = theme(self.session.theme), self._position
-        for entry in self._within(low, high):
-            start, end = _span(entry)
-            undone, font = end > 0 and start >= position, entry.font(0)
-            font.setItalic(undone)
-            entry.setFont(0, font)
-            for cell in (0, 2, 3):
-                entry.setForeground(cell, colours["muted" if undone else "text"])
-            parent = entry.parent()
-            if (start < position <= end or position == end == 0) and (
-                parent is None or parent.isExpanded()
-            ):
-                self.tree.setCurrentItem(entry)
+        """Between these positions, make undone rows grey and italic, and select the present."""
+        for row in _touching(self._rows, low, high):
+            is_undone = row.end > 0 and row.start >= self._position
+            font = row.font(_TITLE)
+            font.setItalic(is_undone)
+            row.setFont(_TITLE, font)
+            colour = self.session.theme[Tone.MUTED if is_undone else "text"]
+            for cell in (_TITLE, _NODES, _BYTES):
+                row.setForeground(cell, colour)
+            parent = row.parent()
+            if row.holds(self._position) and (parent is None or parent.isExpanded()):
+                self.tree.setCurrentItem(row)
 
-    def _badge(self) -> None:
-        verdicts, colours = self.session.verdicts, theme(self.session.theme)
-        for position in {key for key, _ in verdicts.items() ^ self._badged.items()}:
-            sign, tone = _BADGES.get(verdicts.get(position, ""), ("", "muted"))
-            for entry in (
-                entry for entry in self._within(position, position) if _span(entry)[1] == position
-            ):
-                entry.setText(1, sign)
-                entry.setForeground(1, colours[tone])
-                entry.setToolTip(1, f"Outputs {verdicts[position]}" if sign else "")
-        self._badged = dict(verdicts)
+    def _update_badges(self) -> None:
+        verdicts = self.session.measurements.verdicts
+        for position in verdicts.keys() | self._verdicts.keys():
+            verdict = verdicts.get(position)
+            if verdict != self._verdicts.get(position):
+                self._set_badge(position, verdict)
+        self._verdicts = dict(verdicts)
 
-    def _unfold(self, entry: QTreeWidgetItem) -> None:
-        (start, end), steps = _span(entry), self._steps
+    def _set_badge(self, position: int, verdict: str | None) -> None:
+        badge = _BADGES[verdict] if verdict else _Badge("", Tone.MUTED)
+        for row in _touching(self._rows, position, position):
+            if row.end == position:
+                row.setText(_VERDICT, badge.sign)
+                row.setForeground(_VERDICT, self.session.theme[badge.tone])
+                row.setToolTip(_VERDICT, f"Outputs {verdict}" if verdict else "")
+
+    # What the user does
+
+    def _open(self, row: _StepsRow) -> None:
+        start, end = row.start, row.end
 
         def fill(changes: list[Change]) -> None:
-            if steps != self._steps or entry.childCount():
-                return
-            if len(changes) > _MOST_CHILDREN:
-                for first in range(0, len(changes), _MOST_CHILDREN):
-                    last = changes[first : first + _MOST_CHILDREN][-1]
-                    entry.addChild(
-                        self._row(
-                            f"{start + first + 1:,} to {last.position:,}",
-                            start + first,
-                            last.position,
-                            last.nodes,
-                            last.bytes,
-                            "",
-                        )
-                    )
-            else:
-                entry.addChildren(
-                    [
-                        self._row(
-                            c.summary.replace("`", ""),
-                            c.position - 1,
-                            c.position,
-                            c.nodes,
-                            c.bytes,
-                            c.summary,
-                        )
-                        for c in changes
-                    ]
-                )
-            self._mark(start, end)
+            is_listed = any(other is row for other in _touching(self._rows, start, end))
+            if is_listed and not row.parts:
+                row.parts = _part_rows(changes)
+                row.addChildren(list(row.parts))
+                self._mark(start, end)
 
         self.engine.query(
             Topic.HISTORY_STEPS,
@@ -193,29 +241,23 @@ class HistoryPanel(Panel):
             subject=(start, end),
         )
 
-    def _go(self, entry: QTreeWidgetItem) -> None:
-        end = _span(entry)[1]
-        if end >= 0:
-            self.session.jump(end)
+    def _go_to(self, row: _StepsRow | _BranchRow) -> None:
+        if isinstance(row, _StepsRow):
+            self.session.jump(row.end)
         elif not self.engine.busy_with:  # a double click must not switch back
-            self.engine.command("Switching", lambda api: api.stepper.switch_branch(index=-1 - end))
-
-    def annotate(self, position: int) -> None:
-        step = next(step for step in self._steps if step.start < position <= step.end)
-        if (text := dialogs.note(self, step.note)) is not None:
             self.engine.command(
-                "Noting", lambda api: api.saver.annotate(position=position, note=text)
+                "Switching to the branch", lambda api: api.stepper.switch_branch(index=row.index)
             )
 
     def _pop_up(self, at: QPoint) -> None:
-        entry = self.tree.itemAt(at)
-        if entry and _span(entry)[1] > 0:
-            (start, end), menu = _span(entry), QMenu(self)
-            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            menu.addAction(
-                "Before and After", partial(self.compared.emit, start, end, entry.text(0))
-            )
-            menu.addAction("Note…", partial(self.annotate, end))
-            if end - start == 1:
-                menu.addAction("Replay Without It", partial(self.session.replay_without, end))
-            menu.popup(self.tree.viewport().mapToGlobal(at))
+        row = self.tree.itemAt(at)
+        if not isinstance(row, _StepsRow) or row.end == 0:
+            return
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        compare = partial(self.comparison_wanted.emit, row.start, row.end, row.title)
+        menu.addAction("Before and After", compare)
+        menu.addAction("Note…", partial(self.annotate, row.end))
+        if row.end - row.start == 1:
+            menu.addAction("Replay Without It", partial(self.session.replay_without, row.end))
+        menu.popup(self.tree.viewport().mapToGlobal(at))

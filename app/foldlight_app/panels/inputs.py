@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -12,63 +11,64 @@ from PySide6.QtWidgets import (
     QHeaderView,
     QLineEdit,
     QMenu,
+    QPushButton,
     QSpinBox,
-    QTreeWidgetItem,
 )
 
 from foldlight_app.engine.topics import Topic
+from foldlight_app.panels.panel import Panel
+from foldlight_app.state.notices import Tone
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
-from foldlight_app.widgets.common import DATA, Panel, button, column, item, row, table
+from foldlight_app.widgets.layouts import column, row
+from foldlight_app.widgets.markup import without_mnemonic
+from foldlight_app.widgets.trees import Tree, TreeRow
 from foldlight_passes.data.results import InputForm
 from foldlight_viewer.wording import clip
 
+# What a cell shows while the user has given nothing. Typing the word means the same.
 _AUTOMATIC = "automatic"
 _GENERATED = "generated"
+_NO_FILE = "From a File"
 _MOST_DIGITS = 10
+_VALUE = 1  # the column that is edited
+
+
+class _Row(TreeRow):
+    """An open dimension or an input, with the value that the user has given it."""
+
+    def __init__(self, name: str, value: str, tip: str, is_dimension: bool) -> None:
+        super().__init__([name, value], tip)
+        self.name = name
+        self.is_dimension = is_dimension
+        self.setFlags(self.flags() | Qt.ItemFlag.ItemIsEditable)
 
 
 class InputsForm(Panel):
-    """The table of open dimensions and inputs. It edits the session's `inputs`."""
+    """Edits the session's `inputs`. It has no tab of its own: the Run panel owns it."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = table("Inputs", "Name", "Value")
+        self._form: InputForm | None = None
+        self.tree = Tree("Inputs", "Name", "Value", nested=False)
         self.tree.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.tree.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.seed = QSpinBox(prefix="Seed ", maximum=2**31 - 1)
         self.seed.setAccessibleName("Seed")
         self.seed.setMaximumWidth(90)
-        self._file, menu = button("From a File", bool), QMenu(self)
-        menu.addAction(
-            ".npz, .npy or JSON…",
-            lambda: self.use(
-                dialogs.file_to_open(self, "Inputs", "Inputs (*.npz *.npy *.json)")
-                or session.inputs.file
-            ),
-        )
-        menu.addAction(
-            "A test_data_set folder…",
-            lambda: self.use(dialogs.folder_to_open(self, "Inputs") or session.inputs.file),
-        )
-        menu.addAction("None: generate them", lambda: self.use(None))
-        self._file.setMenu(menu)
-        self.setLayout(column(self.tree, row(self._file, self.seed, margin=4)))
-        self._form: InputForm | None = None
-        self.tree.itemClicked.connect(lambda entry: self.tree.editItem(entry, 1))
-        self.tree.itemActivated.connect(lambda entry: self.tree.editItem(entry, 1))
-        self.tree.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.tree.itemChanged.connect(self._edit)
-        self.seed.valueChanged.connect(lambda seed: self._set(seed=seed))
+        menu = QMenu(self)
+        menu.addAction("A .npz, .npy or JSON File…", self._choose_file)
+        menu.addAction("A test_data_set Folder…", self._choose_folder)
+        menu.addAction("No File: Generate the Inputs", lambda: self._use_file(None))
+        self._file_button = QPushButton(_NO_FILE, autoDefault=False)
+        self._file_button.setMenu(menu)
+        self.setLayout(column(self.tree, row(self._file_button, self.seed, margin=4)))
+
+        self.tree.itemClicked.connect(self._begin_editing)
+        self.tree.itemActivated.connect(self._begin_editing)
+        self.tree.itemChanged.connect(self._take_value)
+        self.seed.valueChanged.connect(self._set_seed)
         session.opened.connect(self._reset)
-
-    def _reset(self) -> None:
-        self._form = None
-        self.seed.setValue(self.session.inputs.seed)
-        self.use(self.session.inputs.file)
-
-    def _set(self, **changes: Any) -> None:
-        self.session.inputs = replace(self.session.inputs, **changes)
-        self.session.measured.emit()
 
     def commit(self) -> None:
         """Take the value that is still being typed."""
@@ -76,9 +76,31 @@ class InputsForm(Panel):
             if editor.isVisible():
                 self.tree.commitData(editor)
 
-    def use(self, path: Path | None) -> None:
-        self._set(file=path)
-        self._file.setText(clip(path.name, 20).replace("&", "&&") if path else "From a File")
+    def _reset(self) -> None:
+        self._form = None
+        self.seed.setValue(self.session.inputs.seed)
+        self._use_file(self.session.inputs.file)
+
+    def _set_seed(self, seed: int) -> None:
+        self.session.set_inputs(replace(self.session.inputs, seed=seed))
+
+    # The file
+
+    def _choose_file(self) -> None:
+        path = dialogs.file_to_open(self, "Inputs", "Inputs (*.npz *.npy *.json)")
+        if path:
+            self._use_file(path)
+
+    def _choose_folder(self) -> None:
+        path = dialogs.folder_to_open(self, "Inputs")
+        if path:
+            self._use_file(path)
+
+    def _use_file(self, path: Path | None) -> None:
+        self.session.set_inputs(replace(self.session.inputs, file=path))
+        self._file_button.setText(without_mnemonic(clip(path.name, 20)) if path else _NO_FILE)
+
+    # The table
 
     def refresh(self) -> None:
         self.engine.query(Topic.RUN_INPUTS, lambda api: api.runner.input_form(), then=self._fill)
@@ -86,59 +108,57 @@ class InputsForm(Panel):
     def _fill(self, form: InputForm) -> None:
         if form == self._form:
             return
-        self._form, inputs, names = form, self.session.inputs, {field.name for field in form.fields}
-        self._set(
-            sizes={k: v for k, v in inputs.sizes.items() if k in form.sizes},
-            typed={k: v for k, v in inputs.typed.items() if k in names},
-        )
-        rows = [
-            item(
-                [name, str(inputs.sizes.get(name, _AUTOMATIC))],
-                f"size {name}",
-                f"An open dimension. A run tries {size} first, and a comparison another length "
-                "too. Click to fix its length.",
-            )
-            for name, size in form.sizes.items()
-        ]
-        rows += [
-            item(
-                [f.name, inputs.typed.get(f.name, _GENERATED)],
-                f"input {f.name}",
-                f"{f.type}. Click to type a value, such as 16000 or [1, 2].",
-            )
-            for f in form.fields
-        ]
-        for entry in rows:
-            entry.setFlags(entry.flags() | Qt.ItemFlag.ItemIsEditable)
+        self._form = form
+        self._forget_all_but(form)
+        inputs = self.session.inputs
         self.tree.clear()
-        self.tree.addTopLevelItems(rows)
+        for name, length in form.sizes.items():
+            value = str(inputs.sizes.get(name, _AUTOMATIC))
+            tip = (
+                f"An open dimension. A run uses the length {length}, and a comparison also tries "
+                "another. Click to type a length."
+            )
+            self.tree.addTopLevelItem(_Row(name, value, tip, is_dimension=True))
+        for field in form.fields:
+            value = inputs.typed.get(field.name, _GENERATED)
+            tip = f"{field.type}. Click to type a value, such as 16000 or [1, 2]."
+            self.tree.addTopLevelItem(_Row(field.name, value, tip, is_dimension=False))
 
-    def _edit(self, entry: QTreeWidgetItem) -> None:
-        kind, _, name = entry.data(0, DATA).partition(" ")
-        text = entry.text(1).strip()
-        if kind == "input":
-            entry.setText(1, self._set_value(name, text))
+    def _forget_all_but(self, form: InputForm) -> None:
+        """Drop what was typed for dimensions and inputs that the model no longer has."""
+        inputs = self.session.inputs
+        input_names = {field.name for field in form.fields}
+        sizes = {name: length for name, length in inputs.sizes.items() if name in form.sizes}
+        typed = {name: value for name, value in inputs.typed.items() if name in input_names}
+        self.session.set_inputs(replace(inputs, sizes=sizes, typed=typed))
+
+    def _begin_editing(self, clicked: _Row) -> None:
+        self.tree.editItem(clicked, _VALUE)
+
+    def _take_value(self, edited: _Row) -> None:
+        text = edited.text(_VALUE).strip()
+        if edited.is_dimension:
+            self._set_length(edited.name, text)
+            shown = self.session.inputs.sizes.get(edited.name, _AUTOMATIC)
         else:
-            entry.setText(1, self._set_length(name, text))
+            self._set_value(edited.name, text)
+            shown = self.session.inputs.typed.get(edited.name, _GENERATED)
+        edited.setText(_VALUE, str(shown))
 
-    def _set_value(self, name: str, text: str) -> str:
-        """Gives what the table should show."""
+    def _set_value(self, name: str, text: str) -> None:
         typed = dict(self.session.inputs.typed)
         if text in ("", _GENERATED):
             typed.pop(name, None)
         else:
             typed[name] = text
-        self._set(typed=typed)
-        return text or _GENERATED
+        self.session.set_inputs(replace(self.session.inputs, typed=typed))
 
-    def _set_length(self, name: str, text: str) -> str:
-        """Gives what the table should show."""
+    def _set_length(self, name: str, text: str) -> None:
         sizes = dict(self.session.inputs.sizes)
         if text in ("", _AUTOMATIC):
             sizes.pop(name, None)
         elif text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS:
             sizes[name] = int(text)
         else:
-            self.session.notify(f"'{text}' is not a length: give a whole number.", "bad")
-        self._set(sizes=sizes)
-        return str(sizes.get(name, _AUTOMATIC))
+            self.session.notify(f"'{text}' is not a length: give a whole number.", Tone.BAD)
+        self.session.set_inputs(replace(self.session.inputs, sizes=sizes))

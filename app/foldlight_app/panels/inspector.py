@@ -1,4 +1,4 @@
-"""All about the selected node or value; with none, about the model."""
+"""The Inspector panel."""
 
 from __future__ import annotations
 
@@ -6,67 +6,80 @@ from collections.abc import Sequence
 from functools import partial
 
 from foldlight_app.engine.topics import Topic
+from foldlight_app.panels.panel import Panel
+from foldlight_app.panels.rows import sentence_html, table_html
+from foldlight_app.state.notices import Tone
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import Page, Panel, column, rows_html
-from foldlight_app.widgets.markup import escape, link, paragraphs
+from foldlight_app.widgets.layouts import column
+from foldlight_app.widgets.markup import escape, markdown, paragraphs, toned
+from foldlight_app.widgets.page import Links, Page
 from foldlight_passes.data.reports import Details, Row
 from foldlight_viewer.wording import clip
 
+_LONGEST_DOCUMENTATION = 8000
+
 
 class InspectorPanel(Panel):
-    title = "Inspector"
+    """Describes the selected node or value, or the model if nothing is selected."""
+
+    id = PanelId.INSPECTOR
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, follows_selection=True)
         self.page = Page(session, "Inspector")
         self.setLayout(column(self.page))
-        self.page.chosen.connect(session.wanted.emit)
-        self._details: Details | None = None
-        session.opened.connect(lambda: self.page.hint("Working out the shapes…"))
+        self._shown_id: int | None = None
+        session.opened.connect(lambda: self.page.hint("Inferring the shapes…"))
 
     def refresh(self) -> None:
-        self.engine.forget(Topic.INSPECTOR, Topic.INSPECTOR_RULES)
-        key = next(reversed(self.session.selection), 0)
+        self.engine.forget(Topic.INSPECTOR_RULES)
+        key = self.session.selection[-1] if self.session.selection else 0
         self.engine.query(
             Topic.INSPECTOR,
             lambda api: api.presenter.details(key=key),
-            then=self._show,
+            then=self._show_details,
             failed=lambda error: self.page.hint(str(error)),
         )
 
-    def _show(self, details: Details, answers: Sequence[Row] | None = None) -> None:
-        is_node, editable = details.id in self.session.view.nodes, self.session.status.editable
-        links = [link("Why", "Why is it not folded?")] * (is_node and editable) + [
-            link("Tensor", "Show its data")
-        ] * bool(details.id)
-        parts = [
-            (
-                f"<h3>{escape(clip(details.title, 80))}</h3><p>"
-                f"{' · '.join(links) or escape(clip(details.subtitle, 200))}</p>"
-            )
-        ]
-        parts += [
-            f"<h4>{escape(section.title)}</h4>{rows_html(section.rows)}"
-            for section in details.sections
-        ]
-        if answers:
-            parts.append("<h4>What the rules say</h4>")
-            parts += [
-                (
-                    f"<p><span class=muted>{escape(a.label)}</span><br>{escape(a.text)} "
-                    f"{link(a.target, 'Show' * bool(a.target))}</p>"
-                )
-                for a in answers
-            ]
-        if details.documentation:
-            parts.append(f"<h4>Documentation</h4>{paragraphs(details.documentation[:8000])}")
-        self.page.put(
-            "".join(parts), keep_place=bool(self._details and self._details.id == details.id)
-        )
-        self._details = details
-        if is_node and editable and answers is None:
+    def _rules_can_apply(self, details: Details) -> bool:
+        return details.id in self.session.view.nodes and self.session.status.editable
+
+    def _show_details(self, details: Details) -> None:
+        """The answers of the rules take longer, so they are added when they come."""
+        self._write(details, [])
+        if self._rules_can_apply(details):
             self.engine.query(
                 Topic.INSPECTOR_RULES,
                 lambda api: api.presenter.rule_answers(node=details.id),
-                then=partial(self._show, details),
+                then=partial(self._write, details),
             )
+
+    def _write(self, details: Details, rule_answers: Sequence[Row]) -> None:
+        links = Links()
+        parts = [self._heading(details, links)]
+        for section in details.sections:
+            parts.append(f"<h4>{escape(section.title)}</h4>")
+            parts.append(table_html(section.rows, self.session, links))
+        if rule_answers:
+            parts.append("<h4>What the rules say</h4>")
+        for answer in rule_answers:
+            sentence = sentence_html(answer, self.session, links)
+            parts.append(f"<p>{toned(answer.label, Tone.MUTED)}<br>{sentence}</p>")
+        if details.documentation:
+            text = details.documentation[:_LONGEST_DOCUMENTATION]
+            parts.append("<h4>Documentation</h4>")
+            parts.append(markdown(text) if details.is_markdown else paragraphs(text))
+        self.page.put("".join(parts), links, keep_place=details.id == self._shown_id)
+        self._shown_id = details.id
+
+    def _heading(self, details: Details, links: Links) -> str:
+        show_panel = self.session.show_panel
+        below = []
+        if self._rules_can_apply(details):
+            below.append(links.add("Why is it not folded?", partial(show_panel, PanelId.WHY)))
+        if details.id:
+            below.append(links.add("Show its data", partial(show_panel, PanelId.TENSOR)))
+        else:
+            below.append(escape(clip(details.subtitle, 200)))
+        return f"<h3>{escape(clip(details.title, 80))}</h3><p>{' · '.join(below)}</p>"

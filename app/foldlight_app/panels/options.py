@@ -1,4 +1,4 @@
-"""The options of the passes. Each change is a step of the history."""
+"""The Options panel. Each change in it is a step of the history."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from functools import partial
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QFrame, QLineEdit, QScrollArea
 
 from foldlight_app.engine.topics import Topic
+from foldlight_app.panels.panel import Panel
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import Panel, button, column, holder, label, row
+from foldlight_app.widgets.layouts import STRETCH, button, column, holder, label, row
 from foldlight_passes.data.options import (
     BIND,
     FREEZE_INITIALIZERS,
@@ -28,17 +30,17 @@ from foldlight_viewer.wording import clip
 class OptionsPanel(Panel):
     """Controls for the options. Every switch in the table of options gets a checkbox here."""
 
-    title = "Options"
+    id = PanelId.OPTIONS
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.target = QComboBox()
         self.target.addItems(TARGETS)
         self.target.setToolTip(TARGET.help)
-        self.target.textActivated.connect(lambda text: session.apply(TARGET.set_to(text)))
+        self.target.textActivated.connect(lambda text: session.set_options(TARGET.set_to(text)))
 
         self.growth = QLineEdit(placeholderText="Automatic")
-        self.growth.setToolTip(f"{MAX_GROWTH.help}.\nType none for no limit.")
+        self.growth.setToolTip(f"{MAX_GROWTH.help}.\nType “none” for no limit.")
         self.growth.editingFinished.connect(self._set_growth_limit)
 
         self.switches = {option: self._checkbox(option) for option in OPTIONS if option.switch}
@@ -49,9 +51,9 @@ class OptionsPanel(Panel):
         self.subject.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        self.subject.setAccessibleName("Dimension or input to fix")
-        self.value = QLineEdit(placeholderText="Its value")
-        self.value.setAccessibleName("Its value")
+        self.subject.setAccessibleName("Dimension to pin or input to bind")
+        self.value = QLineEdit(placeholderText="Value")
+        self.value.setAccessibleName("Value")
         self.value.returnPressed.connect(self._pin_or_bind)
         self._lay_out()
 
@@ -67,7 +69,7 @@ class OptionsPanel(Panel):
         form.addRow(MAX_GROWTH.label, self.growth)
         freeze = button(
             FREEZE_INITIALIZERS.label,
-            lambda: self.session.apply(FREEZE_INITIALIZERS.set_to()),
+            lambda: self.session.set_options(FREEZE_INITIALIZERS.set_to()),
             FREEZE_INITIALIZERS.help,
         )
         controls = column(
@@ -78,7 +80,7 @@ class OptionsPanel(Panel):
             self.subject,
             row(self.value, button("Apply", self._pin_or_bind)),
             label("Each change is a step that can be undone.", wrap=True, muted=True),
-            None,
+            STRETCH,
             margin=8,
             spacing=7,
         )
@@ -90,17 +92,17 @@ class OptionsPanel(Panel):
     def _switch(self, option: Option, *_: object) -> None:
         # `clicked` may or may not pass its argument, so the box is asked for its state.
         is_on = self.switches[option].isChecked()
-        self.session.apply(option.set_to("" if is_on else "off"))
+        self.session.set_options(option.set_to("" if is_on else "off"))
 
     def _set_growth_limit(self) -> None:
         if self.growth.isModified():
             self.growth.setModified(False)
-            self.session.apply(MAX_GROWTH.set_to(self.growth.text().strip() or "default"))
+            self.session.set_options(MAX_GROWTH.set_to(self.growth.text().strip() or "default"))
 
     def _pin_or_bind(self) -> None:
         if self._subjects:
             option, name = self._subjects[self.subject.currentIndex()]
-            self.session.apply(option.set_to(f"{name}={self.value.text()}"))
+            self.session.set_options(option.set_to(f"{name}={self.value.text()}"))
 
     def refresh(self) -> None:
         options = self.session.status.options

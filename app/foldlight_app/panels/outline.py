@@ -1,114 +1,122 @@
-"""The exporter's modules as a tree. Unticking one collapses it on the canvas."""
+"""The Outline panel."""
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import (
-    QTreeWidgetItem,
-)
+from collections.abc import Sequence
+from dataclasses import replace
 
+from PySide6.QtCore import QSignalBlocker
+
+from foldlight_app.panels.panel import Panel
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import DATA, Panel, button, column, item, label, row, table
+from foldlight_app.widgets.layouts import button, column, label, row
+from foldlight_app.widgets.trees import Tree, TreeRow
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_viewer.queries.modules import Module, module_tree
 
-_ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+_MOST_NODES_IN_VIEW = 12
+
+
+class _Row(TreeRow):
+    """One module, or all the repeats of one layer."""
+
+    def __init__(self, modules: Sequence[Module]) -> None:
+        first = modules[0]
+        title = first.path[-1]
+        if len(modules) > 1:
+            title += f" … ×{len(modules)}"
+        node_count = sum(len(module.nodes) for module in modules)
+        super().__init__([title, f"{node_count:,}"], numbers=(1,))
+        self.modules = modules
+        self.path = first.path
+        self.paths = {module.path for module in modules}
+        if len(modules) > 1 or first.children:
+            self.allow_opening()
+
+    def inner_groups(self) -> list[list[Module]]:
+        """List what the rows below this one stand for."""
+        if len(self.modules) > 1:
+            return [[module] for module in self.modules]
+        return self.modules[0].repeats()
 
 
 class OutlinePanel(Panel):
-    title = "Outline"
+    """Shows the exporter's modules as a tree. Unticking one collapses it in the graph."""
+
+    id = PanelId.OUTLINE
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = table("Modules", "Module (ticked: drawn open)", "Nodes", nested=True)
+        self.tree = Tree("Modules", "Module (untick to collapse)", "Nodes")
+        self.reader = session.background(self)
+        self._rows: list[_Row] = []  # at all depths
         self._empty = label(
             "The exporter recorded no modules in this model.", wrap=True, muted=True
         )
-        expand = button("Expand All", lambda: session.set_display(collapsed=frozenset()))
-        self.setLayout(
-            column(
-                self.tree,
-                column(
-                    self._empty,
-                    row(button("Collapse Layers", self.collapse_layers), expand),
-                    margin=4,
-                ),
-            )
+        buttons = row(
+            button("Collapse Layers", self.collapse_layers),
+            button("Expand All", lambda: self._collapse(frozenset())),
         )
-        self._rows: list[tuple[QTreeWidgetItem, list[Module]]] = []
-        self.reader = session.background(self)
-        self.tree.itemChanged.connect(self._tick)
-        self.tree.itemClicked.connect(self._visit)
-        self.tree.itemExpanded.connect(self._unfold)
-        session.display_changed.connect(self._sync)
+        self.setLayout(column(self.tree, column(self._empty, buttons, margin=4)))
+        self.tree.itemChanged.connect(self._follow_tick)
+        self.tree.itemClicked.connect(self._highlight)
+        self.tree.itemExpanded.connect(self._open)
+        session.display_changed.connect(self._update_ticks)
+
+    def collapse_layers(self) -> None:
+        """Collapse the layers that repeat, or the outermost modules if none does."""
+        root = module_tree(self.session.view)
+        if not root.children:
+            self.session.set_caption(
+                "The exporter recorded no modules in this model, so there is nothing to collapse."
+            )
+            return
+        layers = root.repeated() or root.children.values()
+        self._collapse(frozenset(module.path for module in layers))
+
+    def _collapse(self, paths: frozenset[tuple[str, ...]]) -> None:
+        self.session.set_display(replace(self.session.display, collapsed=paths))
 
     def refresh(self) -> None:
         view = self.session.view
-        self.reader.start(lambda _: module_tree(view), self._fill)
+        self.reader.start(lambda: module_tree(view), self._fill)
 
     def _fill(self, root: Module) -> None:
-        opened = {modules[0].path for entry, modules in self._rows if entry.isExpanded()}
+        to_open = {old.path for old in self._rows if old.isExpanded()}
+        if len(root.children) == 1:
+            to_open |= {module.path for module in root.children.values()}
         self.tree.clear()
-        self._rows = []
         self._empty.setVisible(not root.children)
-        self._add(self.tree.invisibleRootItem(), root.repeats())
-        for entry, modules in self._rows:  # it grows as rows open
-            entry.setExpanded(
-                modules[0].path in opened or len(root.children) == len(modules[0].path) == 1
-            )
+        self._rows = [_Row(group) for group in root.repeats()]
+        self.tree.addTopLevelItems(list(self._rows))
+        self._update_ticks()
+        for new in self._rows:  # the list grows as rows open
+            new.setExpanded(new.path in to_open)
 
-    def _add(self, parent: QTreeWidgetItem, groups: list[list[Module]]) -> None:
-        for group in groups:
-            name = group[0].path[-1] + (f" … ×{len(group)}" if len(group) > 1 else "")
-            entry = item(
-                [name, f"{sum(len(module.nodes) for module in group):,}"],
-                len(self._rows),
-                numbers=1,
-            )
-            if len(group) > 1 or group[0].children:
-                entry.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
-            self._rows.append((entry, group))
-            parent.addChild(entry)
-        self._sync()
+    def _open(self, parent: _Row) -> None:
+        if parent.childCount() == 0:
+            rows = [_Row(group) for group in parent.inner_groups()]
+            self._rows += rows
+            parent.addChildren(list(rows))
+            self._update_ticks()
 
-    def _unfold(self, entry: QTreeWidgetItem) -> None:
-        group = self._rows[entry.data(0, DATA)][1]
-        if not entry.childCount():
-            self._add(
-                entry, [[module] for module in group] if len(group) > 1 else group[0].repeats()
-            )
+    def _update_ticks(self) -> None:
+        with QSignalBlocker(self.tree):
+            for listed in self._rows:
+                listed.tick(not listed.paths <= self.session.display.collapsed)
 
-    def _sync(self) -> None:
-        self.tree.blockSignals(True)
-        for entry, group in self._rows:
-            entry.setCheckState(
-                0, _OFF if all(m.path in self.session.display.collapsed for m in group) else _ON
-            )
-        self.tree.blockSignals(False)
-
-    def _tick(self, entry: QTreeWidgetItem) -> None:
-        paths, collapsed = (
-            {module.path for module in self._rows[entry.data(0, DATA)][1]},
-            self.session.display.collapsed,
-        )
-        self.session.set_display(
-            collapsed=collapsed | paths if entry.checkState(0) == _OFF else collapsed - paths
-        )
-
-    def _visit(self, entry: QTreeWidgetItem) -> None:
-        group = self._rows[entry.data(0, DATA)][1]
-        nodes = [key for module in group for key in module.nodes if key in self.session.view.nodes]
-        self.session.show(
-            self, Highlight(f"Module {group[0].path[-1]}", dict.fromkeys(nodes, Role.FOUND))
-        )
-        self.session.sought.emit(tuple(nodes[:12]), False)
-
-    def collapse_layers(self) -> None:
-        root = module_tree(self.session.view)
-        if layers := root.repeated() or list(root.children.values()):
-            self.session.set_display(collapsed=frozenset(module.path for module in layers))
+    def _follow_tick(self, changed: _Row) -> None:
+        collapsed = self.session.display.collapsed
+        if changed.is_ticked:
+            self._collapse(collapsed - changed.paths)
         else:
-            self.session.told.emit(
-                "The exporter recorded no modules in this model, so there is nothing to collapse.",
-                "",
-            )
+            self._collapse(collapsed | changed.paths)
+
+    def _highlight(self, clicked: _Row) -> None:
+        nodes = []
+        for module in clicked.modules:
+            nodes += [key for key in module.nodes if key in self.session.view.nodes]
+        highlight = Highlight(f"Module {clicked.path[-1]}", dict.fromkeys(nodes, Role.FOUND))
+        self.session.show_overlay(self, highlight)
+        self.session.bring_into_view(nodes[:_MOST_NODES_IN_VIEW], gently=True)

@@ -1,189 +1,210 @@
-"""The passes, each with the rewrites that it would make now."""
+"""The Passes panel."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import (
-    QDropEvent,
-)
-from PySide6.QtWidgets import (
-    QAbstractItemView,
-    QTreeWidget,
-    QTreeWidgetItem,
-)
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QAbstractItemView
 
 from foldlight_app.engine.topics import Topic
+from foldlight_app.panels.panel import Panel
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import Panel, column, item, table
+from foldlight_app.widgets.layouts import column
 from foldlight_app.widgets.markup import tooltip
+from foldlight_app.widgets.trees import Tree, TreeRow
 from foldlight_passes.data.options import DISABLE, ENABLE, ORDER
-from foldlight_passes.data.reports import PassInfo, Preview
+from foldlight_passes.data.reports import PassInfo, Preview, RuleInfo
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import plural
 
-_ON, _OFF = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+_COUNT = 1  # the column with the number of rewrites
 
 
-class _PassList(QTreeWidget):
-    dragged = Signal(str, int)  # a pass, and its new place
+class _Row(TreeRow):
+    """A pass or a rule. It is ticked unless it is switched off."""
+
+    def __init__(self, info: PassInfo | RuleInfo, pass_name: str) -> None:
+        super().__init__([info.name, ""], tip=info.doc, numbers=(_COUNT,))
+        self.name = info.name
+        self.doc = info.doc
+        self.pass_name = pass_name
+
+
+class _PassRow(_Row):
+    """A pass, with a row for each of its rules."""
+
+    def __init__(self, info: PassInfo) -> None:
+        super().__init__(info, info.name)
+        self.rules = [_Row(rule, info.name) for rule in info.rules]
+        for rule in self.rules:
+            self.addChild(rule)
+
+
+class _PassTree(Tree):
+    """A tree whose passes can be dragged. A drop only asks for the move: the engine makes it."""
+
+    dragged = Signal(str, int)  # the name of a pass, and its new place
+
+    def __init__(self) -> None:
+        super().__init__("Passes", "Pass", "Rewrites")
+        self.setDragDropMode(QAbstractItemView.DragDropMode.InternalMove)
+        self.setExpandsOnDoubleClick(False)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        """The list changes when the engine answers, as for any step."""
-        source, target = self.currentItem(), self.itemAt(event.position().toPoint())
-        place = (
-            self.indexOfTopLevelItem(target.parent() or target)
-            if target
-            else self.topLevelItemCount()
-        )
+        target = self.itemAt(event.position().toPoint())
+        if target is None:
+            place = self.topLevelItemCount()
+        else:
+            place = self.indexOfTopLevelItem(target.parent() or target)
         event.setDropAction(Qt.DropAction.IgnoreAction)
         self.setState(QAbstractItemView.State.NoState)
-        if source and source.parent() is None:
-            self.dragged.emit(source.text(0), place)
+        dragged = self.currentItem()
+        if isinstance(dragged, _PassRow):
+            self.dragged.emit(dragged.name, place)
 
 
 class PassesPanel(Panel):
-    title = "Passes"
+    """Lists the passes with the rewrites that each would make now, and previews the chosen one."""
+
+    id = PanelId.PASSES
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = _PassList()
-        table("Passes", "Pass", "Rewrites", nested=True, tree=self.tree)
-        self.tree.setDragDropMode(QAbstractItemView.DragDropMode.InternalMove)
-        self.setLayout(column(self.tree))
+        self.tree = _PassTree()
+        self.rows: dict[str, _PassRow] = {}  # by name, in the order of the passes
         self._passes: tuple[PassInfo, ...] = ()
-        self.rows: dict[str, QTreeWidgetItem] = {}
-        self.tree.itemSelectionChanged.connect(self._select)
-        self.tree.itemClicked.connect(self._select)
+        self.setLayout(column(self.tree))
+        self.tree.itemSelectionChanged.connect(self._follow_selection)
+        self.tree.itemClicked.connect(self._follow_selection)
         self.tree.itemChanged.connect(self._switch)
         self.tree.itemDoubleClicked.connect(lambda: session.run_pass())
-        self.tree.setExpandsOnDoubleClick(False)
         self.tree.dragged.connect(self._move)
-        session.changed.connect(self._fill)
-        session.opened.connect(lambda: self.choose(session.chosen_pass))
+        session.changed.connect(self._update)
+        session.opened.connect(lambda: self._choose(session.chosen_pass))
         session.settled.connect(self._preview_again)
-        session.preview_wanted.connect(self.choose)
+        session.pass_wanted.connect(self._choose)
 
-    def _fill(self) -> None:
-        status = self.session.status
-        self.tree.blockSignals(True)
-        if status.passes != self._passes:
-            self._passes, self.rows = status.passes, {}
-            self.tree.clear()
-            for pass_ in status.passes:
-                self.rows[pass_.name] = top = item([pass_.name, ""], tip=pass_.doc, numbers=1)
-                self.tree.addTopLevelItem(top)
-                for rule in pass_.rules:
-                    self.rows[rule.name + " "] = child = item([rule.name, ""], tip=rule.doc)
-                    top.addChild(child)
-                if pass_.name == self.session.chosen_pass:
-                    self.tree.setCurrentItem(top)
-        for name, entry in self.rows.items():
-            entry.setCheckState(0, _OFF if name.strip() in status.options.disabled else _ON)
-            if entry.parent() is None and self.session.settling.isActive():
-                entry.setText(1, "…" if status.editable else "")
-        self.tree.blockSignals(False)
-        self.tree.setEnabled(status.editable)
+    # The list
 
     def refresh(self) -> None:
-        self._fill()
+        self._update()
         if self.session.status.editable:
-            for pass_ in self._passes:
-                self._ask_for_count(pass_.name)
+            for name in self.rows:
+                self._ask_for_count(name)
+
+    def _update(self) -> None:
+        status = self.session.status
+        with QSignalBlocker(self.tree):
+            if status.passes != self._passes:
+                self._rebuild(status.passes)
+            for pass_row in self.rows.values():
+                for row in (pass_row, *pass_row.rules):
+                    row.tick(row.name not in status.options.disabled)
+                if self.session.settling.isActive():  # the count is out of date
+                    pass_row.setText(_COUNT, "…" if status.editable else "")
+        self.tree.setEnabled(status.editable)
+
+    def _rebuild(self, passes: tuple[PassInfo, ...]) -> None:
+        self.tree.clear()
+        self._passes = passes
+        self.rows = {info.name: _PassRow(info) for info in passes}
+        for row in self.rows.values():
+            self.tree.addTopLevelItem(row)
+        if self.session.chosen_pass in self.rows:
+            self.tree.setCurrentItem(self.rows[self.session.chosen_pass])
 
     def _ask_for_count(self, name: str) -> None:
+        def counted(count: int) -> None:
+            self._show_count(name, f"{count:,}" if count else "–")
+
+        def failed(error: FoldlightError) -> None:
+            self._show_count(name, "?", tip=str(error))
+
         self.engine.query(
             Topic.REWRITE_COUNT,
             lambda api: api.presenter.rewrite_count(pass_name=name),
-            then=partial(self._count, name),
-            failed=partial(self._count, name),
+            then=counted,
+            failed=failed,
             subject=name,
             idle=True,
         )
 
-    def _preview_again(self) -> None:
-        if self.session.overlay_owner is None:
-            self._preview(quietly=bool(self.session.status.entries[1:]))
-
-    def _count(self, name: str, count: int | FoldlightError) -> None:
+    def _show_count(self, name: str, text: str, tip: str = "") -> None:
         if name in self.rows:
-            self.tree.blockSignals(True)
-            self.rows[name].setText(
-                1, (f"{count:,}" if count else "–") if isinstance(count, int) else "?"
-            )
-            self.rows[name].setToolTip(1, "" if isinstance(count, int) else tooltip(str(count)))
-            self.tree.blockSignals(False)
+            with QSignalBlocker(self.tree):
+                self.rows[name].setText(_COUNT, text)
+                self.rows[name].setToolTip(_COUNT, tooltip(tip))
 
-    def choose(self, name: str | None) -> None:
-        self.tree.blockSignals(True)
-        self.tree.clearSelection()
-        if name in self.rows:
-            self.tree.setCurrentItem(self.rows[name])
-        self.tree.blockSignals(False)
-        self._select()
+    # Switching and moving, which are steps
 
-    def _select(self) -> None:
-        chosen = next(iter(self.tree.selectedItems()), None)
-        self.session.chosen_pass = (chosen.parent() or chosen).text(0) if chosen else None
-        self.engine.forget(Topic.PREVIEW)
-        self.session.withdraw(self)
-        rules = [rule for pass_ in self._passes for rule in pass_.rules]
-        if chosen is None:
-            self.session.told.emit("", "")
-        elif chosen.parent():
-            self.session.told.emit(
-                f"The rule `{chosen.text(0)}`",
-                next(r.doc for r in rules if r.name == chosen.text(0)),
-            )
-        self._preview(quietly=bool(chosen and chosen.parent()))
+    def _switch(self, row: _Row) -> None:
+        option = ENABLE if row.is_ticked else DISABLE
+        self.session.set_options(option.set_to(row.name))
 
-    def _preview(self, quietly: bool) -> None:
-        """After a step it comes back quietly: beside the marks, with no move and no words."""
-        session, name = self.session, self.session.chosen_pass
-
-        def show(preview: Preview) -> None:
-            highlight = preview.highlight
-            if preview.count or (preview.refusal and not (quietly and session.marks.roles)):
-                session.show(
-                    self,
-                    replace(highlight, roles={**session.marks.roles, **highlight.roles})
-                    if quietly
-                    else highlight,
-                )
-            if not quietly:
-                first = (
-                    f" The first would read: “{preview.first}”"
-                    if preview.count
-                    else f" {preview.refusal}"
-                )
-                doc = next(pass_.doc for pass_ in self._passes if pass_.name == name)
-                session.told.emit(
-                    f"`{name}` would make {plural(preview.count, 'rewrite')}.{first}", doc
-                )
-                session.sought.emit(highlight.focus, False)
-
-        if name and session.status.editable:
-            self.engine.query(
-                Topic.PREVIEW,
-                lambda api: api.presenter.preview(pass_name=name),
-                then=show,
-                failed=session.complain,
-            )
-
-    def _switch(self, entry: QTreeWidgetItem) -> None:
-        self.session.apply(
-            (ENABLE if entry.checkState(0) == _ON else DISABLE).set_to(entry.text(0))
-        )
-
-    def shift(self, by: int) -> None:
-        if name := self.session.chosen_pass:
-            self._move(name, [pass_.name for pass_ in self._passes].index(name) + by)
+    def move_chosen(self, places: int) -> None:
+        """Move the chosen pass down the list, or up if `places` is negative."""
+        name = self.session.chosen_pass
+        if name:
+            self._move(name, list(self.rows).index(name) + places)
 
     def _move(self, name: str, place: int) -> None:
-        before = [pass_.name for pass_ in self._passes]
-        order = [other for other in before if other != name]
+        order = [other for other in self.rows if other != name]
         order.insert(max(place, 0), name)
-        if order != before:
-            self.session.apply(ORDER.set_to(",".join(order)))
+        if order != list(self.rows):
+            self.session.set_options(ORDER.set_to(",".join(order)))
+
+    # The chosen pass and its preview
+
+    def _choose(self, name: str | None) -> None:
+        with QSignalBlocker(self.tree):
+            self.tree.clearSelection()
+            if name in self.rows:
+                self.tree.setCurrentItem(self.rows[name])
+        self._follow_selection()
+
+    def _follow_selection(self) -> None:
+        self.engine.forget(Topic.PREVIEW)
+        row = next(iter(self.tree.selectedItems()), None)
+        self.session.chosen_pass = row.pass_name if isinstance(row, _Row) else None
+        self.session.withdraw_overlay(self)
+        if isinstance(row, _PassRow):
+            self._preview(quietly=False)
+        elif isinstance(row, _Row):
+            self.session.set_caption(f"The rule `{row.name}`", row.doc)
+            self._preview(quietly=True)
+        else:
+            self.session.set_caption("")
+
+    def _preview_again(self) -> None:
+        if self.session.overlay_owner is None:
+            self._preview(quietly=self.session.has_steps)
+
+    def _preview(self, quietly: bool) -> None:
+        """A quiet preview leaves the caption, the view and the last step's marks as they are."""
+        name = self.session.chosen_pass
+        if name is None or not self.session.status.editable:
+            return
+        self.engine.query(
+            Topic.PREVIEW,
+            lambda api: api.presenter.preview(pass_name=name),
+            then=self._show_quietly if quietly else partial(self._show_preview, name),
+            failed=self.session.report_error,
+        )
+
+    def _show_quietly(self, preview: Preview) -> None:
+        marks = self.session.marks.roles
+        if preview.count or (preview.refusal and not marks):
+            roles = {**marks, **preview.highlight.roles}
+            self.session.show_overlay(self, replace(preview.highlight, roles=roles))
+
+    def _show_preview(self, name: str, preview: Preview) -> None:
+        if preview.count or preview.refusal:
+            self.session.show_overlay(self, preview.highlight)
+        count = f"`{name}` would make {plural(preview.count, 'rewrite')}."
+        more = f"Next: “{preview.first}”" if preview.count else preview.refusal
+        self.session.set_caption(f"{count} {more}", self.rows[name].doc)
+        self.session.bring_into_view(preview.highlight.focus, gently=True)

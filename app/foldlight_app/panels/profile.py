@@ -1,81 +1,85 @@
-"""The time that each node took."""
+"""The Profile panel."""
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import (
-    QTreeWidgetItem,
-)
+from collections import defaultdict
 
+from PySide6.QtCore import Qt, Signal
+
+from foldlight_app.panels.panel import Panel
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import DATA, Panel, button, column, label, row, table
-from foldlight_passes.data.results import RunResult
+from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
+from foldlight_app.widgets.tables import Column, Table
+from foldlight_passes.data.results import NodeTime, RunResult
 from foldlight_passes.data.view import Highlight
 from foldlight_passes.support.wording import format_seconds
 from foldlight_viewer.wording import clip
 
 _MOST_ROWS = 3000
+_TIME_COLUMN = 3
 
 
-class _TimeRow(QTreeWidgetItem):
-    seconds = 0.0
-
-    def __lt__(self, other: QTreeWidgetItem) -> bool:
-        cell = self.treeWidget().sortColumn()
-        if cell >= 3 and isinstance(other, _TimeRow):
-            return self.seconds < other.seconds
-        return self.text(cell) < other.text(cell)
+def _seconds(time: NodeTime) -> float:
+    return time.seconds
 
 
 class ProfilePanel(Panel):
-    title = "Profile"
-    wanted = Signal()
+    """Shows the time that each node took, as a table and as a heat map on the graph."""
+
+    id = PanelId.PROFILE
+    run_wanted = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = table("Profile", "Node", "Operator", "Ran on", "Time", "Share")
+        self._total_seconds = 0.0
+        self.table: Table[NodeTime] = Table(
+            "Profile",
+            Column("Node", lambda time: time.name),
+            Column("Operator", lambda time: clip(time.op)),
+            Column("Ran on", lambda time: time.provider),
+            Column(
+                "Time",
+                lambda time: format_seconds(time.seconds),
+                align_right=True,
+                sort_key=_seconds,
+            ),
+            Column(
+                "Share",
+                lambda time: f"{self._share(time):.1%}",
+                align_right=True,
+                sort_key=_seconds,
+            ),
+        )
         self._hint = label(muted=True)
-        self.setLayout(
-            column(self.tree, row(button("Profile", self.wanted.emit), self._hint, None, margin=4))
-        )
-        self.tree.itemClicked.connect(lambda entry: session.follow(entry.data(0, DATA)))
-        session.opened.connect(self.tree.clear)
-        session.opened.connect(
-            lambda: self._hint.setText(
-                "Times each node of the present model on the selected device."
-            )
-        )
+        controls = row(button("Profile", self.run_wanted.emit), self._hint, STRETCH, margin=4)
+        self.setLayout(column(self.table, controls))
+        self.table.on_click(lambda time: session.go_to(time.id))
+        session.opened.connect(self._reset)
 
-    def fill(self, result: RunResult) -> None:
+    def _reset(self) -> None:
+        self.table.set_rows([])
+        self._hint.setText("Measures the time of each node on the selected device.")
+
+    def _share(self, time: NodeTime) -> float:
+        return time.seconds / self._total_seconds if self._total_seconds else 0.0
+
+    def show_result(self, result: RunResult) -> None:
         nodes = self.session.view.nodes
-        # The time of an If or a Loop includes that of the nodes in it.
-        leaves = [t for t in result.profile if t.id not in nodes or not nodes[t.id].bodies]
-        total, rows, heat = sum(t.seconds for t in leaves) or 1.0, [], dict[int, float]()
-        for time in leaves:
-            heat[time.id] = heat.get(time.id, 0) + time.seconds / total
-        for time in result.profile[:_MOST_ROWS]:
-            entry = _TimeRow(
-                [
-                    clip(time.name, 200),
-                    clip(time.op),
-                    time.provider,
-                    format_seconds(time.seconds),
-                    f"{time.seconds / total:.1%}",
-                ]
-            )
-            entry.seconds = time.seconds
-            entry.setData(0, DATA, time.id)
-            for cell in (3, 4):
-                entry.setTextAlignment(cell, Qt.AlignmentFlag.AlignRight)
-            rows.append(entry)
-        self.tree.setSortingEnabled(False)
-        self.tree.clear()
-        self.tree.addTopLevelItems(rows)
-        self.tree.header().setSortIndicator(3, Qt.SortOrder.DescendingOrder)
-        self.tree.setSortingEnabled(True)
+        # The time of an If or a Loop includes that of the nodes in it, so it is not added.
+        with_bodies = {key for key, node in nodes.items() if node.bodies}
+        counted = [time for time in result.profile if time.id not in with_bodies]
+        self._total_seconds = sum(time.seconds for time in counted)
+        heat: dict[int, float] = defaultdict(float)
+        for time in counted:
+            heat[time.id] += self._share(time)
+
+        self.table.set_rows(result.profile[:_MOST_ROWS])
+        self.table.setSortingEnabled(True)
+        self.table.sortByColumn(_TIME_COLUMN, Qt.SortOrder.DescendingOrder)
         self._hint.setText(
             f"At step {self.session.status.position:,} on {result.device.name}: "
-            f"{format_seconds(total)} in all nodes."
+            f"all nodes together took {format_seconds(self._total_seconds)}."
         )
-        self.session.show(self, Highlight("Redder is slower", heat=heat))
-        self.session.wanted.emit(self.title)
+        self.session.show_overlay(self, Highlight("Redder is slower", heat=dict(heat)))
+        self.session.show_panel(self.id)

@@ -1,32 +1,35 @@
-"""Runs, comparisons, and the search for what changed a result."""
+"""The Run panel."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import (
-    QCheckBox,
-    QSplitter,
-)
+from PySide6.QtWidgets import QCheckBox, QSplitter
 
-from foldlight_app.actions.registry import a_sound_model, a_step, command
 from foldlight_app.engine.client import Request
 from foldlight_app.engine.topics import Topic
 from foldlight_app.panels.inputs import InputsForm
-from foldlight_app.panels.verdicts import comparison_html, run_html
+from foldlight_app.panels.panel import Panel
+from foldlight_app.panels.run_text import Sides, comparison_html, run_html
+from foldlight_app.state.notices import Offer, Tone
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
-from foldlight_app.widgets.common import Page, Panel, button, column, holder, row
-from foldlight_app.widgets.markup import escape, link
+from foldlight_app.widgets.dialogs import FileType
+from foldlight_app.widgets.layouts import STRETCH, button, column, holder, row
+from foldlight_app.widgets.markup import paragraph
+from foldlight_app.widgets.page import Links, Page
+from foldlight_passes.data.reports import Change
 from foldlight_passes.data.results import (
     DIFFERENT,
     NOT_CHECKED,
     Comparison,
     Culprit,
+    InputSpec,
     RunResult,
 )
 from foldlight_passes.data.view import Highlight, Role
@@ -34,191 +37,132 @@ from foldlight_passes.support.errors import Cancelled, FoldlightError
 
 T = TypeVar("T")
 _MOST_REMARKS = 3
+_SAVE_OUTPUTS = "Save the outputs…"
 
 
-def _on_another_device(session: Session) -> bool:
-    return a_sound_model(session) and session.run_options.device != "cpu"
+class _Basis(NamedTuple):
+    """What a result depends on. Once any of it changes, the result is out of date."""
+
+    last_step: Change | None
+    inputs: InputSpec
+    device: str
 
 
 class RunPanel(Panel):
-    title = "Run"
-    profiled = Signal(object)
+    """Starts runs, comparisons and the search for what changed an output, and shows the results."""
+
+    id = PanelId.RUN
+    profiled = Signal(object)  # a RunResult
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.inputs, self.page = InputsForm(session), Page(session, "Results")
-        self.optimizing, self.each_step = (
-            QCheckBox("onnxruntime's optimizations"),
-            QCheckBox("Check every step"),
-        )
+        self._basis: _Basis | None = None  # of the result on the page
+        self.inputs = InputsForm(session)
+        self.page = Page(session, "Results")
+        self.optimizing = QCheckBox("onnxruntime's optimizations")
         self.optimizing.setToolTip(
-            "Off, the times show our rewrites alone. On, they show what you would ship."
+            "When off, the times show the effect of Foldlight's rewrites alone.\n"
+            "When on, onnxruntime optimizes the model too, as it does in production."
         )
+        self.each_step = QCheckBox("Check every step")
         self.each_step.setToolTip(
-            "After each step, compare with the original and put a badge in the history"
+            "After each step, compare the outputs with the original's, and mark it in the history."
         )
+        self._lay_out()
+        self.optimizing.toggled.connect(self._set_optimizing)
+        self.each_step.toggled.connect(self._check_quietly)
+        session.opened.connect(self._reset)
+        session.runs_changed.connect(self._warn_if_outdated)
+        session.settled.connect(self._warn_if_outdated)
+        session.settled.connect(self._check_quietly)
+
+    def _lay_out(self) -> None:
+        start = button("Run and Compare", self.check)
+        controls = row(start, self.optimizing, self.each_step, STRETCH, margin=4)
         split = QSplitter(childrenCollapsible=False)
         split.addWidget(self.inputs)
-        split.addWidget(
-            holder(
-                column(
-                    self.page,
-                    row(
-                        button("Run and Compare", self.check),
-                        self.optimizing,
-                        self.each_step,
-                        None,
-                        margin=4,
-                    ),
-                )
-            )
-        )
+        split.addWidget(holder(column(self.page, controls)))
         split.setSizes([250, 700])
         split.setStretchFactor(1, 1)
         self.setLayout(column(split))
-        self._culprit = Culprit("")
-        self._basis: object = None  # what the results on show were for
-        session.opened.connect(lambda: setattr(self, "_basis", None))
-        session.measured.connect(self._outdate)
-        session.settled.connect(self._outdate)
-        self.optimizing.toggled.connect(
-            lambda on: setattr(session, "run_options", session.run_options._replace(optimize=on))
-        )
-        self.each_step.toggled.connect(self._check_quietly)
-        self.page.chosen.connect(lambda name: getattr(self, name)())
-        session.settled.connect(self._check_quietly)
-        session.opened.connect(
-            lambda: self.page.hint(
-                "Run executes the original and the present model on the selected device, and "
-                "compares their outputs and times."
-            )
+
+    def _reset(self) -> None:
+        self._basis = None
+        self.page.hint(
+            "Run and Compare runs the original and the present model on the selected device, and "
+            "compares their outputs and times."
         )
 
-    def _start(
-        self,
-        doing: str,
-        request: Request[T],
-        then: Callable[[T], None],
-    ) -> None:
-        def answered(result: T | FoldlightError) -> None:
-            self._basis = self._circumstances()
-            if isinstance(result, FoldlightError):
-                self.page.put(
-                    f"<p class={'muted' if isinstance(result, Cancelled) else 'bad'}>"
-                    f"{escape(str(result))}</p>"
-                )
-            else:
-                then(result)
+    def _set_optimizing(self, is_on: bool) -> None:
+        self.session.set_run_options(self.session.run_options._replace(optimize=is_on))
+
+    # What all runs share
+
+    def _start(self, label: str, request: Request[T], then: Callable[[T], None]) -> None:
+        """Send a command, and show its error if it fails.
+
+        `request` must read the session's inputs itself, so that it gets a value still being typed.
+        """
+
+        def answered(result: T) -> None:
+            self._basis = self._present_basis()
+            then(result)
+
+        def failed(error: FoldlightError) -> None:
+            self._basis = self._present_basis()
+            tone = Tone.MUTED if isinstance(error, Cancelled) else Tone.BAD
+            self.page.put(paragraph(str(error), tone))
 
         self.inputs.commit()
-        self.session.wanted.emit(self.title)
+        self.session.show_panel(self.id)
         self._basis = None
-        self.page.hint(f"{doing}…")
-        self.engine.command(
-            doing,
-            request,
-            then=answered,
-            failed=answered,
-        )
+        self.page.hint(f"{label}…")
+        self.engine.command(label, request, then=answered, failed=failed)
 
-    def _circumstances(self) -> object:
-        return self.session.last, self.session.inputs, self.session.run_options.device
+    def _present_basis(self) -> _Basis:
+        return _Basis(self.session.last, self.session.inputs, self.session.run_options.device)
 
-    def _outdate(self) -> None:
-        if self._basis not in (None, self._circumstances()):
+    def _warn_if_outdated(self) -> None:
+        if self._basis is not None and self._basis != self._present_basis():
             self._basis = None
-            self.page.prefix(
-                "<p class=warning>The model, inputs or device have changed since this.</p>"
-            )
+            warning = "The model, the inputs or the device have changed since this run."
+            self.page.put_above(paragraph(warning, Tone.WARNING))
 
-    def _note(self, position: int, comparison: Comparison) -> None:
-        session = self.session
-        session.verdicts[position] = comparison.verdict
-        for place, result in ((0, comparison.before), (position, comparison.after)):
-            if result and result.timing.runs:
-                session.latencies[place] = result.timing.median
-        session.measured.emit()
+    def _highlight_fallback(self, result: RunResult) -> None:
+        if result.on_cpu:
+            roles = dict.fromkeys(result.on_cpu, Role.ON_CPU)
+            self.session.show_overlay(self, Highlight("Placement", roles))
 
-    def _present(self, comparison: Comparison, names: tuple[str, str], search: str) -> None:
-        offers = []
-        if comparison.verdict == DIFFERENT:
-            offers.append(search)
-        if comparison.after:
-            offers.append(link("save_outputs", "Save the outputs…"))
-        self.page.put(comparison_html(comparison, names, offers))
-        self._mark_fallback(comparison.after)
+    # Running and comparing
 
-    @command("Run", "&Run and Compare with the Original", "F5", needs=a_sound_model, icon="run")
     def check(self) -> None:
-        """Execute the original and the present model, and compare outputs and times"""
-
-        def present(comparison: Comparison) -> None:
-            position = self.session.status.position
-            self._note(position, comparison)
-            self._present(
-                comparison,
-                ("The original", f"Step {position:,}"),
-                link("find_bad_step", "Find the first bad step"),
-            )
-
-        def present_alone(result: RunResult) -> None:
-            self.page.put(run_html(result, link("save_outputs", "Save the outputs…")))
-            self._mark_fallback(result)
-
-        if self.session.status.position:
+        """Compare the model with the original. The original itself is only run."""
+        session = self.session
+        if session.status.position:
             self._start(
                 "Running",
-                lambda api: api.runner.check(
-                    inputs=self.session.inputs, options=self.session.run_options
-                ),
-                present,
+                lambda api: api.runner.check(inputs=session.inputs, options=session.run_options),
+                self._show_check,
             )
         else:
             self._start(
                 "Running",
-                lambda api: api.runner.run(
-                    inputs=self.session.inputs, options=self.session.run_options
-                ),
-                present_alone,
+                lambda api: api.runner.run(inputs=session.inputs, options=session.run_options),
+                self._show_run,
             )
 
-    def _mark_fallback(self, result: RunResult | None) -> None:
-        if result and result.on_cpu:
-            self.session.show(
-                self,
-                Highlight("Placement", dict.fromkeys(result.on_cpu, Role.ON_CPU)),
-            )
-
-    def _check_quietly(self) -> None:
-        session, position = self.session, self.session.status.position
-        if self.each_step.isChecked() and position and position not in session.verdicts:
-            options = session.run_options._replace(repeats=0)
-            self.engine.query(
-                Topic.CHECK_EACH_STEP,
-                lambda api: api.runner.check(
-                    inputs=session.inputs, options=options, position=position
-                ),
-                then=partial(self._note, position),
-                failed=lambda error: self._note(position, Comparison(NOT_CHECKED, str(error))),
-                idle=True,
-            )
-
-    @command("Run", "Compare the &Device with the CPU", needs=_on_another_device)
     def check_device(self) -> None:
-        search = link("find_divergence", "Find the first node that differs")
+        session = self.session
+        sides = Sides("The CPU", "The device")
+        search = Offer("Find the first node that differs", self.find_divergence)
         self._start(
             "Running",
-            lambda api: api.runner.check_device(
-                inputs=self.session.inputs, options=self.session.run_options
-            ),
-            lambda found: self._present(found, ("The CPU", "The device"), search),
+            lambda api: api.runner.check_device(inputs=session.inputs, options=session.run_options),
+            lambda comparison: self._show_comparison(comparison, sides, search),
         )
 
-    @command("Run", "&Profile", "Ctrl+F5", needs=a_sound_model)
     def profile(self) -> None:
-        """Time each node, as a heat map and a table"""
-
-        def present(result: RunResult) -> None:
+        def show(result: RunResult) -> None:
             self.page.hint(f"Profiled on {result.device.name}.")
             self.profiled.emit(result)
 
@@ -226,89 +170,120 @@ class RunPanel(Panel):
         self._start(
             "Profiling",
             lambda api: api.runner.run(inputs=self.session.inputs, options=options),
-            present,
+            show,
         )
 
-    @command("-Run", "Find the First &Bad Step", needs=a_step)
+    def _show_run(self, result: RunResult) -> None:
+        links = Links()
+        self.page.put(run_html(result, links.add(_SAVE_OUTPUTS, self.save_outputs)), links)
+        self._highlight_fallback(result)
+
+    def _show_check(self, comparison: Comparison) -> None:
+        position = self.session.status.position
+        self.session.note_comparison(position, comparison)
+        sides = Sides("The original", f"Step {position:,}")
+        search = Offer("Find the first bad step", self.find_bad_step)
+        self._show_comparison(comparison, sides, search)
+
+    def _show_comparison(self, comparison: Comparison, sides: Sides, search: Offer) -> None:
+        """`search` is offered if the outputs differ."""
+        links = Links()
+        offers = []
+        if comparison.verdict == DIFFERENT:
+            offers.append(links.add(search.label, search.action))
+        if comparison.after:
+            offers.append(links.add(_SAVE_OUTPUTS, self.save_outputs))
+            self._highlight_fallback(comparison.after)
+        self.page.put(comparison_html(comparison, sides, offers), links)
+
+    def _check_quietly(self) -> None:
+        """Do the work of "Check every step", which only puts a badge in the history."""
+        session = self.session
+        position = session.status.position
+        is_needed = position > 0 and position not in session.measurements.verdicts
+        if not (self.each_step.isChecked() and is_needed):
+            return
+        options = session.run_options._replace(repeats=0)
+        note = partial(session.note_comparison, position)
+        self.engine.query(
+            Topic.CHECK_EACH_STEP,
+            lambda api: api.runner.check(inputs=session.inputs, options=options, position=position),
+            then=note,
+            failed=lambda error: note(Comparison(NOT_CHECKED, str(error))),
+            idle=True,
+        )
+
+    # Finding what changed an output
+
     def find_bad_step(self) -> None:
-        """Bisect the history to the one rewrite that changed the outputs"""
+        session = self.session
         self._start(
-            "Bisecting",
+            "Searching the history",
             lambda api: api.runner.first_bad_step(
-                inputs=self.session.inputs, options=self.session.run_options
+                inputs=session.inputs, options=session.run_options
             ),
-            self._blame,
+            self._show_culprit,
         )
 
-    @command("Run", "Find Where the Device &Diverges", needs=_on_another_device)
     def find_divergence(self) -> None:
+        session = self.session
         self._start(
             "Comparing each node",
             lambda api: api.runner.first_divergence(
-                inputs=self.session.inputs, options=self.session.run_options
+                inputs=session.inputs, options=session.run_options
             ),
-            self._blame,
+            self._show_culprit,
         )
 
-    def _blame(self, culprit: Culprit) -> None:
-        session = self.session
-        self._culprit = culprit
+    def _show_culprit(self, culprit: Culprit) -> None:
+        links = Links()
         offers = []
         if culprit.position:
-            offers.append(link("drop_culprit", "Replay the history without it"))
+            replay = partial(self._replay_without, culprit.position)
+            offers.append(links.add("Replay the history without it", replay))
         if culprit.node:
-            offers.append(link("save_culprit", "Save the nodes around it, with their inputs…"))
-        self.page.put(f"<p>{escape(culprit.sentence)}</p><p>{' · '.join(offers)}</p>")
-
-        def point(_: object = None) -> None:
-            self._basis = self._circumstances()
-            if culprit.node:
-                session.show(self, Highlight("First difference", {culprit.node: Role.DIVERGES}))
-                session.follow(culprit.node)
-
+            save = partial(self._save_around, culprit.node)
+            offers.append(links.add("Save the nodes around it, with their inputs…", save))
+        self.page.put(f"{paragraph(culprit.sentence)}<p>{' · '.join(offers)}</p>", links)
         if culprit.position:
-            self._note(culprit.position, Comparison(DIFFERENT))
-            self.engine.command(
-                "Moving in the history",
-                lambda api: api.stepper.jump(position=culprit.position),
-                then=point,
-            )
+            self.session.note_comparison(culprit.position, Comparison(DIFFERENT))
+            self.session.jump(culprit.position, then=partial(self._point_at, culprit))
         else:
-            point()
+            self._point_at(culprit)
 
-    def drop_culprit(self) -> None:
+    def _point_at(self, culprit: Culprit) -> None:
+        self._basis = self._present_basis()  # our own jump does not make the result outdated
+        if culprit.node:
+            highlight = Highlight("First difference", {culprit.node: Role.DIVERGES})
+            self.session.show_overlay(self, highlight)
+            self.session.go_to(culprit.node)
+
+    def _replay_without(self, position: int) -> None:
         self._basis = None
-        self.page.hint("Run again to check the new line.")
-        self.session.replay_without(self._culprit.position)
+        self.page.hint("Run again to check the new history.")
+        self.session.replay_without(position)
 
-    def save_culprit(self) -> None:
-        if path := dialogs.file_to_save(
-            self, "Save the nodes", Path("repro.onnx"), "ONNX (*.onnx)"
-        ):
-            done = f"Saved {path}, and its inputs as {path.with_suffix('.npz').name}."
-            self.engine.command(
-                "Saving",
-                lambda api: api.runner.save_part(
-                    nodes=[self._culprit.node], path=path, inputs=self.session.inputs
-                ),
-                then=partial(self._announce_saved, done),
-            )
+    # Saving
 
-    def _announce_saved(self, done: str, remarks: list[str] | None) -> None:
-        """`remarks` name the arrays that a .npz file cannot hold as they are."""
-        if remarks:
-            self.session.notify(" ".join([done, *remarks[:_MOST_REMARKS]]), "warning")
-        else:
-            self.session.notify(done)
-
-    @command("-Run", "Save the &Outputs…", needs=a_sound_model)
     def save_outputs(self) -> None:
-        """Of the last run, as .npz"""
-        if path := dialogs.file_to_save(
-            self, "Save the outputs", Path("outputs.npz"), "NumPy (*.npz)"
-        ):
-            self.engine.command(
-                "Saving",
-                lambda api: api.runner.save_outputs(path=path),
-                then=partial(self._announce_saved, f"Saved {path}."),
+        types = [FileType("NumPy", ".npz")]
+        path = dialogs.file_to_save(self, "Save the outputs", Path("outputs.npz"), types)
+        if path:
+            self._save(lambda api: api.runner.save_outputs(path=path), f"Saved {path}.")
+
+    def _save_around(self, node: int) -> None:
+        types = [FileType("ONNX", ".onnx")]
+        path = dialogs.file_to_save(self, "Save the nodes", Path("repro.onnx"), types)
+        if path:
+            inputs = self.session.inputs
+            self._save(
+                lambda api: api.runner.save_part(nodes=[node], path=path, inputs=inputs),
+                f"Saved {path}, and its inputs as {path.with_suffix('.npz').name}.",
             )
+
+    def _save(self, request: Request[list[str]], message: str) -> None:
+        def saved(remarks: list[str]) -> None:
+            """The remarks name the arrays that a .npz file cannot hold as they are."""
+            self.session.notify_done(message, remarks[:_MOST_REMARKS])
+
+        self.engine.command("Saving", request, then=saved)

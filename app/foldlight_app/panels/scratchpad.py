@@ -2,30 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from PySide6.QtCore import QSize, QTimer, Signal
-from PySide6.QtGui import (
-    QFontDatabase,
-    QTextCursor,
-    QTextFormat,
-)
-from PySide6.QtWidgets import (
-    QFrame,
-    QPlainTextEdit,
-    QSizePolicy,
-    QTextEdit,
-    QWidget,
-)
+from PySide6.QtGui import QTextCursor, QTextFormat
+from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy, QTextEdit, QWidget
 
+from foldlight_app.state.notices import Action, Tone, do_nothing
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import column, label
+from foldlight_app.widgets.layouts import column, fixed_font, label
+from foldlight_app.widgets.markup import without_quotes
+from foldlight_app.widgets.style import set_tone
 from foldlight_passes.support.errors import FoldlightError, TextError
 from foldlight_passes.support.stamps import Stamps
 from foldlight_passes.support.wording import plural
-from foldlight_viewer.paint.theme import theme
 from foldlight_viewer.wording import clip
 
 _START = """\
@@ -42,20 +33,23 @@ scratch (float[1,1,4,4] x) => (float[1,1,4,4] y)
   y = BatchNormalization(c, scale, bias, mean, var)
 }
 """
+_START_PASS = "fuse-patterns"
 
 
 class Scratchpad(QWidget):
     """The editor beside the graph. It owns the text: the engine has only the last that parsed."""
 
     drafted = Signal(object)  # the text if it is unsaved, else None
+    toggled = Signal()  # it was shown or hidden, though no model was opened
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.editor, self.message = QPlainTextEdit(), label(wrap=True)
+        self.editor = QPlainTextEdit()
+        self.message = label(wrap=True)
         self.editor.setAccessibleName("ONNX text")
         self.editor.setFrameShape(QFrame.Shape.NoFrame)
-        self.editor.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.editor.setFont(fixed_font())
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.message.setMargin(6)
         self.setLayout(column(self.editor, self.message))
@@ -75,18 +69,23 @@ class Scratchpad(QWidget):
         return QSize(400, 400)
 
     @property
+    def text(self) -> str:
+        return self.editor.toPlainText()
+
+    @property
     def modified(self) -> bool:
-        return self.editor.toPlainText() != self._saved or not self._file.unchanged
+        """Whether closing the window would lose the text."""
+        return self.text != self._saved or not self._file.unchanged
 
     def mark_saved(self, path: Path | None = None) -> None:
-        """With a path, the text counts as saved only until that file changes."""
-        self._saved = self.editor.toPlainText()
+        """Take the text as saved. With a path, that holds only until the file changes."""
+        self._saved = self.text
         self._file = Stamps.of([path] if path else [])
         self.announce()
 
     def announce(self) -> None:
         """Tell the title and the recovery file whether the text is unsaved."""
-        self.drafted.emit(self.editor.toPlainText() if self.modified else None)
+        self.drafted.emit(self.text if self.modified else None)
 
     def flush(self) -> None:
         """Send what was just typed now, so that it cannot arrive after the next command."""
@@ -95,20 +94,27 @@ class Scratchpad(QWidget):
             self._parse()
 
     def restore(self, draft: str | None) -> None:
-        """Take the open text as unsaved, or else the draft that was being typed over it."""
+        """Show restored text as unsaved: the draft if there is one, or else the model's text."""
         source = self._session.source
         if draft is not None:
             self.editor.setPlainText(draft)
             if source and draft == source.text:
-                self.typing.stop()  # an edit would start the history afresh
+                self.typing.stop()  # reading it again would clear the history
         self._saved = None
         self.announce()
         self.show()
+        self.toggled.emit()
 
-    def begin(self, then: Callable[[], object] = bool) -> None:
+    def toggle(self) -> None:
+        self.setVisible(self.isHidden())
+        self.toggled.emit()
+
+    def begin(self, then: Action = do_nothing) -> None:
+        """Open a small model to start from, in place of the open one."""
+
         def opened(_: object) -> None:
             self.editor.setFocus()
-            self._session.preview_wanted.emit("fuse-patterns")
+            self._session.choose_pass(_START_PASS)
             then()
 
         self._session.engine.command(
@@ -126,52 +132,58 @@ class Scratchpad(QWidget):
             self.editor.setPlainText((source.text or "").strip("\n") + "\n")
             self.typing.stop()
             self.mark_saved()
-            self.setVisible(bool(source.text and not source.path and not source.lesson))
-        self._mark(None)
+            has_only_text = bool(source.text) and not source.path and not source.lesson
+            self.setVisible(has_only_text)
+        self._show_error(None)
 
     def _parse(self) -> None:
         self.announce()
-        if source := self._session.source:
+        source = self._session.source
+        if source:
             self._session.engine.command(
                 "Reading the text",
-                lambda api: api.opener.open_text(
-                    text=self.editor.toPlainText(), title=source.title, edited=True
-                ),
-                failed=self._mark,
+                lambda api: api.opener.open_text(text=self.text, title=source.title, edited=True),
+                failed=self._show_error,
                 lost=self._note_death,
                 repeatable=True,
             )
 
     def _note_death(self) -> None:
-        self._mark(FoldlightError("The engine stopped before it had read this text."))
+        self._show_error(FoldlightError("The engine stopped before it had read this text."))
 
     def _restyle(self) -> None:
-        self._mark(self._error)
+        self._show_error(self._error)
 
     def _show_message(self) -> None:
         problems = self._session.status.problems
-        tone = "bad"
         if self._error:
-            text = f"{clip(str(self._error), 300)} The graph is that of the last text that parsed."
+            text = f"{clip(str(self._error), 300)} The graph shows the last text that parsed."
+            tone = Tone.BAD
         elif problems:
-            text = clip(problems[0].text.replace("`", ""), 300)
+            text = clip(without_quotes(problems[0].text), 300)
             if len(problems) > 1:
                 text += f" The Problems tab lists all {plural(len(problems), 'problem')}."
+            tone = Tone.BAD
         else:
-            text = "The graph follows as you type. Each edit starts the history afresh."
-            tone = "muted"
+            text = "The graph follows as you type. Any change to the text clears the history."
+            tone = Tone.MUTED
         self.message.setText(text)
-        self.message.setStyleSheet(f"color: {theme(self._session.theme)[tone].name()}")
+        set_tone(self.message, tone, self._session.theme)
 
-    def _mark(self, error: FoldlightError | None) -> None:
+    def _show_error(self, error: FoldlightError | None) -> None:
+        """Say why the text cannot be read, and mark the line at fault. None clears both."""
         self._error = error
         self._show_message()
-        colours = theme(self._session.theme)
-        line: Any = QTextEdit.ExtraSelection()
-        faulty = error.line if isinstance(error, TextError) else 0
-        line.cursor = QTextCursor(
-            self.editor.document().findBlockByNumber(min(faulty, self.editor.blockCount()) - 1)
-        )
-        line.format.setBackground(colours.tint("bad", 0.22))
-        line.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
-        self.editor.setExtraSelections([line] if faulty else [])
+        if isinstance(error, TextError) and error.line:
+            self.editor.setExtraSelections([self._line_mark(error.line)])
+        else:
+            self.editor.setExtraSelections([])
+
+    def _line_mark(self, line: int) -> QTextEdit.ExtraSelection:
+        """Lines count from 1."""
+        number = min(line, self.editor.blockCount()) - 1
+        mark: Any = QTextEdit.ExtraSelection()  # PySide does not declare its fields
+        mark.cursor = QTextCursor(self.editor.document().findBlockByNumber(number))
+        mark.format.setBackground(self._session.theme.tint(Tone.BAD, 0.22))
+        mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
+        return cast(QTextEdit.ExtraSelection, mark)

@@ -1,73 +1,103 @@
-"""Nodes, bytes and measured latency along the history."""
+"""The Trend panel."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
+from foldlight_app.panels.panel import Panel
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import Panel, button, column, label, row
+from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
 from foldlight_passes.data.results import RunResult
-from foldlight_viewer.paint.theme import theme
 
 if TYPE_CHECKING:
-    from foldlight_app.panels.plots import Plot
+    from foldlight_app.widgets.plots import Plot
+
 _MOST_RUNS = 24
+_MIB = 2**20
+
+
+class _Series(NamedTuple):
+    """What one plot shows."""
+
+    title: str
+    points: dict[int, float]  # by position of the history
 
 
 class TrendPanel(Panel):
-    title = "Trend"
+    """Plots the nodes, the size of the constants and the measured latency along the history."""
+
+    id = PanelId.TREND
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._row = row()
-        hint = label("Across: rewrites applied. The upright line is the present.", muted=True)
-        self.setLayout(
-            column(
-                self._row,
-                row(button("Measure Along the History", self.measure), hint, None, margin=4),
-            )
-        )
         self._plots: list[Plot] = []
-        session.measured.connect(self.invalidate)
+        self._plot_row = row()
+        hint = label("Steps run from left to right. The vertical line is the present.", muted=True)
+        controls = row(button("Measure Along the History", self.measure), hint, STRETCH, margin=4)
+        self.setLayout(column(self._plot_row, controls))
+        session.runs_changed.connect(self.invalidate)
         session.restyled.connect(self.invalidate)
 
     def refresh(self) -> None:
         if not self._plots:
-            from foldlight_app.panels.plots import Plot
-
-            self._plots = [Plot(name) for name in ("Nodes", "Constants", "Latency")]
-            for plot in self._plots:
-                self._row.addWidget(plot.widget)
-        session, steps = self.session, self.session.status.entries
-        unit, size = ("MiB", 2**20) if steps[0].bytes >= 2**20 else ("bytes", 1)
-        series = {
-            "Nodes": [(step.end, float(step.nodes)) for step in steps],
-            f"Constants, {unit}": [(step.end, step.bytes / size) for step in steps],
-            "Latency, ms": [
-                (position, 1e3 * seconds) for position, seconds in sorted(session.latencies.items())
-            ],
-        }
-        for plot, (title, points) in zip(self._plots, series.items(), strict=True):
-            plot.line(theme(session.theme), title, points, session.status.position, steps[-1].end)
-
-    def measure(self, positions: list[int] | None = None) -> None:
-        """One after another, so that a failure or Cancel ends it."""
-        session = self.session
-        if positions is None:
-            ends = [step.end for step in session.status.entries]
-            positions = list(dict.fromkeys([*ends[:: -(-len(ends) // _MOST_RUNS)], ends[-1]]))
-            session.latencies.clear()
-
-        def note(result: RunResult) -> None:
-            session.latencies[positions[0]] = result.timing.median
-            session.measured.emit()
-            self.measure(positions[1:])
-
-        if positions:
-            self.engine.command(
-                "Measuring",
-                lambda api: api.runner.run(
-                    inputs=session.inputs, options=session.run_options, position=positions[0]
-                ),
-                then=note,
+            self._make_plots()
+        status = self.session.status
+        for plot, series in zip(self._plots, self._series(), strict=True):
+            plot.line(
+                self.session.theme,
+                series.title,
+                series.points,
+                here=status.position,
+                last=status.entries[-1].end,
             )
+
+    def _make_plots(self) -> None:
+        from foldlight_app.widgets.plots import Plot  # slow to load
+
+        self._plots = [Plot(name) for name in ("Nodes", "Constants", "Latency")]
+        for plot in self._plots:
+            self._plot_row.addWidget(plot.widget)
+
+    def _series(self) -> list[_Series]:
+        entries = self.session.status.entries
+        latencies = self.session.measurements.latencies
+        if entries[0].bytes >= _MIB:
+            sizes = _Series("Constants, MiB", {entry.end: entry.bytes / _MIB for entry in entries})
+        else:
+            sizes = _Series("Constants, bytes", {entry.end: entry.bytes for entry in entries})
+        return [
+            _Series("Nodes", {entry.end: entry.nodes for entry in entries}),
+            sizes,
+            _Series("Latency, ms", {at: 1000 * seconds for at, seconds in latencies.items()}),
+        ]
+
+    def measure(self) -> None:
+        """Time the model after each entry of the history, or after some if there are many."""
+        ends = [entry.end for entry in self.session.status.entries]
+        positions = ends[:: math.ceil(len(ends) / _MOST_RUNS)]
+        if positions[-1] != ends[-1]:
+            positions.append(ends[-1])
+        self.session.measurements.latencies.clear()
+        self._measure_at(positions)
+
+    def _measure_at(self, positions: Sequence[int]) -> None:
+        """Each run starts the next, so that a failure or Cancel ends them all."""
+        if not positions:
+            return
+        session = self.session
+        position, *rest = positions
+
+        def measured(result: RunResult) -> None:
+            session.note_latency(position, result.timing.median)
+            self._measure_at(rest)
+
+        self.engine.command(
+            "Measuring",
+            lambda api: api.runner.run(
+                inputs=session.inputs, options=session.run_options, position=position
+            ),
+            then=measured,
+        )

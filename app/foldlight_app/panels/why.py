@@ -1,4 +1,4 @@
-"""Why the selected node is not folded, and what would let it fold."""
+"""The Why panel."""
 
 from __future__ import annotations
 
@@ -6,206 +6,205 @@ from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import (
-    QHideEvent,
-    QPalette,
-)
-from PySide6.QtWidgets import (
-    QFormLayout,
-    QLineEdit,
-    QWidget,
-)
+from PySide6.QtGui import QHideEvent, QPalette
 
 from foldlight_app.engine.topics import Topic
+from foldlight_app.panels.panel import Panel
+from foldlight_app.panels.remedy import RemedyForm
+from foldlight_app.panels.rows import sentence_html
+from foldlight_app.state.notices import Tone
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import Page, Panel, button, clear, column, holder, label, row
-from foldlight_app.widgets.markup import escape, link
-from foldlight_passes.data.options import subject_and_value
-from foldlight_passes.data.reports import Explanation, Link, Remedy, RootCause, Row
-from foldlight_passes.data.steps import SetOption
-from foldlight_passes.data.view import Highlight, Role
+from foldlight_app.widgets.layouts import STRETCH, clear, column
+from foldlight_app.widgets.markup import escape, paragraph, toned
+from foldlight_app.widgets.page import Links, Page
+from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.reports import Explanation, InputRow, RootCause, Row
+from foldlight_passes.data.view import Highlight, NodeView, Role
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_viewer.wording import clip
 
-_MOST_CAUSES, _MOST_LINKS = 8, 9
+_MOST_CAUSES = 8
+_MOST_INPUTS = 30
+_MOST_REMEDIES = 3
+_CHAIN_END = 4  # of a long chain, so many nodes are named at each end
 
 
 class WhyPanel(Panel):
-    title = "Why"
+    """Says why the selected node is not folded, or why two selected nodes are not fused."""
+
+    id = PanelId.WHY
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, follows_selection=True)
-        self.page, self.remedies = Page(session, "Why"), column(spacing=1)
-        self.setLayout(layout := column(self.page, self.remedies, None))
-        layout.setStretch(0, 1000)
+        self.page = Page(session, "Why")
+        self._remedies = column(spacing=1)
+        self._shown_id: int | None = None
+        layout = column(self.page, self._remedies, STRETCH)
+        layout.setStretchFactor(self.page, 1000)
+        self.setLayout(layout)
         self.setAutoFillBackground(True)
         self.setBackgroundRole(QPalette.ColorRole.Base)
         resized = self.page.document().documentLayout().documentSizeChanged
         resized.connect(self._fit_page, Qt.ConnectionType.QueuedConnection)
-        self.page.chosen.connect(self._chosen)
-        self._answer: Explanation | None = None
         session.opened.connect(self.refresh)
 
     def _fit_page(self) -> None:
-        """So that the remedies follow the text directly."""
+        """Make the page only as high as its text, so that the remedies come right after it."""
         self.page.setMaximumHeight(int(self.page.document().size().height()) + 4)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.engine.forget(Topic.WHY, Topic.WHY_REMEDIES)
-        self.session.withdraw(self)
+        self._withdraw()
         self.invalidate()
 
-    def refresh(self) -> None:
-        session, nodes = self.session, self.session.nodes
+    def _withdraw(self) -> None:
         self.engine.forget(Topic.WHY, Topic.WHY_REMEDIES)
-        session.withdraw(self)
-        clear(self.remedies)
+        self.session.withdraw_overlay(self)
 
-        def failed(error: FoldlightError) -> None:
-            self.page.hint(str(error))
-
+    def refresh(self) -> None:
+        self._withdraw()
+        clear(self._remedies)
+        nodes = self.session.selected_nodes
         if len(nodes) == 2:
-            heading = f"<h3>{escape(clip(nodes[0].op))} and {escape(clip(nodes[1].op))}</h3>"
-            self.engine.query(
-                Topic.WHY,
-                lambda api: api.explainer.explain_pair(first=nodes[0].id, second=nodes[1].id),
-                then=partial(self._pair, heading),
-                failed=failed,
-            )
+            self._ask_about_pair(*nodes)
         elif nodes:
-            self.page.hint("Tracing its inputs…")
-            self.engine.query(
-                Topic.WHY,
-                lambda api: api.explainer.explain(node=nodes[-1].id, with_remedies=False),
-                then=self._first,
-                failed=failed,
-            )
+            self._ask_about(nodes[-1])
         else:
             self.page.hint(
-                "Select a node to see why it is not folded.\n\nSelect two, with Ctrl and a "
-                "click, to see why they are not fused or merged."
+                "Select a node to see why it is not folded.\n\n"
+                "Ctrl+click a second node to see why the two are not fused or merged."
             )
 
-    def _pair(self, heading: str, rows: list[Row]) -> None:
-        self.page.put(
-            heading
-            + "".join(
-                (
-                    f"<h4>{escape(r.label)}</h4><p>{escape(r.text)} "
-                    f"{link(r.target, 'Show' * bool(r.target))}</p>"
-                )
-                for r in rows
-            )
+    def _show_error(self, error: FoldlightError) -> None:
+        self.page.hint(str(error))
+
+    # Two nodes
+
+    def _ask_about_pair(self, first: NodeView, second: NodeView) -> None:
+        def show(rows: list[Row]) -> None:
+            links = Links()
+            parts = [f"<h3>{escape(clip(first.op))} and {escape(clip(second.op))}</h3>"]
+            for row in rows:
+                parts.append(f"<h4>{escape(row.label)}</h4>")
+                parts.append(f"<p>{sentence_html(row, self.session, links)}</p>")
+            self.page.put("".join(parts), links)
+
+        self.engine.query(
+            Topic.WHY,
+            lambda api: api.explainer.explain_pair(first=first.id, second=second.id),
+            then=show,
+            failed=self._show_error,
         )
 
-    def _first(self, answer: Explanation) -> None:
-        self._write(answer, "Trying remedies…" if answer.causes else "")
-        self._light(answer.causes)
-        if answer.causes:
-            self.engine.query(
-                Topic.WHY_REMEDIES,
-                lambda api: api.explainer.explain(node=answer.id, with_remedies=True),
-                then=self._complete,
-                idle=True,
-            )
+    # One node
 
-    def _complete(self, answer: Explanation) -> None:
-        self._write(
-            answer, "" if answer.remedies or answer.later else "No option would let it fold."
+    def _ask_about(self, node: NodeView) -> None:
+        self.page.hint("Tracing its inputs…")
+        self.engine.query(
+            Topic.WHY,
+            lambda api: api.explainer.explain(node=node.id, with_remedies=False),
+            then=self._show_causes,
+            failed=self._show_error,
         )
-        for remedy in answer.remedies[:3]:
-            self.remedies.addWidget(self._offer(remedy))
 
-    def _write(self, answer: Explanation, footer: str) -> None:
-        same, self._answer = bool(self._answer and self._answer.id == answer.id), answer
+    def _show_causes(self, answer: Explanation) -> None:
+        """Each remedy must be tried, which takes long, so a second query asks for them."""
+        if not answer.causes:
+            self._write(answer)
+            return
+        self._write(answer, footer="Trying remedies…")
+        self._highlight(answer.causes[:_MOST_CAUSES])
+        self.engine.query(
+            Topic.WHY_REMEDIES,
+            lambda api: api.explainer.explain(node=answer.id, with_remedies=True),
+            then=self._show_remedies,
+            idle=True,
+        )
+
+    def _show_remedies(self, answer: Explanation) -> None:
+        if answer.remedies or answer.later:
+            self._write(answer)
+        else:
+            self._write(answer, footer="No option would let this node fold.")
+        for remedy in answer.remedies[:_MOST_REMEDIES]:
+            self._remedies.addWidget(RemedyForm(self.session, remedy))
+
+    def _write(self, answer: Explanation, footer: str = "") -> None:
+        links = Links()
         parts = [
-            (
-                f"<h3>{escape(clip(answer.op, 60))}</h3><p "
-                f"class=muted>{escape(clip(answer.node, 200))}</p><p><b>{escape(answer.sentence)}"
-                "</b></p>"
-            )
+            f"<h3>{escape(clip(answer.op, 60))}</h3>",
+            paragraph(clip(answer.node, 200), Tone.MUTED),
+            f"<p><b>{escape(answer.sentence)}</b></p>",
         ]
         if answer.later:
-            parts.append(f"<p class=good>{escape(answer.later)}</p>")
+            parts.append(paragraph(answer.later, Tone.GOOD))
         if len(answer.inputs) > 1:
-            parts.append("<h4>Its inputs</h4>")
-            fixed = [entry for entry in answer.inputs if entry.is_constant]
-            others = [entry for entry in answer.inputs if entry not in fixed]
-            parts += [f"<p>{link(r.target, r.label)}: {escape(r.text)}</p>" for r in others[:30]]
-            if fixed:
-                parts.append(
-                    f"<p>{', '.join(link(r.target, r.label) for r in fixed[:30])}: constant.</p>"
-                )
+            parts.append(self._inputs_html(answer.inputs, links))
         if answer.causes:
-            parts.append(f"<h4>Root cause{'s' * (len(answer.causes) > 1)}</h4>")
-        for index, cause in enumerate(answer.causes[:_MOST_CAUSES]):
-            source = link(f"go{index}:{cause.source}", clip(cause.subject))
-            chain = [source] * all(
-                step.id != cause.source for step in cause.path[:1]
-            ) + self._chain(index, cause.path)
-            said = cause.code == "runtime-input" or cause.is_in_sentence
-            parts.append(
-                f"<p>{'' if said else escape(cause.message) + '<br>'}{' → '.join(chain)} "
-                f"<span class=muted>({cause.code})</span></p>"
-            )
-        if len(answer.causes) > _MOST_CAUSES:
-            parts.append(f"<p class=muted>and {len(answer.causes) - _MOST_CAUSES:,} more</p>")
-        self.page.put("".join(parts) + f"<p class=muted>{footer}</p>", keep_place=same)
+            parts.append(self._causes_html(answer.causes, links))
+        parts.append(paragraph(footer, Tone.MUTED))
+        self.page.put("".join(parts), links, keep_place=answer.id == self._shown_id)
+        self._shown_id = answer.id
 
-    def _chain(self, index: int, path: Sequence[Link]) -> list[str]:
-        nodes = self.session.view.nodes
-        links = [
-            link(f"go{index}:{step.id}", clip(nodes[step.id].op if step.id in nodes else step.text))
-            for step in path
-        ]
-        if len(links) > _MOST_LINKS:
-            links[4:-4] = [f"{len(links) - 8:,} more"]
-        return links
+    def _inputs_html(self, inputs: Sequence[InputRow], links: Links) -> str:
+        def link(row: InputRow) -> str:
+            return links.add(row.label, partial(self.session.go_to, row.target))
 
-    def _light(self, causes: Sequence[RootCause]) -> None:
-        view, roles = self.session.view, {}
+        constants = [row for row in inputs if row.is_constant]
+        others = [row for row in inputs if not row.is_constant]
+        parts = ["<h4>Its inputs</h4>"]
+        for row in others[:_MOST_INPUTS]:
+            parts.append(f"<p>{link(row)}: {escape(row.text)}</p>")
+        if constants:
+            names = ", ".join(link(row) for row in constants[:_MOST_INPUTS])
+            parts.append(f"<p>{names}: constant.</p>")
+        return "".join(parts)
+
+    def _causes_html(self, causes: Sequence[RootCause], links: Links) -> str:
+        parts = ["<h4>Root cause</h4>" if len(causes) == 1 else "<h4>Root causes</h4>"]
         for cause in causes[:_MOST_CAUSES]:
-            for node in (view.nodes[step.id] for step in cause.path if step.id in view.nodes):
-                roles.update(
-                    dict.fromkeys(
-                        (node.id, *node.outputs * (node.id != cause.path[-1].id)), Role.CHAIN
-                    )
-                )
-        roles.update((cause.source, Role.CAUSE) for cause in causes[:_MOST_CAUSES])
-        if roles:
-            self.session.show(self, Highlight("Why", roles))
+            html = f"{self._chain_html(cause, links)} {toned(f'({cause.code})', Tone.MUTED)}"
+            # The chain from an input of the model needs no more words.
+            if not cause.is_in_sentence and cause.code != Cause.RUNTIME_INPUT:
+                html = f"{escape(cause.message)}<br>{html}"
+            parts.append(f"<p>{html}</p>")
+        if len(causes) > _MOST_CAUSES:
+            parts.append(paragraph(f"and {len(causes) - _MOST_CAUSES:,} more", Tone.MUTED))
+        return "".join(parts)
 
-    def _chosen(self, target: str) -> None:
-        """A link of a chain goes there and lights that chain alone; the answer stays."""
-        index, key = map(int, target.removeprefix("go").split(":"))
-        if self._answer:
-            self._light([self._answer.causes[index]])
-            self.session.sought.emit((key,), True)
+    def _chain_html(self, cause: RootCause, links: Links) -> str:
+        """Write the nodes that lead from a cause to the selected node."""
 
-    def _offer(self, remedy: Remedy) -> QWidget:
-        """Show a remedy, with a field for each value that the user may want to change."""
-        form = QFormLayout()
-        fields: dict[SetOption, QLineEdit] = {}
-        for step in remedy.steps:
-            subject, value = subject_and_value(step)
-            if value:
-                fields[step] = QLineEdit(value)
-                form.addRow(label(clip(subject or step.name, 22)), fields[step])
+        def link(text: str, key: int) -> str:
+            return links.add(clip(text), partial(self._visit, cause, key))
 
-        def as_edited(step: SetOption) -> SetOption:
-            if step not in fields:
-                return step
-            subject, _ = subject_and_value(step)
-            value = fields[step].text()
-            return SetOption(step.name, f"{subject}={value}" if subject else value)
+        nodes = self.session.view.nodes
+        chain = []
+        for member in cause.path:
+            text = nodes[member.id].op if member.id in nodes else member.text
+            chain.append(link(text, member.id))
+        left_out = len(chain) - 2 * _CHAIN_END
+        if left_out > 1:
+            chain[_CHAIN_END:-_CHAIN_END] = [f"{left_out:,} more"]
+        if not cause.path or cause.path[0].id != cause.source:
+            chain.insert(0, link(cause.subject, cause.source))
+        return " → ".join(chain)
 
-        def apply() -> None:
-            self.session.apply(*map(as_edited, remedy.steps))
+    def _visit(self, cause: RootCause, key: int) -> None:
+        """Scroll to a member of a chain. It is not selected, since that would change the answer."""
+        self._highlight([cause])
+        self.session.bring_into_view([key])
 
-        text = label(remedy.message.replace("`", ""), wrap=True)
-        text.setMinimumWidth(1)
-        for field in fields.values():
-            field.returnPressed.connect(apply)
-            field.textEdited.connect(lambda: text.setEnabled(False))  # tried with another value
-        controls = row(form if fields else None, button("Apply", apply))
-        return holder(column(text, controls, margin=8, spacing=4))
+    def _highlight(self, causes: Sequence[RootCause]) -> None:
+        nodes = self.session.view.nodes
+        roles = {}
+        for cause in causes:
+            for member in cause.path:
+                if member.id not in nodes:
+                    continue
+                roles[member.id] = Role.CHAIN
+                if member.id != cause.path[-1].id:
+                    roles.update(dict.fromkeys(nodes[member.id].outputs, Role.CHAIN))
+        for cause in causes:
+            roles[cause.source] = Role.CAUSE
+        self.session.show_overlay(self, Highlight("Why", roles))

@@ -16,13 +16,13 @@ from typing import NamedTuple
 from PySide6.QtCore import QLockFile
 
 from foldlight_app.engine.messages import Recorded
+from foldlight_app.state.notices import Notice, Tone
 from foldlight_app.state.session import Session
 from foldlight_passes.formats import history_file
 from foldlight_passes.formats.history_file import SavedHistory
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.files import atomic_write, read_text
 from foldlight_passes.support.log import logger
-from foldlight_passes.support.stamps import stamp
 
 _DRAFT = ".draft"
 
@@ -40,17 +40,28 @@ class Abandoned(NamedTuple):
             return self.history.model.name
         return "the scratchpad"
 
+    @property
+    def has_text(self) -> bool:
+        """Whether some of the work was typed in the scratchpad."""
+        return bool(self.draft) or bool(self.history and self.history.text)
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.history and self.history.entries)
+
 
 def _lock(path: Path) -> QLockFile | None:
-    """None if a running window holds it, or if it cannot be written."""
+    """Take the lock of a recovery file. Gives None if a window holds it, or the disk refuses."""
     lock = QLockFile(str(path.with_suffix(".lock")))
     lock.setStaleLockTime(0)
     return lock if lock.tryLock(0) else None
 
 
 def _is_empty(path: Path) -> bool:
-    found = stamp(path)
-    return found is None or found[0] == 0
+    try:
+        return path.stat().st_size == 0
+    except OSError:
+        return True
 
 
 def _empty(path: Path) -> None:
@@ -75,7 +86,7 @@ def remove(path: Path) -> None:
 
 
 class Recovery:
-    """This window's recovery files, and the way to those of windows that died."""
+    """This window's recovery files, which the main window owns. It also finds abandoned ones."""
 
     def __init__(self, session: Session, folder: Path) -> None:
         self._session = session
@@ -84,25 +95,26 @@ class Recovery:
             folder.mkdir(parents=True, exist_ok=True)
         self.path = self._new_path()
         self._lock = _lock(self.path)
-        self._behind: set[str] = set()  # the suffixes of the files whose last write failed
+        self._outdated: set[str] = set()  # the suffixes of the files whose last write failed
         self._has_warned = False
         session.engine.recorded.connect(partial(self._note_write, history_file.SUFFIX))
 
     @property
     def is_current(self) -> bool:
         """Whether the files hold the work as it is now."""
-        return not self._behind
+        return not self._outdated
 
     def _new_path(self) -> Path:
         return self._folder / f"{uuid.uuid4().hex}{history_file.SUFFIX}"
 
     def _note_write(self, suffix: str, outcome: Recorded) -> None:
         if outcome.failure:
-            self._behind.add(suffix)
+            self._outdated.add(suffix)
             self._warn(outcome.failure)
         else:
-            self._behind.discard(suffix)
-            self._lock = self._lock or _lock(self.path)  # the disk may have been full at first
+            self._outdated.discard(suffix)
+            if self._lock is None:  # the disk may have been full at first
+                self._lock = _lock(self.path)
 
     def _warn(self, failure: str) -> None:
         if self._has_warned:
@@ -111,13 +123,13 @@ class Recovery:
         text = f"Cannot write a recovery file in {self._folder}: {failure.rstrip('.')}."
         logger.warning(text)
         advice = "You can keep working, but unsaved work is lost if the window crashes."
-        self._session.notify(f"{text} {advice}", "warning", sticky=True)
+        self._session.post(Notice(f"{text} {advice}", Tone.WARNING, sticky=True))
 
     def keep_draft(self, text: str | None) -> None:
         """Keep the scratchpad's text; None if there is nothing unsaved in it."""
         path = self.path.with_suffix(_DRAFT)
         if text is None:
-            self._behind.discard(_DRAFT)
+            self._outdated.discard(_DRAFT)
             _empty(path)
             return
         try:
@@ -139,16 +151,17 @@ class Recovery:
         return path
 
     def abandoned(self) -> Abandoned | None:
-        """What a window left behind when it died. Files with no work in them are removed."""
+        """Find what a window left behind when it died. Files with no work in them are removed."""
         files = [*self._folder.glob(f"*{history_file.SUFFIX}"), *self._folder.glob(f"*{_DRAFT}")]
-        for path in sorted({file.with_suffix(history_file.SUFFIX) for file in files} - {self.path}):
+        histories = {file.with_suffix(history_file.SUFFIX) for file in files}
+        for path in sorted(histories - {self.path}):
             lock = _lock(path)
             if lock is None:
                 continue
             lock.unlock()
             with contextlib.suppress(FoldlightError):  # a newer Foldlight may be able to read it
                 work = _read(path)
-                if work.draft or (work.history and (work.history.entries or work.history.text)):
+                if work.has_text or work.has_steps:
                     return work
                 remove(path)
         return None

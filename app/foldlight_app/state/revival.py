@@ -15,14 +15,16 @@ from typing import NamedTuple
 from foldlight_app.engine.client import Death
 from foldlight_app.engine.messages import Checkpoint, Replayed, Update
 from foldlight_app.state import recovery
+from foldlight_app.state.notices import Action, Notice, Offer, Tone, do_nothing
 from foldlight_app.state.recovery import Recovery
-from foldlight_app.state.session import Notice, Offer, Session
+from foldlight_app.state.session import Session
 from foldlight_passes.formats.history_file import SavedHistory
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.log import logger
 from foldlight_passes.support.wording import listing
 
-SaveHistory = Callable[[SavedHistory, Callable[[], object]], None]
+# Asks the user where to save a history, and calls the action once it is saved.
+SaveHistory = Callable[[SavedHistory, Action], None]
 
 # What is given up after so many deaths in a row, with no known cause and no work between them.
 _DEATHS_FOR_RULES = 2
@@ -39,7 +41,7 @@ class SetAside(NamedTuple):
 
 
 class Revival:
-    """Starts each engine of a window off, with the user's rules and the work in hand."""
+    """Gives each new engine the user's rules and the open work. The main window owns it."""
 
     def __init__(
         self, session: Session, files: Recovery, rule_files: Sequence[Path], save: SaveHistory
@@ -47,7 +49,7 @@ class Revival:
         self._session = session
         self._recovery = files
         self._save = save
-        self.rule_files = list(rule_files)
+        self._rule_files = list(rule_files)
         self.set_aside: list[SetAside] = []
         self.stranded: Checkpoint | None = None  # the work, for as long as no engine has it
         self._latest: Checkpoint | None = None
@@ -57,10 +59,15 @@ class Revival:
         session.engine.died.connect(self._revive)
         self._configure()
 
+    def add_rules_file(self, path: Path) -> None:
+        """Have every later engine load this file too."""
+        if path not in self._rule_files:
+            self._rule_files.append(path)
+
     def _configure(self) -> None:
         self._session.engine.command(
             "Starting",
-            lambda api: api.configure(recovery=self._recovery.path, rule_files=self.rule_files),
+            lambda api: api.configure(recovery=self._recovery.path, rule_files=self._rule_files),
             by_user=False,
         )
 
@@ -74,8 +81,9 @@ class Revival:
         self._position = update.status.position
 
     def _revive(self, death: Death) -> None:
-        self.stranded = self.stranded or self._latest
-        # Only what we send unasked can kill one engine after another with no end.
+        if self.stranded is None:
+            self.stranded = self._latest
+        # Only a request that the user did not ask for can kill one engine after another for ever.
         if not (death.by_user or death.forced or death.rules_file):
             self._deaths += 1
         stopped = f"The engine stopped ({death.cause})"
@@ -84,7 +92,8 @@ class Revival:
         logger.error("%s. Request: %s", stopped, death.request or "none")
         if self._deaths >= _DEATHS_FOR_ENGINE:
             self._session.engine.close()
-            self._report(f"{stopped}, and it cannot be started again.", "bad", self._ways_out()[:1])
+            text = f"{stopped}, and it cannot be started again."
+            self._report(text, Tone.BAD, self._offers_to_save())
             return
         dropped = self._drop_suspects(death)
         self._configure()
@@ -94,26 +103,28 @@ class Revival:
         message = f"{stopped}. It has been started again"
         if dropped:
             message += f" without {listing(path.name for path in dropped)}"
-        tone = "bad" if dropped or not self.stranded else "warning"
         if self.stranded:
-            self.restore(f"{message}.", tone)
+            self._restore(f"{message}.", Tone.BAD if dropped else Tone.WARNING)
         else:
-            self._report(f"{message}.", tone)
+            self._report(f"{message}.", Tone.BAD)
         if dropped:
             self._session.engine.repeat(death)
 
     def _drop_suspects(self, death: Death) -> list[Path]:
-        """A rule can also kill the engine after it has returned, so a second death suspects all."""
+        """Leave out the rules files that may have killed the engine, and list them.
+
+        A rule can also kill the engine after it has returned, so a second death suspects them all.
+        """
         if death.rules_file:
             suspects = [death.rules_file]
         elif self._deaths >= _DEATHS_FOR_RULES:
-            suspects = self.rule_files
+            suspects = self._rule_files
         else:
             suspects = []
-        self.rule_files = [path for path in self.rule_files if path not in suspects]
+        self._rule_files = [path for path in self._rule_files if path not in suspects]
         return suspects
 
-    def restore(self, message: str = "The engine is running again.", tone: str = "good") -> None:
+    def _restore(self, message: str, tone: Tone) -> None:
         """Give the stranded work to the engine."""
         checkpoint = self.stranded
         if checkpoint is None:
@@ -125,7 +136,7 @@ class Revival:
                 self._set_aside(checkpoint.history, replayed, message)
             else:
                 sentences = [message, "The model and its history are kept.", *replayed.problems]
-                self._report(" ".join(sentences), "warning" if replayed.problems else tone)
+                self._report(" ".join(sentences), Tone.WARNING if replayed.problems else tone)
 
         def failed(error: FoldlightError) -> None:
             self._strand(f"{message} The model could not be opened again: {error}")
@@ -139,38 +150,41 @@ class Revival:
         )
 
     def _set_aside(self, history: SavedHistory, replayed: Replayed, message: str) -> None:
-        entry = SetAside(history, replayed.lost, self._recovery.keep_apart(history))
-        self.set_aside.append(entry)
+        aside = SetAside(history, replayed.lost, self._recovery.keep_apart(history))
+        self.set_aside.append(aside)
         advice = "The full history is set aside for you to save."
         self._report(
             " ".join([message, replayed.loss, *replayed.problems[:1], advice]),
-            "bad",
-            [("Save Full History…", partial(self.save, entry, lambda: None))],
+            Tone.BAD,
+            [Offer("Save Full History…", partial(self.save, aside, do_nothing))],
         )
 
-    def save(self, entry: SetAside, then: Callable[[], object]) -> None:
+    def save(self, aside: SetAside, then: Action) -> None:
         def saved() -> None:
-            self.discard(entry)
+            self.discard(aside)
             then()
 
-        self._save(entry.history, saved)
+        self._save(aside.history, saved)
 
-    def discard(self, entry: SetAside) -> None:
-        self.set_aside = [other for other in self.set_aside if other is not entry]
-        recovery.remove(entry.path)
+    def discard(self, aside: SetAside) -> None:
+        self.set_aside = [other for other in self.set_aside if other is not aside]
+        recovery.remove(aside.path)
 
     def _strand(self, message: str) -> None:
-        self._report(f"{message} Its history is kept.", "bad", self._ways_out())
+        offers = self._offers_to_save()
+        if self.stranded:
+            offers.append(Offer("Try Again", self.try_again))
+        self._report(f"{message} Its history is kept.", Tone.BAD, offers)
 
-    def _ways_out(self) -> list[Offer]:
+    def _offers_to_save(self) -> list[Offer]:
         if self.stranded is None:
             return []
-        save = partial(self._save, self.stranded.history, lambda: None)
-        return [("Save History…", save), ("Try Again", self.try_again)]
+        save = partial(self._save, self.stranded.history, do_nothing)
+        return [Offer("Save History…", save)]
 
     def try_again(self) -> None:
         self._deaths = 0
-        self.restore()
+        self._restore("The engine is running again.", Tone.GOOD)
 
-    def _report(self, text: str, tone: str, offers: Sequence[Offer] = ()) -> None:
-        self._session.noticed.emit(Notice(text, tone, offers, logged=True))
+    def _report(self, text: str, tone: Tone, offers: Sequence[Offer] = ()) -> None:
+        self._session.post(Notice(text, tone, offers, logged=True))

@@ -1,10 +1,11 @@
-"""What the window knows of the open model. Panels talk to this, never to each other."""
+"""What the window knows of the open model."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -12,9 +13,13 @@ from foldlight_app.engine.client import Engine
 from foldlight_app.engine.messages import Opened, Unexpected, Update
 from foldlight_app.engine.topics import ABOUT_THE_MODEL
 from foldlight_app.state.background import Background
+from foldlight_app.state.measurements import Measurements
+from foldlight_app.state.notices import Notice, Offer, Tone
+from foldlight_app.state.panel_ids import PanelId
+from foldlight_app.state.settings import ThemeChoice
 from foldlight_app.workers.placer import DotPlacer
-from foldlight_passes.data.reports import Change, Status
-from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, InputSpec, RunOptions
+from foldlight_passes.data.reports import Change, EntryInfo, Status
+from foldlight_passes.data.results import Comparison, InputSpec, RunOptions
 from foldlight_passes.data.steps import SetOption
 from foldlight_passes.data.view import Highlight, NodeView, View
 from foldlight_passes.support.errors import Cancelled, FoldlightError
@@ -22,58 +27,116 @@ from foldlight_passes.support.guard import Protected
 from foldlight_passes.support.log import logger
 from foldlight_passes.support.stamps import Holders
 from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.paint.theme import Theme, theme
 
-Offer = tuple[str, Callable[[], object]]
 
+class _Overlay(NamedTuple):
+    """A highlight that is shown in place of the marks of the last step."""
 
-class Notice(NamedTuple):
-    """A message for the banner."""
-
-    text: str
-    tone: str = "bad"  # a colour of the theme
-    offers: Sequence[Offer] = ()
-    report: str = ""  # a traceback
-    logged: bool = False  # the log file has more about it
-    sticky: bool = False  # it stays, beside later messages, until it is dismissed
+    owner: object
+    highlight: Highlight
 
 
 class Session(QObject):
-    opened = Signal()
+    """The window's copy of the open model, with the selection and all else that panels share.
+
+    Each window has one. Panels talk to it, and never to each other. The model changes only when
+    the engine sends an Update; only the methods of this class emit its signals.
+    """
+
+    # What has happened.
+    opened = Signal()  # another model is open; `changed` follows
     changed = Signal(object)  # the Update
-    settled = Signal()  # no change for a moment: time for the questions that take long
+    settled = Signal()  # nothing has changed for a moment, so slow queries may start
     selected = Signal()
     highlighted = Signal()
     display_changed = Signal()
-    sought = Signal(tuple, bool)  # ids to bring into view, and whether even if a mark is in view
-    noticed = Signal(object)
-    told = Signal(str, str)  # the caption's sentence and the rule's doc; empty for the last step's
-    measured = Signal()
-    wanted = Signal(str)  # the title of a panel to bring up
-    preview_wanted = Signal(object)  # the name of a pass, or None
+    runs_changed = Signal()  # the inputs, the run options or the measurements
     restyled = Signal()
+    # What one part of the window asks of another.
+    noticed = Signal(object)  # a Notice
+    caption_wanted = Signal(str, str)  # see `set_caption`
+    view_wanted = Signal(tuple, bool)  # see `bring_into_view`
+    panel_wanted = Signal(object)  # a PanelId
+    pass_wanted = Signal(object)  # the name of a pass, or None
 
     def __init__(self, engine: Engine, placer: DotPlacer) -> None:
         super().__init__()
-        self.engine, self.placer = engine, placer
+        self.engine = engine
+        self.placer = placer
         self.exports = Background(self)
+        # These come from the engine.
         self.source: Opened | None = None
-        self.view, self.status, self.display = View(), Status(), Display()
+        self.view = View()
+        self.status = Status()
         self.last: Change | None = None
-        self.protected = Protected()
-        self.holders = Holders()
-        self.marks = Highlight()
-        self.selection: tuple[int, ...] = ()
+        self.marks = Highlight()  # of the last step
+        self.protected = Protected()  # the files that no save may overwrite
+        self.holders = Holders()  # the files that hold the work
+        # These are the window's own.
+        self.display = Display()
+        self.selection: tuple[int, ...] = ()  # ids of nodes and values
         self.chosen_pass: str | None = None
-        self.inputs, self.run_options = InputSpec(), RunOptions(repeats=10)
-        self.verdicts: dict[int, str] = {}  # of checks, by position of the history
-        self.latencies: dict[int, float] = {}
-        self.theme = "light"
-        self._overlay: tuple[object, Highlight] | None = None
+        self.inputs = InputSpec()
+        self.run_options = RunOptions(repeats=10)
+        self.measurements = Measurements()
+        self.theme: Theme = theme(ThemeChoice.LIGHT.value)
+        self._overlay: _Overlay | None = None
+
         self.settling = QTimer(self, singleShot=True, interval=250)
         self.settling.timeout.connect(self._settle)
         engine.updated.connect(self._update)
-        engine.failed.connect(self.complain)
-        self.exports.failed.connect(self.complain)
+        engine.failed.connect(self.report_error)
+        self.exports.failed.connect(self.report_error)
+
+    # Following the engine
+
+    def _update(self, update: Update) -> None:
+        self.settling.start()
+        old_status = self.status
+        if update.opened or update.last != self.last or update.view.nodes:
+            self._overlay = None
+            self.engine.forget(*ABOUT_THE_MODEL)
+        self.view = self.view.updated(update.view)
+        self.status = update.status
+        self.last = update.last
+        self.marks = update.marks
+        self.protected = update.protected
+        self.holders = update.holders
+        if update.opened:
+            self._start_afresh(update.opened)
+            self.opened.emit()
+        else:
+            self._carry_over(old_status, update)
+        self.changed.emit(update)
+        self.highlighted.emit()
+        self.selected.emit()
+        new_faults = [fault for fault in update.status.faults if fault not in old_status.faults]
+        if new_faults:
+            self.notify(f"{' '.join(new_faults)}. It changed nothing there.", Tone.WARNING)
+
+    def _start_afresh(self, source: Opened) -> None:
+        """Drop all that belonged to the model before."""
+        self.source = source
+        self.selection = ()
+        self.measurements = Measurements()
+        self.display = Display(
+            hide_sizes=self.display.hide_sizes,
+            names=self.display.names,
+            attributes=self.display.attributes,
+        )
+        if source.revived:
+            self.chosen_pass = None  # it may be gone, or be what killed the engine
+        elif not source.edited:
+            self.chosen_pass = None
+            self.inputs = InputSpec()
+
+    def _carry_over(self, old_status: Status, update: Update) -> None:
+        """Keep what still holds after a change of the same model."""
+        self.selection = self._existing(self.selection)
+        self.measurements.keep_valid(old_status.entries, update.status.entries)
+        if self.display.only is not None:  # what a step makes within the focus joins it
+            self.display = replace(self.display, only=self.display.only.union(update.view.nodes))
 
     def _settle(self) -> None:
         if self.engine.busy_with:
@@ -81,82 +144,101 @@ class Session(QObject):
         else:
             self.settled.emit()
 
-    def _update(self, update: Update) -> None:
-        self.settling.start()
-        self.protected = update.protected
-        self.holders = update.holders
-        old, new = self.status, update.status
-        moved = bool(update.opened) or update.last != self.last or bool(update.view.nodes)
-        self.view, self.status, self.marks, self.last = (
-            self.view.updated(update.view),
-            new,
-            update.marks,
-            update.last,
-        )
-        pairs = zip(old.entries, () if update.opened else new.entries, strict=False)
-        same = next(
-            (min(a.start, b.start) for a, b in pairs if a[:6] != b[:6]),
-            -1 if update.opened else new.entries[-1].end,
-        )
-        self.verdicts = {position: v for position, v in self.verdicts.items() if position <= same}
-        self.latencies = {position: v for position, v in self.latencies.items() if position <= same}
-        if moved:
-            self._overlay = None
-            self.engine.forget(*ABOUT_THE_MODEL)
-        self.selection = tuple(
-            k
-            for k in self.selection
-            if not update.opened and (k in self.view.nodes or k in self.view.values)
-        )
-        if update.opened:
-            self.source = update.opened
-            shown = self.display
-            self.display = Display(
-                hide_sizes=shown.hide_sizes, names=shown.names, attributes=shown.attributes
-            )
-            if update.opened.revived:
-                self.chosen_pass = None  # it may be gone, or be what killed the engine
-            elif not update.opened.edited:
-                self.chosen_pass, self.inputs = None, InputSpec()
-            self.opened.emit()
-        elif self.display.only is not None:  # what a step makes within the focus joins it
-            self.display = replace(self.display, only=self.display.only.union(update.view.nodes))
-        self.changed.emit(update)
-        self.highlighted.emit()
-        self.selected.emit()
-        if fresh := [fault for fault in new.faults if fault not in old.faults]:
-            self.notify(f"{' '.join(fresh)}. It changed nothing there.", "warning")
+    def refresh_panels(self) -> None:
+        """Make the panels read the session again, though the model has not changed."""
+        self.settled.emit()
 
     @property
-    def nodes(self) -> list[NodeView]:
-        """Those that are selected."""
+    def model_path(self) -> Path | None:
+        return self.source.path if self.source else None
+
+    def entry_at(self, position: int) -> EntryInfo:
+        """Find the entry of the history that holds this step. The position must be 1 or more."""
+        return next(entry for entry in self.status.entries if entry.start < position <= entry.end)
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether the history has more than the original, even if all of it is undone."""
+        return len(self.status.entries) > 1
+
+    # Selection and highlights
+
+    @property
+    def selected_nodes(self) -> list[NodeView]:
         return [self.view.nodes[key] for key in self.selection if key in self.view.nodes]
 
-    @property
-    def differs_at(self) -> int | None:
-        """The position of the nearest check up to the present one, if it found other outputs."""
-        checked = [
-            position
-            for position, verdict in self.verdicts.items()
-            if position <= self.status.position and verdict != NOT_CHECKED
-        ]
-        if checked and self.verdicts[max(checked)] == DIFFERENT:
-            return max(checked)
-        return None
+    def _existing(self, keys: Iterable[int]) -> tuple[int, ...]:
+        return tuple(key for key in keys if key in self.view.nodes or key in self.view.values)
 
-    def select(self, keys: Iterable[int], reveal: bool = False) -> None:
-        known = tuple(key for key in keys if key in self.view.nodes or key in self.view.values)
-        if reveal:
-            self.sought.emit(known, True)
-        self.selection = known
+    def select(self, keys: Iterable[int]) -> None:
+        self.selection = self._existing(keys)
         self.selected.emit()
 
-    def follow(self, target: int) -> None:
-        """A link: an id, or if negative a position of the history."""
-        if target < 0:
-            self.jump(-target)
-        else:
-            self.select([target], reveal=True)
+    def go_to(self, key: int) -> None:
+        """Select a node or value, and bring it into view."""
+        self.bring_into_view(self._existing([key]))
+        self.select([key])
+
+    def bring_into_view(self, keys: Iterable[int], gently: bool = False) -> None:
+        """Scroll to these nodes or values, and open whatever hides the first.
+
+        With `gently`, nothing is opened, and the view stays if it already shows a highlight.
+        """
+        self.view_wanted.emit(tuple(keys), gently)
+
+    @property
+    def highlight(self) -> Highlight:
+        return self._overlay.highlight if self._overlay else self.marks
+
+    @property
+    def overlay_owner(self) -> object:
+        return self._overlay.owner if self._overlay else None
+
+    def show_overlay(self, owner: object, highlight: Highlight) -> None:
+        """Show a highlight in place of the last step's marks, until the model changes."""
+        self._overlay = _Overlay(owner, highlight)
+        self.highlighted.emit()
+
+    def withdraw_overlay(self, owner: object) -> None:
+        """Go back to the last step's marks, unless the overlay is now someone else's."""
+        if self.overlay_owner is owner:
+            self._overlay = None
+            self.highlighted.emit()
+
+    # The window's own state
+
+    def set_display(self, display: Display) -> None:
+        self.display = display
+        self.display_changed.emit()
+
+    def set_theme(self, colours: Theme) -> None:
+        self.theme = colours
+        self.restyled.emit()
+
+    def set_inputs(self, inputs: InputSpec) -> None:
+        self.inputs = inputs
+        self.runs_changed.emit()
+
+    def set_run_options(self, options: RunOptions) -> None:
+        self.run_options = options
+        self.runs_changed.emit()
+
+    def note_comparison(self, position: int, comparison: Comparison) -> None:
+        self.measurements.add(position, comparison)
+        self.runs_changed.emit()
+
+    def note_latency(self, position: int, seconds: float) -> None:
+        self.measurements.latencies[position] = seconds
+        self.runs_changed.emit()
+
+    def show_panel(self, panel: PanelId) -> None:
+        self.panel_wanted.emit(panel)
+
+    def choose_pass(self, name: str | None) -> None:
+        """Select a pass in the Passes panel, which then previews it."""
+        self.pass_wanted.emit(name)
+
+    # Commands that several panels and menus send
 
     def run_pass(self, then: Callable[[list[Change]], object] | None = None) -> None:
         """Run the chosen pass, or else the first that has anything to do."""
@@ -167,70 +249,65 @@ class Session(QObject):
         else:
             self.engine.command(label, lambda api: api.stepper.run_next_pass(), then=then)
 
-    def jump(self, position: int, then_select: int = 0) -> None:
-        then = (lambda _: self.follow(then_select)) if then_select else None
+    def jump(self, position: int, then: Callable[[], object] | None = None) -> None:
         self.engine.command(
-            "Moving in the history", lambda api: api.stepper.jump(position=position), then=then
+            "Moving in the history",
+            lambda api: api.stepper.jump(position=position),
+            then=(lambda _: then()) if then else None,
         )
 
     def replay_without(self, position: int) -> None:
         def done(problems: list[str]) -> None:
-            sentence = f"Replayed without step {position:,}; the old line is kept as a branch."
-            self.notify(" ".join([sentence, *problems]), "warning" if problems else "good")
+            sentence = f"Replayed without step {position:,}. The old steps are kept as a branch."
+            self.notify_done(sentence, problems)
 
         self.engine.command(
             "Replaying", lambda api: api.saver.replay_without(position=position), then=done
         )
 
-    def apply(self, *steps: SetOption) -> None:
+    def set_options(self, *steps: SetOption) -> None:
         def refused(error: FoldlightError) -> None:
-            self.complain(error)
-            self.settled.emit()  # controls go back to what the model has
+            self.report_error(error)
+            self.refresh_panels()  # the controls go back to the options that the model has
 
         self.engine.command(
             "Applying", lambda api: api.stepper.set_options(steps=steps), failed=refused
         )
 
-    def set_display(self, **changes: Any) -> None:
-        self.display = replace(self.display, **changes)
-        self.display_changed.emit()
+    # Messages
 
-    @property
-    def highlight(self) -> Highlight:
-        return self._overlay[1] if self._overlay else self.marks
+    def set_caption(self, sentence: str, detail: str = "") -> None:
+        """Write under the graph. With no sentence, the caption describes the last step again."""
+        self.caption_wanted.emit(sentence, detail)
 
-    @property
-    def overlay_owner(self) -> object:
-        return self._overlay[0] if self._overlay else None
+    def post(self, notice: Notice) -> None:
+        self.noticed.emit(notice)
 
-    def show(self, owner: object, highlight: Highlight) -> None:
-        """In place of the marks of the last step, until the model changes."""
-        self._overlay = owner, highlight
-        self.highlighted.emit()
+    def notify(self, text: str, tone: Tone = Tone.GOOD, *offers: Offer) -> None:
+        self.post(Notice(text, tone, offers))
 
-    def withdraw(self, owner: object) -> None:
-        if self._overlay and self._overlay[0] is owner:
-            self._overlay = None
-            self.highlighted.emit()
+    def notify_done(self, sentence: str, remarks: Iterable[str] = ()) -> None:
+        """Report a success. Remarks are added to it, and make it a warning."""
+        remarks = list(remarks)
+        self.notify(" ".join([sentence, *remarks]), Tone.WARNING if remarks else Tone.GOOD)
 
-    def notify(self, text: str, tone: str = "good", *offers: Offer, sticky: bool = False) -> None:
-        self.noticed.emit(Notice(text, tone, offers, sticky=sticky))
+    def report_error(self, error: FoldlightError) -> None:
+        if isinstance(error, Cancelled):
+            self.set_caption("Cancelled. The steps made so far are in the history.")
+        elif isinstance(error, Unexpected):
+            logger.error("Unexpected error\n%s", error.traceback)
+            text = f"{error}. The log file has the details; please attach it to a bug report."
+            self.post(Notice(text, report=error.traceback, logged=True))
+        else:
+            self.post(Notice(str(error)))
 
     def background(self, owner: QObject) -> Background:
-        """For work that the user did not ask for by name: only a real failure is worth a word."""
-        work = Background(owner)
-        work.failed.connect(
-            lambda error: None if isinstance(error, Cancelled) else self.complain(error)
-        )
-        return work
+        """Make a thread for work that the user did not ask for. Cancelling it shows no message."""
 
-    def complain(self, error: FoldlightError) -> None:
-        if isinstance(error, Cancelled):
-            self.told.emit("Cancelled. What was done until then is in the history.", "")
-        elif isinstance(error, Unexpected):
-            report = error.traceback
-            logger.error("Unexpected error\n%s", report)
-            text = f"{error}. It is in the log file, which a bug report can attach."
-            self.noticed.emit(Notice(text, report=report, logged=True))
-        else:
-            self.noticed.emit(Notice(str(error)))
+        def failed(error: FoldlightError) -> None:
+            if not isinstance(error, Cancelled):
+                self.report_error(error)
+
+        work = Background(owner)
+        work.failed.connect(failed)
+        return work

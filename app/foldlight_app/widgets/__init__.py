@@ -1,1 +1,1 @@
-"""Widgets, dialogs and styles that know nothing of the open document."""
+"""The pieces that panels are built from: layouts, tables, pages of text, dialogs and styles."""

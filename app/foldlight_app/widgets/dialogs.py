@@ -1,16 +1,15 @@
-"""Every question that the window asks."""
+"""Every question that the window asks. Each function waits for the answer."""
 
 from __future__ import annotations
 
-import platform
+import itertools
 import sys
-from importlib import metadata
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices, QFontDatabase
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
-    QApplication,
     QDialog,
     QDialogButtonBox,
     QFileDialog,
@@ -18,21 +17,30 @@ from PySide6.QtWidgets import (
     QInputDialog,
     QLineEdit,
     QMessageBox,
-    QPlainTextEdit,
     QWidget,
 )
 
 from foldlight_app.engine.pytorch.convert import Conversion
-from foldlight_app.widgets.common import button, column, label, row
-from foldlight_passes.support.log import log_path
-
-_Button = QDialogButtonBox.StandardButton
+from foldlight_app.state.notices import Offer, do_nothing
+from foldlight_app.widgets.layouts import button, column, label, row
 
 
-def file_to_open(parent: QWidget, title: str, kinds: str, near: Path | None = None) -> Path | None:
-    name, _ = QFileDialog.getOpenFileName(
-        parent, title, str(near.parent if near else ""), f"{kinds};;All files (*)"
-    )
+class FileType(NamedTuple):
+    """A kind of file that a save dialog offers."""
+
+    name: str
+    suffix: str  # with its dot
+
+    @property
+    def name_filter(self) -> str:
+        return f"{self.name} (*{self.suffix})"
+
+
+def file_to_open(
+    parent: QWidget, title: str, name_filter: str, near: Path | None = None
+) -> Path | None:
+    folder = str(near.parent) if near else ""
+    name, _ = QFileDialog.getOpenFileName(parent, title, folder, f"{name_filter};;All files (*)")
     return Path(name) if name else None
 
 
@@ -41,134 +49,108 @@ def folder_to_open(parent: QWidget, title: str) -> Path | None:
     return Path(name) if name else None
 
 
-def file_to_save(parent: QWidget, title: str, suggestion: Path, kinds: str) -> Path | None:
-    dialog = QFileDialog(parent, title, str(suggestion), kinds)
+def file_to_save(
+    parent: QWidget, title: str, suggestion: Path, types: Sequence[FileType]
+) -> Path | None:
+    """Ask for a path. The suffix of the name follows the type that the user picks."""
+    by_filter = {kind.name_filter: kind for kind in types}
+    dialog = QFileDialog(parent, title, str(suggestion), ";;".join(by_filter))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(suggestion.suffix[1:])
+    dialog.setDefaultSuffix(suggestion.suffix)
 
-    def follow(kind: str) -> None:
-        dialog.setDefaultSuffix(suffix := kind.partition("*.")[2].split()[0].rstrip(")"))
-        dialog.selectFile(f"{Path(next(iter(dialog.selectedFiles()), suggestion)).stem}.{suffix}")
+    def follow_type(name_filter: str) -> None:
+        suffix = by_filter.get(name_filter, types[0]).suffix
+        typed = dialog.selectedFiles()
+        path = Path(typed[0]) if typed else suggestion
+        dialog.setDefaultSuffix(suffix)
+        dialog.selectFile(path.stem + suffix)
 
-    dialog.filterSelected.connect(follow)
+    dialog.filterSelected.connect(follow_type)
     chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
     dialog.deleteLater()
     return chosen
 
 
-def choice(parent: QWidget, text: str, *answers: str) -> str:
-    """One of the answers, or nothing for Cancel."""
+def choice(parent: QWidget, text: str, *offers: Offer) -> Offer | None:
+    """Let the user pick an offer, which the caller then carries out. Cancel gives None."""
     box = QMessageBox(
         QMessageBox.Icon.Question, "Foldlight", text, QMessageBox.StandardButton.Cancel, parent
     )
     box.setTextFormat(Qt.TextFormat.PlainText)
-    for answer in answers:
-        box.addButton(answer, QMessageBox.ButtonRole.AcceptRole)
+    buttons = {
+        box.addButton(offer.label, QMessageBox.ButtonRole.AcceptRole): offer for offer in offers
+    }
     box.exec()
     box.deleteLater()
-    return next((answer for answer in answers if answer == box.clickedButton().text()), "")
+    for candidate, offer in buttons.items():
+        if candidate is box.clickedButton():
+            return offer
+    return None
 
 
 def note(parent: QWidget, text: str) -> str | None:
+    """Let the user edit the note of a step. Cancel gives None."""
     written, accepted = QInputDialog.getMultiLineText(
-        parent, "Note", "Kept with the step, in the history:", text
+        parent, "Note", "This note is kept with the step in the history:", text
     )
     return written if accepted else None
 
 
-def versions() -> str:
-    found = []
-    for name in ("foldlight", "onnx", "onnxruntime", "PySide6-Essentials"):
-        found += [f"{name} {package.version}" for package in metadata.distributions(name=name)][:1]
-    return f"{', '.join(found)}, Python {platform.python_version()} on {platform.platform()}"
-
-
-def report(parent: QWidget, traceback: str) -> QDialog:
-    dialog, text = QDialog(parent), f"{versions()}\n\n{traceback}"
-    dialog.setWindowTitle("Error report")
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    buttons = row(
-        None,
-        button("Copy", lambda: QApplication.clipboard().setText(text)),
-        button("Close", dialog.close),
-    )
-    dialog.setLayout(column(QPlainTextEdit(text, readOnly=True), buttons, margin=10, spacing=8))
-    dialog.resize(720, 420)
-    dialog.show()
-    return dialog
-
-
-def log_file(parent: QWidget) -> QDialog:
-    """Shows where the log is and what is in it, so that it can be read before it is sent."""
-    path = log_path()
-    try:
-        text = path.read_text(encoding="utf-8", errors="replace")
-    except OSError as error:
-        text = f"The log cannot be read: {error.strerror}."
-    dialog = QDialog(parent)
-    dialog.setWindowTitle("Log file")
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    viewer = QPlainTextEdit(text, readOnly=True)
-    viewer.setAccessibleName("Log")
-    viewer.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-    viewer.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-    buttons = row(
-        None,
-        button("Copy Path", lambda: QApplication.clipboard().setText(str(path))),
-        button("Open Folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(path.parent))),
-        button("Close", dialog.close),
-    )
-    advice = label(f"Attach {path} to a bug report. It may name your files and nodes.", wrap=True)
-    dialog.setLayout(column(advice, viewer, buttons, margin=10, spacing=8))
-    dialog.resize(1000, 480)
-    dialog.show()
-    viewer.verticalScrollBar().setValue(viewer.verticalScrollBar().maximum())
-    return dialog
-
-
 def conversion(parent: QWidget, source: Path, python: str) -> Conversion | None:
-    dialog = QDialog(parent)
-    dialog.setWindowTitle("Convert from PyTorch")
-    names = (source.with_name(f"{source.stem}{f'-{n}' if n else ''}.onnx") for n in range(10_000))
-    interpreter, target = (
-        QLineEdit(python or sys.executable),
-        QLineEdit(str(next(n for n in names if not n.exists()))),
-    )
-    inputs = QLineEdit(placeholderText="float32[1,3,224,224] int64[1,16]")
-
-    def browse() -> None:
-        interpreter.setText(
-            str(
-                file_to_open(dialog, "Python with PyTorch", "Python (python*)")
-                or interpreter.text()
-            )
-        )
-
-    form = QFormLayout()
-    form.addRow("Python with PyTorch", row(interpreter, button("Choose…", browse)))
-    form.addRow("Write the model to", target)
-    if source.suffix.lower() != ".pt2":
-        form.addRow("Its inputs", inputs)
-    buttons = QDialogButtonBox(_Button.Cancel)
-    buttons.addButton("Trust and Convert", QDialogButtonBox.ButtonRole.AcceptRole).setAutoDefault(
-        False
-    )
-    buttons.accepted.connect(dialog.accept)
-    buttons.rejected.connect(dialog.reject)
-    warning = (
-        f"Loading {source.name} can run any code that is in it. Go on only if you trust where it "
-        "came from."
-    )
-    dialog.setLayout(column(label(warning, wrap=True), form, buttons, margin=14, spacing=12))
-    dialog.setMinimumWidth(600)
-    job = (
-        Conversion(
-            source, Path(target.text()).absolute(), interpreter.text().strip(), inputs.text()
-        )
-        if dialog.exec()
-        else None
-    )
+    """Warn that a PyTorch file can run code, and ask how to convert it."""
+    dialog = _ConversionDialog(parent, source, python)
+    job = dialog.job() if dialog.exec() else None
     dialog.deleteLater()
-    if job and job.target.exists() and not choice(parent, f"Replace {job.target}?", "Replace"):
-        return None
-    return job
+    if job is None or not job.target.exists():
+        return job
+    is_confirmed = choice(parent, f"Replace {job.target}?", Offer("Replace", do_nothing))
+    return job if is_confirmed else None
+
+
+class _ConversionDialog(QDialog):
+    """The form behind `conversion`."""
+
+    def __init__(self, parent: QWidget, source: Path, python: str) -> None:
+        super().__init__(parent)
+        self._source = source
+        self._python = QLineEdit(python or sys.executable)
+        self._target = QLineEdit(str(_unused_path(source)))
+        self._inputs = QLineEdit(placeholderText="float32[1,3,224,224] int64[1,16]")
+
+        form = QFormLayout()
+        form.addRow("Python with PyTorch", row(self._python, button("Choose…", self._browse)))
+        form.addRow("Write the model to", self._target)
+        if source.suffix.lower() != ".pt2":  # that format knows its inputs
+            form.addRow("Types of the inputs", self._inputs)
+
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        accept = buttons.addButton("Trust and Convert", QDialogButtonBox.ButtonRole.AcceptRole)
+        accept.setAutoDefault(False)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+
+        warning = (
+            f"Loading {source.name} can run any code that is in it. "
+            "Continue only if you trust where it came from."
+        )
+        self.setWindowTitle("Convert from PyTorch")
+        self.setLayout(column(label(warning, wrap=True), form, buttons, margin=14, spacing=12))
+        self.setMinimumWidth(600)
+
+    def job(self) -> Conversion:
+        target = Path(self._target.text()).absolute()
+        return Conversion(self._source, target, self._python.text().strip(), self._inputs.text())
+
+    def _browse(self) -> None:
+        path = file_to_open(self, "Python with PyTorch", "Python (python*)")
+        if path:
+            self._python.setText(str(path))
+
+
+def _unused_path(source: Path) -> Path:
+    """Try net.onnx, net-1.onnx, net-2.onnx and so on."""
+    path = source.with_suffix(".onnx")
+    numbers = itertools.count(1)
+    while path.exists():
+        path = source.with_name(f"{source.stem}-{next(numbers)}.onnx")
+    return path

@@ -1,30 +1,75 @@
-"""Text as HTML. Everything from a model or a lesson goes through `escape`, so it stays text."""
+"""Turns text into HTML.
+
+Whatever comes from a model, a lesson or a rule goes through `escape` or `paragraphs`, so that it
+stays text. Only ONNX's own documentation is Markdown.
+"""
 
 from __future__ import annotations
 
 import html
 import re
 
+from PySide6.QtGui import QTextDocument
+
+from foldlight_app.state.notices import Tone
+
+_LONGEST_TOOLTIP = 2000
+_Feature = QTextDocument.MarkdownFeature
+_MARKDOWN_LINK = re.compile(r"!?\[([^\]]*)\]\((?:http|[^)\s]*\.md)[^)\s]*\)")
+_TIMES = re.compile(r"(?<=\w)\*+(?=\w)")
+_HIDDEN_STAR = "\ue000"  # a character for private use, which no text holds
+
 
 def escape(text: str) -> str:
-    """`Quoted` names are set as code."""
-    return re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(text)).replace("\n", "<br>")
+    """Show a text as it is, but set `quoted` names as code."""
+    escaped = html.escape(text)
+    return re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escaped).replace("\n", "<br>")
+
+
+def without_quotes(text: str) -> str:
+    """Drop the marks around `quoted` names, for a widget that cannot set them as code."""
+    return text.replace("`", "")
+
+
+def without_mnemonic(text: str) -> str:
+    """Keep a menu or a button from reading & as the mark of a shortcut."""
+    return text.replace("&", "&&")
+
+
+def toned(text: str, tone: Tone) -> str:
+    """Show a text in the colour of a tone."""
+    return f"<span class={tone}>{escape(text)}</span>"
+
+
+def paragraph(text: str, tone: Tone | None = None) -> str:
+    return f"<p>{toned(text, tone) if tone else escape(text)}</p>"
 
 
 def paragraphs(text: str) -> str:
-    """Blank lines part paragraphs, and an indented block keeps its shape."""
+    """Show plain text. A blank line ends a paragraph, and an indented block keeps its layout."""
     blocks = []
     for block in re.split(r"\n\s*\n", text.strip("\n")):
         if block.startswith(("  ", "```")):
-            blocks.append(f"<pre>{html.escape(block.replace('```', '').strip(chr(10)))}</pre>")
+            code = block.replace("```", "").strip("\n")
+            blocks.append(f"<pre>{html.escape(code)}</pre>")
         elif block:
-            blocks.append(f"<p>{escape(re.sub(chr(10) + '(?![-*] )', ' ', block))}</p>")
+            joined = re.sub(r"\n(?![-*] )", " ", block)  # only an item of a list starts a line
+            blocks.append(paragraph(joined))
     return "".join(blocks)
 
 
-def link(target: int | str, text: str) -> str:
-    return f'<a href="{target}">{escape(text)}</a>' if target else escape(text)
+def markdown(text: str) -> str:
+    """Show the documentation of an ONNX operator. Never give it text from a model."""
+    text = _MARKDOWN_LINK.sub(r"\1", text)  # they lead to files that the user does not have
+    # Markdown would read the stars of a*b*c as emphasis, and drop them.
+    text = _TIMES.sub(lambda stars: _HIDDEN_STAR * len(stars[0]), text)
+    document = QTextDocument()
+    document.setMarkdown(text, _Feature.MarkdownDialectCommonMark | _Feature.MarkdownNoHTML)
+    _, body, _ = re.split(r"</?body[^>]*>", document.toHtml())
+    return body.replace(_HIDDEN_STAR, "*")
 
 
 def tooltip(text: str) -> str:
-    return f"<qt>{paragraphs(text[:2000])}</qt>" if text else ""
+    if not text:
+        return ""
+    return f"<qt>{paragraphs(text[:_LONGEST_TOOLTIP])}</qt>"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tomllib
+from enum import StrEnum
 from functools import cache
 
 from PySide6.QtCore import Qt
@@ -10,10 +11,13 @@ from PySide6.QtGui import QGuiApplication, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication, QWidget
 
+from foldlight_app.state.notices import Tone
+from foldlight_app.state.settings import ThemeChoice
 from foldlight_resources import ROOT
-from foldlight_viewer.paint.theme import theme
+from foldlight_viewer.paint.theme import Theme, theme
 
 _Role = QPalette.ColorRole
+# Each colour of a theme, and the parts of Qt's palette that take it.
 _PALETTE = {
     "window": (_Role.Window, _Role.Button, _Role.AlternateBase),
     "base": (_Role.Base, _Role.ToolTipBase, _Role.Light),
@@ -42,32 +46,55 @@ QLabel[muted="true"] {{ color: {muted} }}
 """
 
 
-def system_theme() -> str:
-    return "dark" if QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else "light"
+class Icon(StrEnum):
+    """The icon of a command. Its drawing is in the resources, in icons/actions.toml."""
+
+    OPEN = "open"
+    SAVE = "save"
+    UNDO = "undo"
+    REDO = "redo"
+    STEP = "step"
+    PASS = "pass"
+    ALL = "all"
+    RUN = "run"
+    FIND = "find"
+    FIT = "fit"
 
 
-def apply_theme(name: str, window: QWidget) -> None:
-    colours = theme(name)
+def theme_for(choice: ThemeChoice) -> Theme:
+    if choice is ThemeChoice.SYSTEM:
+        is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        choice = ThemeChoice.DARK if is_dark else ThemeChoice.LIGHT
+    return theme(choice.value)
+
+
+def apply_theme(colours: Theme, window: QWidget) -> None:
+    """Set the application's palette and the window's style sheet."""
     palette = QPalette(colours["window"])
-    for colour, roles in _PALETTE.items():
+    for name, roles in _PALETTE.items():
         for role in roles:
-            palette.setColor(role, colours[colour])
+            palette.setColor(role, colours[name])
     for role in _PALETTE["text"]:
         palette.setColor(QPalette.ColorGroup.Disabled, role, colours.tint("muted", 0.6))
     QApplication.setPalette(palette)
-    window.setStyleSheet(_SHEET.format_map({colour: colours[colour].name() for colour in _PALETTE}))
+    window.setStyleSheet(_SHEET.format_map({name: colours[name].name() for name in _PALETTE}))
+
+
+def set_tone(widget: QWidget, tone: Tone, colours: Theme) -> None:
+    """Colour the text of a label."""
+    widget.setStyleSheet(f"color: {colours[tone].name()}")
 
 
 @cache
-def icon(name: str, theme_name: str) -> QIcon:
+def draw_icon(icon: Icon, colours: Theme) -> QIcon:
+    """Draw an icon in the theme's colour of text, for screens of each density."""
     strokes = tomllib.loads((ROOT / "icons" / "actions.toml").read_text(encoding="utf-8"))
     pen = (
-        f'fill="none" stroke="{theme(theme_name)["text"].name()}" stroke-width="1.6" '
+        f'fill="none" stroke="{colours["text"].name()}" stroke-width="1.6" '
         'stroke-linecap="round" stroke-linejoin="round"'
     )
-    renderer = QSvgRenderer(
-        f'<svg viewBox="0 0 20 20"><path {pen} d="{strokes[name]}"/></svg>'.encode()
-    )
+    svg = f'<svg viewBox="0 0 20 20"><path {pen} d="{strokes[icon]}"/></svg>'
+    renderer = QSvgRenderer(svg.encode())
     result = QIcon()
     for size in (18, 36, 54):
         picture = QPixmap(size, size)

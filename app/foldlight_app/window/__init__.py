@@ -1,1 +1,1 @@
-"""The Qt window. It imports neither onnx nor onnxruntime: the engine process has those."""
+"""The main window, which builds all the parts and connects them, and its frame."""

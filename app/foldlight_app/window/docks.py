@@ -1,4 +1,4 @@
-"""Where the panels are: passes and history left, answers right, runs below."""
+"""Where the panels are: passes and history on the left, answers on the right, runs below."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from functools import partial
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QToolButton, QWidget
 
-from foldlight_app.actions.registry import Command, Commands, a_model
+from foldlight_app.actions.registry import Command, Commands, Menu
 from foldlight_app.panels.blockers import BlockersPanel
 from foldlight_app.panels.history import HistoryPanel
 from foldlight_app.panels.inspector import InspectorPanel
 from foldlight_app.panels.options import OptionsPanel
 from foldlight_app.panels.outline import OutlinePanel
+from foldlight_app.panels.panel import Panel
 from foldlight_app.panels.passes import PassesPanel
 from foldlight_app.panels.problems import ProblemsPanel
 from foldlight_app.panels.profile import ProfilePanel
@@ -20,131 +21,142 @@ from foldlight_app.panels.run import RunPanel
 from foldlight_app.panels.tensor import TensorPanel
 from foldlight_app.panels.trend import TrendPanel
 from foldlight_app.panels.why import WhyPanel
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import Panel
 
 _Area = Qt.DockWidgetArea
 
 
-class Docks:
-    def __init__(self, window: QMainWindow, session: Session) -> None:
-        self._window, self._session = window, session
-        self.passes, self.options, self.outline = (
-            PassesPanel(session),
-            OptionsPanel(session),
-            OutlinePanel(session),
-        )
-        self.history, self.inspector = HistoryPanel(session), InspectorPanel(session)
-        self.why, self.blockers = WhyPanel(session), BlockersPanel(session)
-        self.run, self.tensor, self.profile = (
-            RunPanel(session),
-            TensorPanel(session),
-            ProfilePanel(session),
-        )
-        self.trend, self.problems = TrendPanel(session), ProblemsPanel(session)
-        self._homes: dict[str, tuple[QDockWidget, QTabWidget, Panel]] = {}
-        self._away: list[QDockWidget] | None = None
-        left = self._dock(_Area.LeftDockWidgetArea, self.passes, self.options, self.outline)
-        history = self._dock(_Area.LeftDockWidgetArea, self.history)
-        right = self._dock(_Area.RightDockWidgetArea, self.inspector, self.why, self.blockers)
-        self._below = self._dock(
-            _Area.BottomDockWidgetArea,
-            self.run,
-            self.tensor,
-            self.profile,
-            self.trend,
-            self.problems,
-        )
-        self._docks = [left, history, right, self._below]
-        window.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
-        self.sized = False  # by the user, or once by us
-        self._below.hide()
-        self.run.profiled.connect(self.profile.fill)
-        self.profile.wanted.connect(self.run.profile)
-        session.opened.connect(self._close_below)
-        session.wanted.connect(self.show)
-        session.selected.connect(self._offer_data)
-        self._one_sided = False
+class _Dock(QDockWidget):
+    """A place at the edge of the window, with a tab for each of its panels."""
 
-    def _dock(self, area: Qt.DockWidgetArea, *panels: Panel) -> QDockWidget:
-        dock, tabs = QDockWidget(panels[0].title), QTabWidget()
-        dock.setObjectName(panels[0].title)
-        dock.setTitleBarWidget(QWidget())  # the tabs are its title
-        dock.setWidget(tabs)
+    def __init__(self, saved_name: str) -> None:
+        """The layout in users' settings refers to `saved_name`, so that must never change."""
+        super().__init__(saved_name)
+        self.setObjectName(saved_name)
+        self.setTitleBarWidget(QWidget())  # the tabs are its title
+        self.tabs = QTabWidget()
+        self.setWidget(self.tabs)
         close = QToolButton(autoRaise=True)
         close.setText("×")
         close.setAccessibleName("Close the panel")
         close.setToolTip("Close. View › Panels opens it again.")
-        close.clicked.connect(dock.hide)
-        tabs.setCornerWidget(close)
-        for panel in panels:
-            tabs.addTab(panel, panel.title)
-            self._homes[panel.title] = dock, tabs, panel
+        close.clicked.connect(self.hide)
+        self.tabs.setCornerWidget(close)
+
+
+class Docks:
+    """All the panels, in four docks. The main window owns it."""
+
+    def __init__(self, window: QMainWindow, session: Session) -> None:
+        self._window = window
+        self._session = session
+        self.passes = PassesPanel(session)
+        self.options = OptionsPanel(session)
+        self.outline = OutlinePanel(session)
+        self.history = HistoryPanel(session)
+        self.inspector = InspectorPanel(session)
+        self.why = WhyPanel(session)
+        self.blockers = BlockersPanel(session)
+        self.run = RunPanel(session)
+        self.tensor = TensorPanel(session)
+        self.profile = ProfilePanel(session)
+        self.trend = TrendPanel(session)
+        self.problems = ProblemsPanel(session)
+
+        self._panels: dict[PanelId, Panel] = {}
+        self._dock_of: dict[PanelId, _Dock] = {}
+        self._upper_left = self._add_dock("Passes", _Area.LeftDockWidgetArea)
+        self._lower_left = self._add_dock("History", _Area.LeftDockWidgetArea)
+        self._right = self._add_dock("Inspector", _Area.RightDockWidgetArea)
+        self._below = self._add_dock("Run", _Area.BottomDockWidgetArea)
+        self._docks = [self._upper_left, self._lower_left, self._right, self._below]
+        self._right_panels = [self.inspector, self.why, self.blockers]
+        self._place(self._upper_left, self.passes, self.options, self.outline)
+        self._place(self._lower_left, self.history)
+        self._place(self._right, *self._right_panels)
+        self._place(self._below, self.run, self.tensor, self.profile, self.trend, self.problems)
+        window.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
+        self._below.hide()
+
+        self.is_sized = False  # by a saved layout, or once by us
+        self._is_one_sided = False
+        self._put_away: list[_Dock] | None = None  # while all are hidden: those to show again
+
+        self.run.profiled.connect(self.profile.show_result)
+        self.profile.run_wanted.connect(self.run.profile)
+        session.opened.connect(self._close_below)
+        session.panel_wanted.connect(self._show)
+        session.selected.connect(self._follow_selection)
+
+    def _add_dock(self, saved_name: str, area: Qt.DockWidgetArea) -> _Dock:
+        dock = _Dock(saved_name)
         self._window.addDockWidget(area, dock)
         return dock
 
+    def _place(self, dock: _Dock, *panels: Panel) -> None:
+        for panel in panels:
+            dock.tabs.addTab(panel, panel.id.title)
+            self._panels[panel.id] = panel
+            self._dock_of[panel.id] = dock
+
     def add_menu(self, commands: Commands) -> None:
-        for number, title in enumerate(self._homes, 1):
-            keys = (f"Alt+{number}",) if number < 10 else ()
-            commands.add(
-                f"panel {title}",
-                Command("View/Panels", title, keys, a_model, "", None),
-                partial(self.show, title),
-            )
+        """Fill View › Panels. The first nine panels get Alt+1 to Alt+9."""
+        for number, panel in enumerate(PanelId, 1):
+            keys = [f"Alt+{number}"] if number <= 9 else []
+            commands.add(Command(Menu.PANELS, panel.title, keys), partial(self._show, panel))
 
-    def show(self, title: str) -> None:
-        dock, tabs, panel = self._homes[title]
-        tabs.setCurrentWidget(panel)
-        if self._away is None:
+    def _show(self, panel: PanelId) -> None:
+        dock = self._dock_of[panel]
+        dock.tabs.setCurrentWidget(self._panels[panel])
+        if self._put_away is None:
             dock.show()
-        elif dock not in self._away:
-            self._away.append(dock)
-
-    def make_room(self, crowded: bool) -> None:
-        """Beside a lesson or a scratchpad a small window has one side: the right joins History."""
-        if crowded == self._one_sided:
-            return
-        self._one_sided, right = crowded, self._docks[2]
-        dock = self._docks[1] if crowded else right
-        tabs = dock.widget()
-        assert isinstance(tabs, QTabWidget)
-        for panel in (self.inspector, self.why, self.blockers):
-            tabs.addTab(panel, panel.title)
-            self._homes[panel.title] = dock, tabs, panel
-        right.setVisible(not crowded)
-        QTimer.singleShot(0, right, self._resize)
+        elif dock not in self._put_away:
+            self._put_away.append(dock)
 
     def _close_below(self) -> None:
-        if self._session.source and not self._session.source.edited:
+        source = self._session.source
+        if source and not source.edited:
             self._below.hide()
-            self._away = self._away and [dock for dock in self._away if dock is not self._below]
+            if self._put_away and self._below in self._put_away:
+                self._put_away.remove(self._below)
 
-    def _offer_data(self) -> None:
-        """Once the panels below are open, a click on an edge or a weight shows its data there."""
+    def _follow_selection(self) -> None:
+        """Bring up the panels that describe what the user clicked, in docks that are open."""
         session = self._session
         if not session.selection or session.settling.isActive():
             return
-        if self._one_sided and self.history.isVisible():
-            self.show(self.inspector.title)
+        if self._is_one_sided and self.history.isVisible():
+            self._show(PanelId.INSPECTOR)
         if self._below.isVisible() and session.selection[0] in session.view.values:
-            self.show(self.tensor.title)
+            self._show(PanelId.TENSOR)
+
+    def set_one_sided(self, is_one_sided: bool) -> None:
+        """Save width by moving the panels on the right in with History, or move them back."""
+        if is_one_sided == self._is_one_sided:
+            return
+        self._is_one_sided = is_one_sided
+        self._place(self._lower_left if is_one_sided else self._right, *self._right_panels)
+        self._right.setVisible(not is_one_sided)
+        QTimer.singleShot(0, self._right, self._set_default_sizes)
 
     def put_away(self) -> None:
-        if self._away is None:
-            self._away = [dock for dock in self._docks if not dock.isHidden()]
+        """Hide all docks, until `bring_back` shows those that were open."""
+        if self._put_away is None:
+            self._put_away = [dock for dock in self._docks if not dock.isHidden()]
         for dock in self._docks:
             dock.hide()
 
     def bring_back(self) -> None:
-        for dock in self._away or ():
+        for dock in self._put_away or ():
             dock.show()
-        self._away = None
-        if not self.sized:
-            self._resize()
+        self._put_away = None
+        if not self.is_sized:
+            self._set_default_sizes()
 
-    def _resize(self) -> None:
-        self.sized, (left, history, right, _) = True, self._docks
-        self._window.resizeDocks([left, right], [305, 330], Qt.Orientation.Horizontal)
-        self._window.resizeDocks(
-            [left, history], [330, self._window.height() - 410], Qt.Orientation.Vertical
-        )
+    def _set_default_sizes(self) -> None:
+        self.is_sized = True
+        window = self._window
+        window.resizeDocks([self._upper_left, self._right], [305, 330], Qt.Orientation.Horizontal)
+        heights = [330, window.height() - 410]
+        window.resizeDocks([self._upper_left, self._lower_left], heights, Qt.Orientation.Vertical)

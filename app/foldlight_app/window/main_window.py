@@ -6,238 +6,313 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QEvent, QPoint, QSize, Qt, QTimer
+from PySide6.QtCore import QByteArray, QEvent, QMimeData, QSize, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
-from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QStackedWidget, QToolBar
+from PySide6.QtWidgets import QMainWindow
 
 from foldlight_app.actions.appearance import Appearance
+from foldlight_app.actions.collapsing import Collapsing
 from foldlight_app.actions.comparing import Comparing
-from foldlight_app.actions.files import Files
+from foldlight_app.actions.conditions import nothing
+from foldlight_app.actions.exporting import Exporting
+from foldlight_app.actions.help import Help
 from foldlight_app.actions.navigation import Navigation
-from foldlight_app.actions.registry import Commands
+from foldlight_app.actions.opening import Opening
+from foldlight_app.actions.registry import Commands, Keys, Menu, command
+from foldlight_app.actions.restoring import Restoring
+from foldlight_app.actions.running import Running
+from foldlight_app.actions.save_paths import SavePaths
 from foldlight_app.actions.saving import Saving
 from foldlight_app.actions.stepping import Stepping
 from foldlight_app.actions.unsaved import Unsaved
-from foldlight_app.panels.devices import DevicePicker
+from foldlight_app.panels.compare_page import ComparePage
+from foldlight_app.panels.graph_page import GraphPage
 from foldlight_app.panels.lesson import LessonPanel
 from foldlight_app.panels.scratchpad import Scratchpad
 from foldlight_app.state.background import Background
-from foldlight_app.state.preferences import Preferences
+from foldlight_app.state.file_watch import FileWatch
+from foldlight_app.state.recent_files import RecentFiles
 from foldlight_app.state.recovery import Recovery
 from foldlight_app.state.revival import Revival
 from foldlight_app.state.session import Session
-from foldlight_app.widgets import style
-from foldlight_app.widgets.common import column, holder, label
+from foldlight_app.state.settings import FILE_NAME, Settings
+from foldlight_app.widgets.layouts import column, holder, label
+from foldlight_app.widgets.style import application_icon
+from foldlight_app.window import menus
 from foldlight_app.window.activity import Activity
 from foldlight_app.window.banner import Banner
-from foldlight_app.window.compare_page import PairView
+from foldlight_app.window.device_picker import DevicePicker
 from foldlight_app.window.docks import Docks
-from foldlight_app.window.graph_page import Stage
+from foldlight_app.window.escape import Escape
+from foldlight_app.window.pages import Pages
+from foldlight_app.window.presentation import Presentation
 from foldlight_app.window.welcome import Welcome
 from foldlight_passes.support.wording import format_bytes, plural
 from foldlight_viewer.wording import clip
 
-_TOOLBAR = (
-    {"open_file": "Open", "save_model": "Save"},
-    {"undo": "Undo", "redo": "Redo"},
-    {"step": "Step", "run_pass": "Pass", "optimize": "All"},
-    {"find": "Find", "fit": "Fit"},
-    {"check": "Run"},
-)
-_CONTEXT_MENU = (
-    ("ask_why", "show_data", "toggle_box", "collapse_module"),
-    ("focus_around", "focus_above", "focus_below", "show_all"),
-    ("protect", "ungroup", "copy_name", "save_selection", "export_picture"),
-)
+_DEFAULT_SIZE = QSize(1600, 1000)
+_LEAST_DEFAULT_SIZE = QSize(1280, 720)
 
 
 class MainWindow(QMainWindow):
+    """Builds every part of the window, hands each what it needs, and closes them at the end.
+
+    No part holds this class. One that needs a parent for its dialogs sees only a QWidget.
+    """
+
     def __init__(self, session: Session, home: Path, rule_files: Sequence[Path] = ()) -> None:
-        """`home` holds the preferences and the recovery files."""
+        """`home` is the folder of the settings and the recovery files."""
         super().__init__()
-        self.session, self._home, self._may_close = session, home, False
-        self.preferences = Preferences.load(home / "settings.json")
-        self.saving = Saving(self)
-        self.unsaved = Unsaved(self)
+        self.session = session
+        self._settings_path = home / FILE_NAME
+        self.settings = Settings.load(self._settings_path)
+        self._may_close = False
+        self._build_file_handling(home, rule_files)
+        self._build_widgets()
+        self._build_commands()
+        self._build_bars()
+
+        self.setWindowTitle("Foldlight")
+        self.setWindowIcon(application_icon())
+        self.setAcceptDrops(True)
+        self._restore_layout()
+        self.appearance.apply_settings()
+        session.changed.connect(self._describe_model)
+        session.noticed.connect(self._describe_model)  # a history was set aside, or saved
+        self.scratchpad.drafted.connect(self._describe_model)
+
+    # Building
+
+    def _build_file_handling(self, home: Path, rule_files: Sequence[Path]) -> None:
+        """Build all that opens, saves and recovers the work."""
+        session = self.session
+        self._recent = RecentFiles(self.settings)
+        self._paths = SavePaths(self, session, self._recent)
         self.recovery = Recovery(session, home / "recovery")
-        self.revival = Revival(session, self.recovery, rule_files, self.saving.save_document)
+        revival = Revival(session, self.recovery, rule_files, self._paths.save_closed_history)
+        watch = FileWatch(session, self)
+        scratchpad = Scratchpad(session)
+        self.scratchpad = scratchpad
+        self._saving = Saving(
+            self,
+            session,
+            paths=self._paths,
+            recent=self._recent,
+            watch=watch,
+            revival=revival,
+            scratchpad=scratchpad,
+        )
+        self._unsaved = Unsaved(
+            self, session, saving=self._saving, revival=revival, scratchpad=scratchpad
+        )
+        self.opening = Opening(
+            self,
+            session,
+            settings=self.settings,
+            recent=self._recent,
+            revival=revival,
+            saving=self._saving,
+            unsaved=self._unsaved,
+            scratchpad=scratchpad,
+        )
+        self.restoring = Restoring(
+            self,
+            session,
+            files=self.recovery,
+            paths=self._paths,
+            unsaved=self._unsaved,
+            scratchpad=scratchpad,
+        )
+        watch.changed.connect(self.opening.offer_reload)
+        scratchpad.drafted.connect(self.recovery.keep_draft)
+
+    def _build_widgets(self) -> None:
+        session = self.session
         self.banner = Banner(session)
         self.sticky_banner = Banner(session, sticky=True)
-        self.welcome = Welcome(session)
-        self.stage = Stage(session)
-        self.pair = PairView(session)
-        self.scratchpad = Scratchpad(session)
-        self.lesson = LessonPanel(session, self.scratchpad, self.unsaved.settle_text)
-        self.desk, self.pages = QSplitter(childrenCollapsible=False), QStackedWidget()
-        self._texts = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        for splitter, widgets in (
-            (self._texts, (self.lesson, self.scratchpad)),
-            (self.desk, (self._texts, self.stage)),
-        ):
-            for widget in widgets:
-                splitter.addWidget(widget)
-        self.desk.setStretchFactor(1, 1)
-        for page in (self.welcome, self.desk, self.pair):
-            self.pages.addWidget(page)
-        self.setCentralWidget(holder(column(self.sticky_banner, self.banner, self.pages)))
+        self.welcome = Welcome(session, self._recent.paths)
+        self.graph = GraphPage(session)
+        self.comparison = ComparePage(session)
+        self.lesson = LessonPanel(session, self.scratchpad, self._unsaved.ask_about_text)
         self.docks = Docks(self, session)
-        self.files = Files(self)
-        self.appearance = Appearance(self)
-        self._owners = [
-            self.files,
-            self.saving,
-            Stepping(self),
-            Navigation(self),
-            Comparing(self),
-            self.docks.run,
-            self.appearance,
-        ]
+        self.activity = Activity(session, self.graph.drawing)
+        self._stepping = Stepping(session, self.docks.passes, self.docks.history)
+        self._presentation = Presentation(
+            self,
+            session,
+            docks=self.docks,
+            graph=self.graph,
+            lesson=self.lesson,
+            stepping=self._stepping,
+        )
+        self.pages = Pages(
+            session,
+            welcome=self.welcome,
+            graph=self.graph,
+            comparison=self.comparison,
+            lesson=self.lesson,
+            scratchpad=self.scratchpad,
+            docks=self.docks,
+            presentation=self._presentation,
+        )
+        self.setCentralWidget(holder(column(self.sticky_banner, self.banner, self.pages)))
+        self.welcome.file_chosen.connect(self.opening.open)
+        self.welcome.open_wanted.connect(self.opening.open_file)
+        self.welcome.scratchpad_wanted.connect(self.opening.new_scratchpad)
+
+    def _build_commands(self) -> None:
+        session = self.session
         self.commands = Commands(self, session)
-        self.commands.collect(*self._owners)
-        self.files.add_menus(self.commands)
+        comparing = Comparing(session, self.comparison)
+        self.docks.history.comparison_wanted.connect(comparing.compare_positions)
+        self.appearance = Appearance(
+            self,
+            session,
+            settings=self.settings,
+            graph=self.graph,
+            scratchpad=self.scratchpad,
+            blockers=self.docks.blockers,
+        )
+        escape = Escape(
+            session,
+            activity=self.activity,
+            pages=self.pages,
+            search=self.graph.search,
+            presentation=self._presentation,
+            banner=self.banner,
+        )
+        # In each menu, the entries come in this order.
+        self.commands.collect(
+            self.opening,
+            self._saving,
+            Exporting(session, self._paths, self.graph.canvas),
+            self,
+            self._stepping,
+            Navigation(session, self.graph),
+            escape,
+            Collapsing(session, self.graph, self.docks.outline),
+            comparing,
+            Running(self.docks.run),
+            self.appearance,
+            self._presentation,
+            Help(self, session, self.commands),
+        )
+        menus.add_recent_files(self.commands, self.opening, self._recent)
+        menus.add_bundled_files(self.commands, self.opening)
         self.docks.add_menu(self.commands)
-        self.devices, self.activity = DevicePicker(session), Activity(session, self.stage.drawing)
-        self.toolbar = self._make_toolbar()
-        self._size = label(muted=True)
+        self.graph.canvas.menu_wanted.connect(partial(menus.pop_up_graph_menu, self, self.commands))
+
+    def _build_bars(self) -> None:
+        self.devices = DevicePicker(self.session)
+        self.toolbar = menus.make_toolbar(self.commands)
+        self.toolbar.addWidget(self.devices)
+        self.addToolBar(self.toolbar)
+        self._model_size = label(muted=True)
         self.statusBar().addPermanentWidget(self.activity)
-        self.statusBar().addPermanentWidget(self._size)
-        self.setWindowTitle("Foldlight")
-        self.setWindowIcon(style.application_icon())
-        self.setAcceptDrops(True)
-        self._restore_geometry()
-        session.opened.connect(self.show_graph)
-        session.opened.connect(self.make_room)
-        session.changed.connect(self._describe)
-        self.scratchpad.drafted.connect(self.recovery.keep_draft)
-        self.scratchpad.drafted.connect(self._describe)
-        session.noticed.connect(self._describe)  # a history was set aside, or saved
-        self.pair.closed.connect(self.show_graph)
-        self.stage.canvas.menu_wanted.connect(partial(self.pop_up, _CONTEXT_MENU))
-        self.appearance.restyle()
-        self.welcome.list_files(self.preferences.recent)
+        self.statusBar().addPermanentWidget(self._model_size)
 
-    def _make_toolbar(self) -> QToolBar:
-        toolbar = self.addToolBar("Toolbar")
-        toolbar.setObjectName("toolbar")
-        toolbar.setMovable(False)
-        toolbar.setIconSize(QSize(18, 18))
-        toolbar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        toolbar.toggleViewAction().setVisible(False)
-        for group in _TOOLBAR:
-            if toolbar.actions():
-                toolbar.addSeparator()
-            for name, text in group.items():
-                self.commands[name].setIconText(text)
-                toolbar.addAction(self.commands[name])
-        toolbar.addWidget(self.devices)
-        return toolbar
+    # While it is open
 
-    def _restore_geometry(self) -> None:
-        if not self.restoreGeometry(QByteArray.fromBase64(self.preferences.geometry.encode())):
-            self.resize(
-                QSize(1600, 1000).boundedTo(
-                    QGuiApplication.primaryScreen().availableSize().expandedTo(QSize(1280, 720))
-                )
-            )
-        self.docks.sized = self.restoreState(QByteArray.fromBase64(self.preferences.docks.encode()))
-        self.docks.put_away()
-
-    def show_graph(self) -> None:
-        self.pair.drawing.cancel()
-        self.pages.setCurrentWidget(self.desk)
-        if not self.appearance.presenting:
-            self.docks.bring_back()
+    def _describe_model(self) -> None:
+        """Bring the title and the status bar up to date."""
         source = self.session.source
-        if not (source and (source.edited or source.revived)):
-            self.stage.canvas.setFocus()
-
-    def make_room(self) -> None:
-        beside = not (self.lesson.isHidden() and self.scratchpad.isHidden())
-        self._texts.setVisible(beside)
-        if not self.appearance.presenting:
-            self.docks.make_room(beside and self.width() < 1550)
-
-    def follow_system_theme(self) -> None:
-        self.appearance.restyle()
-
-    def show_pair(self) -> None:
-        self.docks.put_away()
-        self.pages.setCurrentWidget(self.pair)
-
-    def _describe(self) -> None:
-        source, status = self.session.source, self.session.status
         if source is None:
             return
-        self.setWindowTitle(f"{clip(source.title, 80).replace('[*]', '[*][*]')}[*] – Foldlight")
-        self.setWindowModified(bool(self.unsaved))
-        self._size.setText(
+        # Qt shows [*] as the mark of unsaved work, and [*][*] as those three characters.
+        title = clip(source.title, 80).replace("[*]", "[*][*]")
+        self.setWindowTitle(f"{title}[*] – Foldlight")
+        self.setWindowModified(self._unsaved.exists)
+        status = self.session.status
+        self._model_size.setText(
             f"{plural(status.nodes, 'node')} · {format_bytes(status.bytes)} of constants "
         )
-
-    def pop_up(self, groups: Sequence[Sequence[str]], at: QPoint) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for group in groups:
-            menu.addActions(
-                [self.commands[name] for name in group if self.commands[name].isEnabled()]
-            )
-            menu.addSeparator()
-        menu.popup(at)
 
     @property
     def quiet(self) -> bool:
         """Whether all that was asked for has been done and drawn."""
-        timers = (self.session.settling, self.stage.search.typing, self.scratchpad.typing)
+        timers = (self.session.settling, self.graph.search.typing, self.scratchpad.typing)
         return (
             self.session.engine.idle
-            and not any(t.isActive() for t in timers)
-            and not any(w.busy for w in self._workers)
+            and not any(timer.isActive() for timer in timers)
+            and not any(thread.busy for thread in self._threads)
         )
 
     @property
-    def _workers(self) -> list[Background]:
+    def _threads(self) -> list[Background]:
         return [
-            self.stage.drawing,
-            self.stage.search.finder,
-            self.pair.drawing,
+            self.graph.drawing,
+            self.graph.search.finder,
+            self.comparison.drawing,
             self.session.exports,
             self.docks.outline.reader,
         ]
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
+        if _first_file(event.mimeData()):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.files.open(
-            Path(next(url for url in event.mimeData().urls() if url.isLocalFile()).toLocalFile())
-        )
+        path = _first_file(event.mimeData())
+        if path:
+            self.opening.open(path)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.ActivationChange:
-            self._describe()  # another program may have changed a file that held the work
+            self._describe_model()  # another program may have changed a file that held the work
+
+    # Closing
+
+    @command(Menu.FILE, "&Quit", Keys.Quit, "Ctrl+Q", needs=nothing, starts_section=True)
+    def quit(self) -> None:
+        self.close()
 
     def close_now(self) -> None:
+        """Close without asking about unsaved work."""
         self._may_close = True
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.unsaved and not self._may_close:
+        if self._unsaved.exists and not self._may_close:
             event.ignore()
-            self.unsaved.settle_all(lambda: QTimer.singleShot(0, self, self.close_now))
+            # Qt ignores a `close` that comes while this event is being handled.
+            self._unsaved.ask_about_all(lambda: QTimer.singleShot(0, self, self.close_now))
             return
-        if self.appearance.presenting:
-            self.appearance.present()
-        self.docks.bring_back()
-        self.docks.make_room(False)
-        self.preferences.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
-        self.preferences.docks = bytes(self.saveState().toBase64().data()).decode()
-        self.preferences.save(self._home / "settings.json")
+        self._remember_layout()
+        self.settings.save(self._settings_path)
         self.session.settling.stop()
         self.session.placer.close()
-        for worker in self._workers:
-            worker.close()
-        self.stage.search.matcher.close()
+        for thread in self._threads:
+            thread.close()
+        self.graph.search.matcher.close()
         self.session.engine.close()
         self.recovery.close()
+
+    # The saved layout
+
+    def _remember_layout(self) -> None:
+        """What is kept is the layout beside a plain graph, whatever is shown now."""
+        self._presentation.end()
+        self.docks.bring_back()
+        self.docks.set_one_sided(False)
+        self.settings.geometry = _to_text(self.saveGeometry())
+        self.settings.docks = _to_text(self.saveState())
+
+    def _restore_layout(self) -> None:
+        if not self.restoreGeometry(_from_text(self.settings.geometry)):
+            screen = QGuiApplication.primaryScreen().availableSize()
+            self.resize(_DEFAULT_SIZE.boundedTo(screen.expandedTo(_LEAST_DEFAULT_SIZE)))
+        self.docks.is_sized = self.restoreState(_from_text(self.settings.docks))
+        self.docks.put_away()  # the welcome page has no panels
+
+
+def _first_file(data: QMimeData) -> Path | None:
+    return next((Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()), None)
+
+
+def _to_text(data: QByteArray) -> str:
+    return bytes(data.toBase64().data()).decode()
+
+
+def _from_text(text: str) -> QByteArray:
+    return QByteArray.fromBase64(text.encode())

@@ -1,71 +1,80 @@
-"""The first page: a way in, with examples and lessons."""
+"""The page that is shown until a model is opened."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QWidget
 
+from foldlight_app.state.notices import Tone
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.common import Page, button, column, holder, label, row
-from foldlight_app.widgets.markup import escape, link
+from foldlight_app.widgets.layouts import STRETCH, button, column, holder, label, row
+from foldlight_app.widgets.markup import toned
+from foldlight_app.widgets.page import Links, Page
 from foldlight_app.widgets.style import application_icon
 from foldlight_resources import bundled
 from foldlight_viewer.wording import clip
 
+_MOST_RECENT = 4
+
 
 class Welcome(QWidget):
-    chosen = Signal(Path)
-    browse = Signal()
-    scratchpad = Signal()
+    """Offers recent files, examples and lessons. The main window owns it, and opens them."""
 
-    def __init__(self, session: Session) -> None:
+    file_chosen = Signal(Path)
+    open_wanted = Signal()
+    scratchpad_wanted = Signal()
+
+    def __init__(self, session: Session, recent: Sequence[Path]) -> None:
         super().__init__()
-        logo, title = QLabel(), label("Foldlight")
-        logo.setPixmap(application_icon().pixmap(60, 60))
-        title.setStyleSheet("font-size: 26px; font-weight: bold")
-        subtitle = label("Watch an ONNX model being optimized, one rewrite at a time.", muted=True)
-        ways = (
-            button("Open a Model…", self.browse.emit),
-            button("Type One", self.scratchpad.emit),
+        self.files = Page(session, "Examples and recent files")
+        self.lessons = Page(session, "Lessons")
+        self._fill(recent[:_MOST_RECENT])
+        ways_in = row(
+            button("Open a Model…", self.open_wanted.emit),
+            button("New Scratchpad", self.scratchpad_wanted.emit),
             label("or drop a file on this window.", muted=True),
+            STRETCH,
         )
-        self._pages = [Page(session, name) for name in ("Examples and recent files", "Lessons")]
-        self._paths: list[Path] = []
-        for page in self._pages:
-            page.document().setDocumentMargin(16)
-            page.chosen.connect(lambda target: self.chosen.emit(self._paths[int(target[1:])]))
-        body = holder(
-            column(
-                row(logo, column(None, title, subtitle, None), None, spacing=14),
-                row(*ways, None),
-                lists := row(*self._pages, spacing=14),
-                margin=24,
-                spacing=16,
-            )
-        )
+        lists = row(self.files, self.lessons, spacing=14)
+        contents = column(_heading(), ways_in, lists, margin=24, spacing=16)
+        contents.setStretchFactor(lists, 1)
+        body = holder(contents)
         body.setMaximumSize(1080, 760)
-        body.layout().setStretchFactor(lists, 1)  # type: ignore[union-attr]
-        self.setLayout(layout := row(None, body, None))
-        layout.setStretch(1, 100)
+        layout = row(STRETCH, body, STRETCH)
+        layout.setStretchFactor(body, 100)
         layout.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.setLayout(layout)
 
-    def list_files(self, recent: list[str]) -> None:
-        self._paths = []
+    def _fill(self, recent: Sequence[Path]) -> None:
+        links = Links()
+        described = [(path, path.name, clip(str(path.parent), 60)) for path in recent]
+        recent_html = self._list_html("Recent", described, links)
+        examples_html = self._list_html("Examples", bundled("examples"), links)
+        lessons_html = self._list_html("Lessons", bundled("lessons"), links)
+        for page, html in ((self.files, recent_html + examples_html), (self.lessons, lessons_html)):
+            page.document().setDocumentMargin(16)
+            page.put(html, links)
 
-        def entries(title: str, found: list[tuple[Path, str, str]]) -> str:
-            lines = [f"<h2 style='margin: 8px 0'>{title}</h2>"] * bool(found)
-            for path, name, about in found:
-                lines.append(
-                    f"<p style='margin-bottom: 11px'><b>{link(f'n{len(self._paths)}', name)}"
-                    f"</b><br><span class=muted>{escape(about)}</span></p>"
-                )
-                self._paths.append(path)
-            return "".join(lines)
+    def _list_html(self, title: str, files: Sequence[tuple[Path, str, str]], links: Links) -> str:
+        """Each file comes with its name and a line about it."""
+        if not files:
+            return ""
+        lines = [f"<h2 style='margin: 8px 0'>{title}</h2>"]
+        for path, name, about in files:
+            link = links.add(name, partial(self.file_chosen.emit, path))
+            text = f"<b>{link}</b><br>{toned(about, Tone.MUTED)}"
+            lines.append(f"<p style='margin-bottom: 11px'>{text}</p>")
+        return "".join(lines)
 
-        files = [
-            (Path(name), Path(name).name, clip(str(Path(name).parent), 60)) for name in recent[:4]
-        ]
-        self._pages[0].put(entries("Recent", files) + entries("Examples", bundled("examples")))
-        self._pages[1].put(entries("Lessons", bundled("lessons")))
+
+def _heading() -> QHBoxLayout:
+    logo = QLabel()
+    logo.setPixmap(application_icon().pixmap(60, 60))
+    title = label("Foldlight")
+    title.setStyleSheet("font-size: 26px; font-weight: bold")
+    subtitle = label("Watch an ONNX model being optimized, one rewrite at a time.", muted=True)
+    return row(logo, column(STRETCH, title, subtitle, STRETCH), STRETCH, spacing=14)

@@ -1,7 +1,6 @@
 """The commands of the File, Edit, Passes, Run and Help menus, and that no command lacks a test."""
 
 import ast
-import contextlib
 import os
 import platform
 from pathlib import Path
@@ -22,35 +21,32 @@ LISTED_MENUS = ("View › Panels › ", "Help › Examples › ", "Help › Less
 
 
 def names_given(tree):
-    """The strings in each `user.do(…)`, `user.save(…)` and `commands[…]` of a test file."""
+    """The strings in each `user.do(…)`, `user.save(…)` and `user.action(…)` of a test file."""
     for node in ast.walk(tree):
         match node:
-            case ast.Call(func=ast.Attribute(attr="do" | "save"), args=arguments):
+            case ast.Call(func=ast.Attribute(attr="do" | "save" | "action"), args=arguments):
                 yield from (a.value for a in arguments if isinstance(a, ast.Constant))
-            case ast.Subscript(value=ast.Attribute(attr="commands"), slice=ast.Constant(name)):
-                yield name
 
 
 def entries(user, menu):
     """The actions of a menu, by title."""
-    listed = user.window.commands.listed()
+    listed = user.window.commands.entries()
     return {path.removeprefix(menu): action for path, action in listed if path.startswith(menu)}
 
 
 def enabled(user, *names):
-    return [user.window.commands[name].isEnabled() for name in names]
+    return [user.action(name).isEnabled() for name in names]
 
 
 def test_every_command_is_named_in_a_test(user):
     commands = user.window.commands
-    tested = set()
+    names = set()
     for path in Path(__file__).parents[1].rglob("*.py"):
-        for name in names_given(ast.parse(path.read_text(encoding="utf-8"))):
-            with contextlib.suppress(KeyError):  # such as the name of a file to save
-                tested.add(commands[name])
+        names.update(names_given(ast.parse(path.read_text(encoding="utf-8"))))
+    tested = [action for method, action in commands.actions.items() if method.__name__ in names]
     untested = [
         title
-        for title, action in commands.listed()
+        for title, action in commands.entries()
         if action not in tested and not title.startswith(LISTED_MENUS)
     ]
     assert untested == []
@@ -115,13 +111,13 @@ def test_saving_without_origins_and_in_two_stages(user, monkeypatch):
     user.do("optimize")
     assert has_origins(user.save("save_model", "with.onnx"))
     user.do("strip_origins")
-    assert user.window.commands["strip_origins"].isChecked()
+    assert user.action("strip_origins").isChecked()
     assert not has_origins(user.save("save_model", "without.onnx"))
 
     paths = [user.folder / "main.onnx", user.folder / "folder.onnx"]
     answers = iter(paths)
     monkeypatch.setattr(dialogs, "file_to_save", lambda *_: next(answers))
-    user.do("split_folder")
+    user.do("save_in_two_stages")
     assert f"Saved {paths[0]}." in user.banner
     main, folder = map(onnx.load, paths)
     assert [node.op_type for node in folder.graph.node] == ["Neg"]
@@ -144,9 +140,12 @@ def test_moving_by_rewrites_and_comparing_with_the_original(user):
     user.do("advance")
     assert user.drawn.count("Identity") == 2
     user.do("advance", "since_original")
-    pair = user.window.pair
+    pair = user.window.comparison
     assert (pair.isVisible(), "4 → 2 nodes." in pair.summary.text()) == (True, True)
-    assert [len(canvas.scene.view.nodes) for canvas in pair.canvases] == [4, 2]
+    assert [len(canvas.scene.view.nodes) for canvas in (pair.left.canvas, pair.right.canvas)] == [
+        4,
+        2,
+    ]
 
 
 def test_lowering_a_pass_and_ungrouping(user):
@@ -188,4 +187,4 @@ def test_comparing_a_device_with_the_cpu(start_user, monkeypatch):
     assert "Find the first node that differs" in page.toPlainText()
     user.do("find_divergence")
     assert "is the first node on which WebGPU" in page.toPlainText()
-    assert user.session.nodes == [user.node("Sin")]
+    assert user.session.selected_nodes == [user.node("Sin")]

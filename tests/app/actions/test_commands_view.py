@@ -20,11 +20,11 @@ def card(user, op):
 
 
 def selected(user):
-    return [node.op for node in user.session.nodes]
+    return [node.op for node in user.session.selected_nodes]
 
 
 def checked(user, *names):
-    return [name for name in names if user.window.commands[name].isChecked()]
+    return [name for name in names if user.action(name).isChecked()]
 
 
 def test_zooming_focusing_and_going_forward(user):
@@ -54,8 +54,8 @@ def test_going_through_matches_and_highlights(user, qtbot):
     for index in (0, 2, 5):
         proto.graph.node[index].name = f"wanted_{index}"
     user.open(proto)
-    assert not user.window.commands["next_highlight"].isEnabled()
-    search = user.window.stage.search
+    assert not user.action("next_highlight").isEnabled()
+    search = user.window.graph.search
     user.do("find")
     qtbot.keyClicks(search.query, "wanted")
     user.wait()
@@ -136,8 +136,8 @@ def test_themes_the_minimap_and_animation(user):
 
     for shown in (False, True):
         user.do("minimap")
-        assert user.window.stage.minimap.isVisible() == shown
-        assert user.window.commands["minimap"].isChecked() == shown
+        assert user.window.graph.minimap.isVisible() == shown
+        assert user.action("minimap").isChecked() == shown
 
     states = []
     user.canvas.findChild(QVariantAnimation).stateChanged.connect(lambda new, _: states.append(new))

@@ -1,9 +1,10 @@
 import numpy as np
 import onnx
 import pytest
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QPushButton
 
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_passes.data.view import Role
 from foldlight_resources import bundled
 from tests.models import run
@@ -58,12 +59,15 @@ def test_the_history_opens_to_single_rewrites_and_keeps_branches(user):
 
 def test_options_switches_and_order_are_steps(user):
     user.open("examples/4-fusion.onnxtxt")
-    user.docks.passes.rows["scale-into-conv "].setCheckState(0, Qt.CheckState.Unchecked)
+    (row,) = [
+        r for r in user.docks.passes.rows["fuse-patterns"].rules if r.name == "scale-into-conv"
+    ]
+    row.setCheckState(0, Qt.CheckState.Unchecked)
     user.choose("fold-constants")
     user.do("raise_pass")
     user.click("Relu")
     user.do("protect")
-    user.show("Options")
+    user.show(PanelId.OPTIONS)
     user.docks.options.target.textActivated.emit("onnxruntime")
     user.wait()
     options = user.session.status.options
@@ -92,10 +96,10 @@ def test_why_lights_the_chain_and_its_remedy_can_be_edited(user, qtbot):
     assert "Foldable" in why.page.toPlainText()
     user.click("Add", Qt.KeyboardModifier.ControlModifier)
     assert "Not fused" in why.page.toPlainText()
-    user.show("Blockers")
-    user.click_row(user.docks.blockers.tree, user.docks.blockers.tree.topLevelItem(0))
-    assert user.canvas.marks.highlight.title.startswith("Held by")
-    user.do("colour_by_verdict")
+    user.show(PanelId.BLOCKERS)
+    user.click_table(user.docks.blockers.table, 0)
+    assert user.canvas.marks.highlight.title.startswith("Blocked by")
+    user.do("colour_by_foldability")
     assert set(user.canvas.marks.highlight.roles) == set(user.session.view.nodes)
 
 
@@ -111,11 +115,10 @@ def test_a_wrong_rule_is_found_and_dropped(user):
     user.do("optimize")
     assert user.docks.history.tree.currentItem().text(1) == "≠"
     user.do("find_bad_step")
-    assert user.session.nodes == [user.node("Neg")]
+    assert user.session.selected_nodes == [user.node("Neg")]
     user.answer(file_to_save=user.folder / "repro.onnx")
-    user.docks.run.page.anchorClicked.emit(QUrl("save_culprit"))
-    user.docks.run.page.anchorClicked.emit(QUrl("drop_culprit"))
-    user.wait()
+    user.click_link(user.docks.run.page, "Save the nodes around it")
+    user.click_link(user.docks.run.page, "Replay the history without it")
     part = onnx.load(user.folder / "repro.onnx")
     assert [node.op_type for node in part.graph.node] == ["Gemm", "Neg"]
     with np.load(user.folder / "repro.npz") as inputs:
@@ -128,7 +131,7 @@ def test_tensors_profile_and_trend(user):
     user.open("examples/1-folding.onnxtxt")
     user.click("Transpose", down=33)
     user.do("show_data")
-    assert (user.docks.tensor.report.name, user.docks.tensor.cells.item(1, 1).text()) == (
+    assert (user.docks.tensor.report.name, user.docks.tensor.elements.index(1, 1).data()) == (
         "weight",
         "4",
     )
@@ -137,16 +140,18 @@ def test_tensors_profile_and_trend(user):
     user.do("profile")
     assert sum(user.canvas.marks.highlight.heat.values()) == pytest.approx(1)
     user.do("optimize")
-    user.show("Trend")
+    user.show(PanelId.TREND)
     user.docks.trend.measure()
     user.wait()
-    assert sorted(user.session.latencies) == [step.end for step in user.session.status.entries]
+    assert sorted(user.session.measurements.latencies) == [
+        step.end for step in user.session.status.entries
+    ]
     assert "y" in np.load(user.save("save_outputs", "outputs.npz"))
 
 
 def test_typed_inputs_reach_the_run(user):
     user.open("examples/1-folding.onnxtxt")
-    user.show("Run")
+    user.show(PanelId.RUN)
     user.docks.run.inputs.tree.topLevelItem(0).setText(1, "5")
     user.do("check")
     assert "[5, 2]" in user.docks.run.page.toPlainText()
@@ -199,7 +204,7 @@ def test_a_lesson_stays_open_while_its_model_is_edited(user):
 
 def test_a_value_still_being_typed_is_used_and_old_results_say_so(user):
     user.open("examples/1-folding.onnxtxt")
-    user.show("Run")
+    user.show(PanelId.RUN)
     tree, page = user.docks.run.inputs.tree, user.docks.run.page
     user.click_row(tree, tree.topLevelItem(0))
     tree.findChild(QLineEdit).setText("9")

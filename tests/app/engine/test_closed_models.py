@@ -62,7 +62,13 @@ def test_the_window_frees_them(user, no_automatic_collection):
     views = [user.session.view]
     bands = [part.band for part in user.canvas.scene.parts]
     user.do("step", "before_and_after")
-    views += [user.session.view, *(canvas.scene.view for canvas in user.window.pair.canvases)]
+    views += [
+        user.session.view,
+        *(
+            canvas.scene.view
+            for canvas in (user.window.comparison.left.canvas, user.window.comparison.right.canvas)
+        ),
+    ]
     kept = [weakref.ref(item) for item in (*views, *bands)]
     del views, bands
     user.open("examples/1-folding.onnxtxt")

@@ -5,6 +5,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QCheckBox, QMenu, QPushButton
 
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_passes.data.options import EXACT, FOLD_QUANTIZED, TARGETS, TRUST_STORED_SHAPES
 from foldlight_viewer.paint.theme import theme
 from tests.models import model
@@ -28,7 +29,7 @@ def enter(user, field, text):
 def panel(user):
     proto = model("k = Neg(1.0)  t = Add(x, k)  y = Mul(t, s)", x="float[n]", s="float")
     user.open(proto)
-    user.show("Options")
+    user.show(PanelId.OPTIONS)
     return user.docks.options
 
 
@@ -74,13 +75,16 @@ def test_pinning_binding_and_freezing(user, panel):
 
 def test_the_checkboxes_of_the_other_panels(user, panel):
     user.do("step")
-    user.show("Run")
+    user.show(PanelId.RUN)
     click(user, user.docks.run.optimizing)
     click(user, user.docks.run.each_step)
-    assert (user.session.run_options.optimize, list(user.session.verdicts)) == (True, [1])
-    user.show("Blockers")
-    click(user, user.docks.blockers.by_verdict)
-    assert user.session.overlay_owner is user.docks.blockers.by_verdict
+    assert (user.session.run_options.optimize, list(user.session.measurements.verdicts)) == (
+        True,
+        [1],
+    )
+    user.show(PanelId.BLOCKERS)
+    click(user, user.docks.blockers.by_foldability)
+    assert user.session.overlay_owner is user.docks.blockers.by_foldability
 
 
 def test_the_menu_of_a_history_row(user, panel):
@@ -98,8 +102,8 @@ def test_the_menu_of_a_history_row(user, panel):
     choose("Note…")
     assert user.session.status.entries[1].note == "Why?"
     choose("Before and After")
-    assert user.window.pair.isVisible()
-    user.window.show_graph()
+    assert user.window.comparison.isVisible()
+    user.window.pages.show_graph()
     choose("Replay Without It")
     assert "Neg" in user.drawn
 
@@ -116,8 +120,7 @@ def test_a_shape_clash_shows_under_the_text_and_typing_goes_on(user):
     assert "MatMul" in scratchpad.message.text()
     assert QApplication.focusWidget() is scratchpad.editor
     for name in ("dark", "light"):
-        user.window.preferences.theme = name
-        user.window.appearance.restyle()
+        user.do(f"{name}_theme")
         assert theme(name)["bad"].name() in scratchpad.message.styleSheet()
     user.type("[2,3] b", "[3,2] b")
     assert "follows as you type" in scratchpad.message.text()

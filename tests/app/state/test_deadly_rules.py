@@ -90,9 +90,9 @@ def stall_a_count(user, qtbot, wait):
         + deadly("Neg", f"if began.exists(): return\n    began.touch()\n    {wait}")
     )
     user.answer(file_to_open=path)
-    user.window.commands["load_rules"].trigger()
+    user.action("load_rules").trigger()
     qtbot.waitUntil(began.exists, timeout=30_000)
-    user.window.commands["undo"].trigger()
+    user.action("undo").trigger()
     user.window.activity.stop.click()
     return began
 

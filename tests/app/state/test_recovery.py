@@ -43,7 +43,7 @@ def fill_disk(user):
 def restart(user, start_user):
     user.crash()
     user = start_user()
-    user.window.files.offer_recovery()
+    user.window.restoring.offer()
     user.wait()
     return user
 
@@ -250,7 +250,7 @@ def test_recovery_files_of_the_first_release_open(user, kind):
     shutil.copy(FIXTURES / "history-1.onnxtxt", user.folder)
     left = shutil.copy(FIXTURES / f"recovery-1-{kind}.foldlight", user.folder / "home" / "recovery")
     steps = saved_steps(Path(left))
-    user.window.files.offer_recovery()
+    user.window.restoring.offer()
     user.wait()
     user.reply()
     user.press("Restore")

@@ -110,10 +110,10 @@ def test_force_stop_ends_a_real_step_and_keeps_the_history(user, qtbot):
     user.choose("stuck")
     hurry(activity)
     (user.folder / "armed").touch()
-    user.window.commands["step"].trigger()
+    user.action("step").trigger()
     qtbot.waitUntil((user.folder / "began").exists, timeout=30_000)
     qtbot.waitUntil(activity.isVisible)
-    user.window.commands["dismiss"].trigger()  # Escape is the first press
+    user.action("dismiss").trigger()  # Escape is the first press
     with qtbot.waitSignal(user.session.engine.died):
         press(qtbot, activity, "Force Stop")
     user.wait()

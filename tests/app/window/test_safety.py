@@ -15,6 +15,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QPushButton, QTextEdit
 
+from foldlight_app.state.panel_ids import PanelId
 from foldlight_resources import bundled
 from tests.app.conftest import is_running
 from tests.models import model
@@ -65,7 +66,7 @@ def test_a_faulty_model_draws_with_its_problems_and_no_passes(user):
     user.open(model("a = Neg(y)  y = Abs(a)", outputs="float[2] y"))
     assert (user.drawn, user.docks.problems.isVisible()) == (["Abs", "Neg"], True)
     assert "cycle" in user.docks.problems.page.toPlainText()
-    assert [user.window.commands[name].isEnabled() for name in ("step", "check", "save_model")] == [
+    assert [user.action(name).isEnabled() for name in ("step", "check", "save_model")] == [
         False,
         False,
         True,
@@ -75,11 +76,12 @@ def test_a_faulty_model_draws_with_its_problems_and_no_passes(user):
 def test_unsaved_steps_are_asked_about(user):
     user.open("examples/1-folding.onnxtxt")
     user.do("step")
-    user.answer(choice="")
+    user.always_reply("")
     user.open("examples/4-fusion.onnxtxt")
     assert not user.window.close()
     assert user.session.status.position == 1
-    user.answer(choice="Save History…", file_to_save=user.folder / "kept.foldlight")
+    user.always_reply("Save History…")
+    user.answer(file_to_save=user.folder / "kept.foldlight")
     user.open("examples/4-fusion.onnxtxt")
     assert "Conv" in user.drawn
     kept = json.loads((user.folder / "kept.foldlight").read_text("utf-8"))
@@ -110,7 +112,7 @@ def test_a_run_that_is_cut_short_leaves_the_history_whole(user, qtbot, how):
     )
     user.do("step")
     status, engine = user.session.status, psutil.Process(user.session.engine.link.process.pid)
-    user.window.commands["check"].trigger()
+    user.action("check").trigger()
     qtbot.waitUntil(user.window.activity.isVisible)
     (runtime,) = engine.children()
     {
@@ -138,7 +140,7 @@ def test_work_is_offered_back_after_a_crash(start_user):
     second = start_user()
     assert second.window.recovery.abandoned() is None  # the first is still running
     shutil.copy(first.window.recovery.path, left := first.window.recovery.path.with_stem("crashed"))
-    second.window.files.offer_recovery()
+    second.window.restoring.offer()
     dict(second.notices[0].offers)["Restore"]()
     second.wait()
     assert (second.session.status, left.exists()) == (first.session.status, False)
@@ -228,32 +230,31 @@ def test_random_actions_while_work_is_in_flight(user, qtbot, seed):
     files = [entry[0] for folder in ("examples", "lessons") for entry in bundled(folder)]
     user.answer(file_to_open=None, file_to_save=None, note="n")
     user.open(rng.choice(files))
-    skipped = (window.commands["quit"], window.commands["palette"])
+    skipped = (user.action("quit"), user.action("palette"))
     actions = [
         action
-        for path, action in window.commands.listed()
+        for path, action in window.commands.entries()
         if action not in skipped and not path.startswith("Help")
     ]
     actions += [
-        window.commands[name] for name in ("step", "step", "run_pass", "undo", "redo", "optimize")
+        user.action(name) for name in ("step", "step", "run_pass", "undo", "redo", "optimize")
     ] * 5
     for _ in range(350):
         way, view = rng.random(), user.session.view
         if way < 0.6:
             rng.choice(actions).trigger()
         elif way < 0.8:
-            user.session.select(
-                rng.choices([*view.nodes, *view.nodes, *view.values], k=rng.randint(1, 2)),
-                reveal=True,
-            )
+            keys = rng.choices([*view.nodes, *view.nodes, *view.values], k=rng.randint(1, 2))
+            user.session.bring_into_view(keys)
+            user.session.select(keys)
         elif way < 0.9:
-            user.docks.passes.choose(rng.choice(user.session.status.passes).name)
+            user.session.choose_pass(rng.choice(user.session.status.passes).name)
         elif way < 0.94:
             window.lesson.turn(rng.choice([1, 1, -1]))
         elif way < 0.97:
             window.activity.cancel()
         else:
-            window.files.open(rng.choice(files))
+            window.opening.open(rng.choice(files))
         qtbot.wait(rng.choice([0, 0, 1, 5, 40]))
     user.wait()
     assert user.canvas.scene.view is user.session.view
@@ -269,8 +270,8 @@ def test_random_actions_while_work_is_in_flight(user, qtbot, seed):
 @pytest.mark.parametrize(
     ("failing", "panel"),
     [
-        ("foldlight_viewer.queries.index.Index.search", "Passes"),
-        ("foldlight_app.panels.outline.module_tree", "Outline"),
+        ("foldlight_viewer.queries.index.Index.search", PanelId.PASSES),
+        ("foldlight_app.panels.outline.module_tree", PanelId.OUTLINE),
     ],
 )
 def test_an_error_in_a_search_or_the_outline_is_reported(user, monkeypatch, failing, panel):
@@ -278,7 +279,7 @@ def test_an_error_in_a_search_or_the_outline_is_reported(user, monkeypatch, fail
     monkeypatch.setattr(failing, lambda *_: 1 / 0)
     user.show(panel)
     user.do("find")
-    user.window.stage.search.query.setText("relu")
+    user.window.graph.search.query.setText("relu")
     user.wait()
     assert {"ZeroDivisionError" in notice.report for notice in user.notices} == {True}
     user.notices.clear()

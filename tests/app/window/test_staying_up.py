@@ -16,7 +16,7 @@ def search(user):
     proto.graph.node[0].name = "/model/decoder/layers.0/self_attn/output_projection_weights/MatMul"
     user.open(proto)
     user.do("find")
-    return user.window.stage.search
+    return user.window.graph.search
 
 
 def test_an_endless_expression_is_stopped_with_a_message(user, search, monkeypatch):
@@ -37,7 +37,7 @@ def test_an_endless_expression_can_be_cancelled(user, search, qtbot, monkeypatch
     search.query.setText(ENDLESS_SEARCH)
     qtbot.waitUntil(lambda: search.count.text() == "Searching…")
     (child,) = set(psutil.Process().children()) - others
-    user.window.commands["optimize"].trigger()
+    user.action("optimize").trigger()
     qtbot.waitUntil(lambda: "left to do" in user.caption)  # the window and the engine answer
     if how == "type on":
         search.query.setText("abs")

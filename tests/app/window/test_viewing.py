@@ -2,11 +2,11 @@ from pathlib import Path
 
 import onnx
 import pytest
-from PySide6.QtCore import QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
-from PySide6.QtWidgets import QApplication, QTextBrowser, QTreeWidget
+from PySide6.QtWidgets import QApplication, QTextBrowser, QTreeView
 
-from foldlight_app.state.preferences import Preferences
+from foldlight_app.state.settings import Settings
 from foldlight_app.widgets.palette import Palette
 from foldlight_viewer.layout.geometry import flatten
 from tests.models import model
@@ -51,7 +51,7 @@ def test_mouse_and_keys_move_the_view(user, qtbot):
     assert canvas.to_scene(spot) == pytest.approx(under)
     user.click("Cos")
     qtbot.keyClick(canvas, Qt.Key.Key_Down)
-    assert user.session.nodes == [user.node("Add")]
+    assert user.session.selected_nodes == [user.node("Add")]
     lane = next(
         wire
         for wire in canvas.scene.parts[-1].band.wires
@@ -64,7 +64,7 @@ def test_mouse_and_keys_move_the_view(user, qtbot):
         pos=canvas.to_widget(x, y + canvas.scene.parts[-1].y).toPoint(),
     )
     assert canvas.scene.start().meets(canvas.area)
-    qtbot.mouseClick(user.window.stage.minimap, Qt.MouseButton.LeftButton)
+    qtbot.mouseClick(user.window.graph.minimap, Qt.MouseButton.LeftButton)
     assert canvas.centre[1] == pytest.approx(canvas.scene.bounds.height / 2, rel=0.1)
     user.do("fit")
     for zoom in (canvas.zoom, 0.1, 0.4, 4):
@@ -84,27 +84,29 @@ def test_a_step_goes_to_its_place_and_keeps_the_selection(user):
 
 def test_search_finds_what_is_there_and_what_is_gone(user, qtbot):
     user.open(long_chain())
-    search = user.window.stage.search
+    search = user.window.graph.search
     user.do("optimize", "go_home", "find")
     qtbot.keyClicks(search.query, "op:cos")
     user.wait()
     qtbot.keyClick(search.query, Qt.Key.Key_Return)
-    assert (user.session.nodes, search.count.text()) == ([user.node("Cos")], "1 of 1")
+    assert (user.session.selected_nodes, search.count.text()) == ([user.node("Cos")], "1 of 1")
     search.query.setText("/(/")
     user.wait()
     assert "Bad expression" in search.count.text()
     search.query.setText("name:i")
     user.wait()
     assert "Identity i is gone: step 1" in search.gone.toPlainText()
-    search.gone.anchorClicked.emit(QUrl("gone0"))
-    user.wait()
-    assert (user.session.nodes, on_screen(user, "Identity")) == ([user.node("Identity")], True)
+    user.click_link(search.gone, "Go back to it")
+    assert (user.session.selected_nodes, on_screen(user, "Identity")) == (
+        [user.node("Identity")],
+        True,
+    )
 
 
 def test_collapse_focus_and_back(user):
     user.open(long_chain())
     user.do("collapse_layers", "find")
-    user.window.stage.search.query.setText("Sin_39")
+    user.window.graph.search.query.setText("Sin_39")
     user.wait()
     assert [marked.held for marked in user.canvas.marks[user.canvas.scene.parts[0].band].boxes] == [
         1,
@@ -128,7 +130,7 @@ def test_bodies_open_and_close(user, qtbot):
     user.click("If")
     user.do("toggle_box")
     assert user.canvas.scene.locate(user.node("Exp").id).card.id == user.node("If").id
-    user.session.follow(user.node("Exp").id)
+    user.session.go_to(user.node("Exp").id)
     user.wait()
     assert user.canvas.scene.locate(user.node("Exp").id).card.title == "Exp"
     user.do("show_all")
@@ -138,13 +140,13 @@ def test_bodies_open_and_close(user, qtbot):
 def test_two_panes_move_together(user):
     user.open(long_chain())
     user.do("step", "before_and_after")
-    pair = user.window.pair
-    assert [pair.list.topLevelItem(row).text(1) for row in range(3)] == [
+    pair = user.window.comparison
+    assert [pair.table.model().index(row, 1).data() for row in range(3)] == [
         "i = Identity(t400)",
         "c = Cos(i)",
         "c = Cos(t400)",
     ]
-    left, right = pair.canvases
+    left, right = (pair.left.canvas, pair.right.canvas)
     left.look_at(0, 5000, 0.8)
     assert (right.zoom, right.centre[1]) == (0.8, pytest.approx(5000))
     user.do("dismiss")
@@ -168,7 +170,7 @@ def test_the_palette_runs_commands_and_preferences_are_kept(start_user, qtbot):
     )
     user.window.close_now()
     again = start_user()
-    assert (again.session.theme, again.window.preferences.recent) == (
+    assert (again.session.theme.name, again.window.settings.recent) == (
         "dark",
         [str(user.folder / "model.onnx")],
     )
@@ -176,12 +178,12 @@ def test_the_palette_runs_commands_and_preferences_are_kept(start_user, qtbot):
 
 def test_no_two_commands_share_a_key_and_views_have_names(user):
     keys = [
-        key.toString() for _, action in user.window.commands.listed() for key in action.shortcuts()
+        key.toString() for _, action in user.window.commands.entries() for key in action.shortcuts()
     ]
     assert len(keys) == len(set(keys))
     views = [
         *user.window.findChildren(QTextBrowser),
-        *user.window.findChildren(QTreeWidget),
+        *user.window.findChildren(QTreeView),
         user.canvas,
     ]
     assert all(view.accessibleName() for view in views)
@@ -189,11 +191,9 @@ def test_no_two_commands_share_a_key_and_views_have_names(user):
 
 def test_the_settings_fixture_of_version_1_opens_whole(tmp_path):
     fixture = Path(__file__).parents[2] / "fixtures" / "settings-1.json"
-    assert Preferences.load(fixture) == Preferences(
-        "dark", False, False, "python3", ["models/a.onnx"]
-    )
+    assert Settings.load(fixture) == Settings("dark", False, False, "python3", ["models/a.onnx"])
     (path := tmp_path / "settings.json").write_text('{"theme": 3, "recent": [1], "later": true')
-    assert Preferences.load(path) == Preferences()
+    assert Settings.load(path) == Settings()
 
 
 def test_the_first_view_cuts_off_no_input_just_above_the_middle_one(user):
@@ -209,4 +209,4 @@ def test_a_history_is_a_recent_file_only_once_it_is_saved(user):
     user.do("step")
     user.save("save_history", "no-such-folder/steps.foldlight")
     path = user.save("save_history", "steps.foldlight")
-    assert user.window.preferences.recent == [str(path)]
+    assert user.window.settings.recent == [str(path)]

@@ -1,0 +1,50 @@
+"""The Run menu."""
+
+from __future__ import annotations
+
+from foldlight_app.actions.conditions import a_step, a_valid_model
+from foldlight_app.actions.registry import Menu, command
+from foldlight_app.panels.run import RunPanel
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.style import Icon
+
+
+def _another_device(session: Session) -> bool:
+    return a_valid_model(session) and session.run_options.device != "cpu"
+
+
+class Running:
+    """The commands that run the model. The Run panel does the work, and shows the results."""
+
+    def __init__(self, panel: RunPanel) -> None:
+        self._panel = panel
+
+    @command(
+        Menu.RUN, "&Run and Compare with the Original", "F5", needs=a_valid_model, icon=Icon.RUN
+    )
+    def check(self) -> None:
+        """Run the original and the present model, and compare their outputs and times"""
+        self._panel.check()
+
+    @command(Menu.RUN, "Compare the &Device with the CPU", needs=_another_device)
+    def check_device(self) -> None:
+        self._panel.check_device()
+
+    @command(Menu.RUN, "&Profile", "Ctrl+F5", needs=a_valid_model)
+    def profile(self) -> None:
+        """Measure the time of each node, and show it as a heat map and a table"""
+        self._panel.profile()
+
+    @command(Menu.RUN, "Find the First &Bad Step", needs=a_step, starts_section=True)
+    def find_bad_step(self) -> None:
+        """Search the history for the step that changed the outputs"""
+        self._panel.find_bad_step()
+
+    @command(Menu.RUN, "Find Where the Device &Diverges", needs=_another_device)
+    def find_divergence(self) -> None:
+        self._panel.find_divergence()
+
+    @command(Menu.RUN, "Save the &Outputs…", needs=a_valid_model, starts_section=True)
+    def save_outputs(self) -> None:
+        """Save the outputs of the last run as a .npz file"""
+        self._panel.save_outputs()

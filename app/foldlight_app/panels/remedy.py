@@ -1,0 +1,48 @@
+"""One remedy of the Why panel."""
+
+from __future__ import annotations
+
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
+
+from foldlight_app.state.session import Session
+from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
+from foldlight_app.widgets.markup import without_quotes
+from foldlight_passes.data.options import subject_and_value
+from foldlight_passes.data.reports import Remedy
+from foldlight_passes.data.steps import SetOption
+from foldlight_viewer.wording import clip
+
+
+class RemedyForm(QWidget):
+    """Shows a remedy, with a field for each value that the user may change. Why owns it."""
+
+    def __init__(self, session: Session, remedy: Remedy) -> None:
+        super().__init__()
+        self._session = session
+        self._steps = remedy.steps
+        self._fields: dict[SetOption, QLineEdit] = {}
+        message = label(without_quotes(remedy.message), wrap=True)
+        message.setMinimumWidth(1)
+        form = QFormLayout()
+        for step in remedy.steps:
+            subject, value = subject_and_value(step)
+            if not value:
+                continue
+            field = QLineEdit(value)
+            field.returnPressed.connect(self._apply)
+            # The message tells what the first value did, and may not hold for another.
+            field.textEdited.connect(lambda: message.setEnabled(False))
+            form.addRow(label(clip(subject or step.name, 22)), field)
+            self._fields[step] = field
+        controls = row(form if self._fields else STRETCH, button("Apply", self._apply))
+        self.setLayout(column(message, controls, margin=8, spacing=4))
+
+    def _apply(self) -> None:
+        self._session.set_options(*(self._as_edited(step) for step in self._steps))
+
+    def _as_edited(self, step: SetOption) -> SetOption:
+        if step not in self._fields:
+            return step
+        subject, _ = subject_and_value(step)
+        value = self._fields[step].text()
+        return SetOption(step.name, f"{subject}={value}" if subject else value)

@@ -1,0 +1,72 @@
+"""The window's own settings, which are kept between runs as versioned JSON."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import msgspec
+
+from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.files import atomic_write, read_text
+
+VERSION = 1
+FILE_NAME = "settings.json"
+
+
+class ThemeChoice(StrEnum):
+    """What the user chose in View › Theme. LIGHT and DARK are the names of the theme files."""
+
+    SYSTEM = "system"
+    LIGHT = "light"
+    DARK = "dark"
+
+
+@dataclass
+class Settings:
+    """What the user has set up. The main window loads it at the start and saves it at the end."""
+
+    theme: ThemeChoice = ThemeChoice.SYSTEM
+    animate: bool = True
+    minimap: bool = True
+    python: str = ""  # the interpreter that has PyTorch
+    recent: list[str] = field(default_factory=list)
+    geometry: str = ""  # Qt's own record of the window's place, in base 64
+    docks: str = ""  # the same for the panels
+
+    @classmethod
+    def load(cls, path: Path) -> Settings:
+        """Read the file. A field that is missing or damaged takes its default."""
+        stored = _read(path)
+        fields = {}
+        for name, kind in get_type_hints(cls).items():
+            with contextlib.suppress(KeyError, msgspec.ValidationError):
+                fields[name] = _convert(stored[name], kind)
+        return cls(**fields)
+
+    def save(self, path: Path) -> None:
+        """Write the file, and keep the fields that a newer Foldlight put in it."""
+        data = {"version": VERSION} | _read(path) | asdict(self)
+        with contextlib.suppress(OSError, FoldlightError):  # not worth stopping the user for
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(path, durable=False) as file:
+                file.write(json.dumps(data, indent=1).encode())
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    """Check a stored value against its type. A list loses only its damaged entries."""
+    if isinstance(value, list):
+        value = [entry for entry in value if isinstance(entry, str)]
+    return msgspec.convert(value, kind)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        data = json.loads(read_text(path))
+    except (FoldlightError, ValueError, RecursionError):
+        return {}
+    return data if isinstance(data, dict) else {}

@@ -1,0 +1,45 @@
+"""What the Escape key does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from foldlight_app.actions.conditions import nothing
+from foldlight_app.actions.registry import Menu, command
+from foldlight_app.panels.search import SearchBar
+from foldlight_app.state.session import Session
+from foldlight_app.window.activity import Activity
+from foldlight_app.window.banner import Banner
+from foldlight_app.window.pages import Pages
+from foldlight_app.window.presentation import Presentation
+from foldlight_passes.data.view import Highlight
+
+
+@dataclass
+class Escape:
+    """Each press ends one thing, the most urgent first. The main window owns this."""
+
+    session: Session
+    activity: Activity
+    pages: Pages
+    search: SearchBar
+    presentation: Presentation
+    banner: Banner
+
+    @command(Menu.EDIT, "Dismiss", "Escape", needs=nothing)
+    def dismiss(self) -> None:
+        """Cancel the running work, close the search, or clear the selection and the highlight"""
+        if self.activity.offers_cancel:
+            self.activity.cancel()
+        elif self.pages.is_comparing:
+            self.pages.show_graph()
+        elif self.search.isVisible():
+            self.search.dismiss()
+        elif self.presentation.is_on:
+            self.presentation.end()
+        elif self.session.selection:
+            self.session.select([])
+        else:
+            self.banner.hide()
+            self.session.choose_pass(None)
+            self.session.show_overlay(self, Highlight())

@@ -1,0 +1,86 @@
+"""The middle of the window."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSplitter, QStackedWidget
+
+from foldlight_app.panels.compare_page import ComparePage
+from foldlight_app.panels.graph_page import GraphPage
+from foldlight_app.panels.lesson import LessonPanel
+from foldlight_app.panels.scratchpad import Scratchpad
+from foldlight_app.state.session import Session
+from foldlight_app.window.docks import Docks
+from foldlight_app.window.presentation import Presentation
+from foldlight_app.window.welcome import Welcome
+
+_WIDE_ENOUGH = 1550  # pixels, for a text, the graph, and panels on both sides
+
+
+class Pages(QStackedWidget):
+    """Shows the welcome page, the graph or a comparison, with the docks that go with it.
+
+    A lesson and the scratchpad stand to the left of the graph. The main window owns this.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        *,
+        welcome: Welcome,
+        graph: GraphPage,
+        comparison: ComparePage,
+        lesson: LessonPanel,
+        scratchpad: Scratchpad,
+        docks: Docks,
+        presentation: Presentation,
+    ) -> None:
+        super().__init__()
+        self._session = session
+        self._graph = graph
+        self._comparison = comparison
+        self._lesson = lesson
+        self._scratchpad = scratchpad
+        self._docks = docks
+        self._presentation = presentation
+
+        self._texts = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._texts.addWidget(lesson)
+        self._texts.addWidget(scratchpad)
+        self._texts_and_graph = QSplitter(childrenCollapsible=False)
+        self._texts_and_graph.addWidget(self._texts)
+        self._texts_and_graph.addWidget(graph)
+        self._texts_and_graph.setStretchFactor(1, 1)
+        self.addWidget(welcome)
+        self.addWidget(self._texts_and_graph)
+        self.addWidget(comparison)
+
+        session.opened.connect(self.show_graph)
+        session.opened.connect(self._make_room_for_texts)
+        scratchpad.toggled.connect(self._make_room_for_texts)
+        comparison.opened.connect(self._show_comparison)
+        comparison.closed.connect(self.show_graph)
+
+    @property
+    def is_comparing(self) -> bool:
+        return self.currentWidget() is self._comparison
+
+    def show_graph(self) -> None:
+        self._comparison.drawing.cancel()
+        self.setCurrentWidget(self._texts_and_graph)
+        if not self._presentation.is_on:
+            self._docks.bring_back()
+        source = self._session.source
+        may_be_typing = source is not None and (source.edited or source.revived)
+        if not may_be_typing:
+            self._graph.canvas.setFocus()
+
+    def _show_comparison(self) -> None:
+        self._docks.put_away()
+        self.setCurrentWidget(self._comparison)
+
+    def _make_room_for_texts(self) -> None:
+        has_text = not (self._lesson.isHidden() and self._scratchpad.isHidden())
+        self._texts.setVisible(has_text)
+        if not self._presentation.is_on:
+            self._docks.set_one_sided(has_text and self.window().width() < _WIDE_ENOUGH)
