@@ -13,14 +13,20 @@ _OPENING = """<!-- Written by `make docs` from the rules' docstrings. -->
 # Passes
 
 They run in this order, at any depth of If, Loop and Scan bodies. None changes the names, order or
-types of the model's inputs and outputs. A rule that is unsure refuses, and the inspector says why.
+types of the model's inputs and outputs.
+
+A rule that has found its nodes but may not rewrite them refuses, and the inspector says why. It
+also refuses if it lacks a shape or a type that it needs. A rule says nothing where its pattern is
+not there. For some rules a known number is part of the pattern, such as the zero of `x + 0`, an
+empty input of a Concat, or the sizes that `share-sizes` compares. If that number is not known, they
+say nothing either. `read-sizes-directly` speaks only where it saves a node.
 
 ## What holds for every rewrite
 
 | Subject | Condition |
 | --- | --- |
 | Rounding | A fusion that rounds differently is refused if its result reaches Floor, Ceil, Round, Mod, a Cast to an integer, a quantizer, the limits of a Range, the depth or indices of a OneHot, the scales of a Resize, or a comparison, ArgMax or TopK of numbers that are computed from sizes. So is a fold in float16 |
-| `--exact` | No such fusion applies anywhere. `x + 0` stays, since it turns −0 into 0. A computed weight of a matrix product does not become a constant, since onnxruntime would then sum in another order |
+| `--exact` | No such fusion or fold applies anywhere. `x + 0` stays, since it turns −0 into 0. No Transpose moves through Sigmoid, Exp and the like, and the exponent of a Pow stays expanded. A computed weight of a matrix product does not become a constant, since onnxruntime would then sum in another order. Without `--exact`, each of these steps has the accuracy "within rounding" |
 | New nodes | Each must be allowed by the model's opset, with its attributes and the types of its inputs. No new Split has more than seven outputs, unless it replaces a wider one |
 | Shapes | A rewrite rests only on inference that is tested against real runs. Behind any other operator, the shape counts as unknown |
 | Branches | No rewrite may show a runtime a [fault in a branch that never runs](causes.md#untaken-branch) |
