@@ -31,7 +31,8 @@ def apply_edits(analysis: Analysis, edits: Sequence[Edit], step: Step, summary: 
         if refusal := safeguards.harm_to_names(work):
             raise BrokenGraph(refusal.message)
         work.update_problems(work.added)  # no safeguard has checked them
-        for graph in dict.fromkeys(edit.old.graph for edit in work.replaced):
+        readers = [user for edit in work.replaced for user in edit.new.uses]
+        for graph in {reader.graph for reader in readers}:
             in_place.note_new_meaning(work.journal, graph)
         work.journal.assign(model, "rewritten", True)
         _correct_element_types(work.journal, analysis)

@@ -25,6 +25,7 @@ class Namer:
         self._journal = journal
         self._model = journal.model
         self.heirs: dict[Value, Value] = {}  # for each heir, the old value whose name it takes
+        self.displaced: list[Value] = []  # old values whose names have gone to existing values
 
     def name_new_parts(self, nodes: Sequence[Node], constants: Sequence[Value], base: str) -> None:
         """Give every new part its name. The fresh names of values begin with `base`."""
@@ -36,18 +37,25 @@ class Namer:
 
     def _pass_names_on(self) -> dict[Node, str]:
         """Name the heirs, and give the names that their nodes take over from removed nodes."""
+        while self.displaced:
+            self._give_up_name(self.displaced.pop())
         node_names: dict[Node, str] = {}
         for new, old in self.heirs.items():
             new.name = old.name
-            if old.producer is None:
+            self._give_up_name(old)
+            if old.producer is None or old.producer.alive:
                 continue
-            if old.producer.alive:  # it stays for the sake of its other outputs
-                self._journal.assign(old, "name", self._fresh(f"{old.name}_unused"))
-            elif new.producer and not new.producer.template:
+            if new.producer and not new.producer.template:
                 name = old.producer.name
                 if name not in node_names.values():
                     node_names.setdefault(new.producer, name)
         return node_names
+
+    def _give_up_name(self, old: Value) -> None:
+        if old.is_input:
+            raise BrokenGraph(f"{old} is replaced, but stays an input of the same name")
+        if old.producer and old.producer.alive:  # it stays for the sake of its other outputs
+            self._journal.assign(old, "name", self._fresh(f"{old.name}_unused"))
 
     def _name_node(self, node: Node, base: str, inherited: str = "") -> None:
         names = self._model.node_names

@@ -154,9 +154,6 @@ class Transaction:
         if isinstance(edit, Remove):
             if not isinstance(edit.target, Function) and edit.target.alive:
                 raise BrokenGraph(f"{edit.target} is still in use")
-        elif isinstance(edit, Replace):
-            if edit.old.is_input and edit.old.name == edit.new.name:
-                raise BrokenGraph(f"{edit.old} is replaced, but stays an input of the same name")
         elif isinstance(edit, Rename):
             _require_alive(edit.target)
             if isinstance(edit.target, Value) and edit.target.name != edit.name:
@@ -287,6 +284,7 @@ class Transaction:
             self._make_heir(new, old)
         elif old.graph is self.model.graph or old.graph.keeps_names:
             self.lost_names.append(new.name)
+            self._namer.displaced.append(old)
             self.journal.assign(new, "name", old.name)
             self.journal.assign(new, "info", old.info)
         elif new.info is None:  # a body returns its values by position, but must give their types

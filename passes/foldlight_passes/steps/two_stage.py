@@ -15,7 +15,7 @@ from foldlight_passes.model.graph import Graph, Node, Origin, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import FLOATS, Tensor
 from foldlight_passes.rewrite.build import op
-from foldlight_passes.rewrite.edits import Replace
+from foldlight_passes.rewrite.edits import DropInput, Replace
 from foldlight_passes.rewrite.extract import boundary, extract
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.record import record_of
@@ -105,7 +105,8 @@ def _lift(work: Transaction, old: Value) -> Value:
         name = work.journal.fresh_name(model.value_names, name)
     new = _declare(model, name, Fact(tensor.dtype, tensor.shape))
     if old.is_output:
-        work.apply([Replace(old, op.Identity(new))])
+        dropped = [DropInput(old)] if old.is_input else []
+        work.apply([*dropped, Replace(old, op.Identity(new))])
     for user in old.users():
         work.journal.rewire(user, old, new)
     if old.tensor and old.alive:

@@ -116,6 +116,12 @@ def test_one_node_replaces_two_values_that_are_far_apart(editing):
         assert edit.run(x=[3, -4]) == {"y1": [-3], "y2": [4]}
 
 
+def test_an_output_that_is_replaced_gives_up_its_name_even_if_its_node_stays(editing):
+    edit = editing("y, b = Split<num_outputs=2>(x)  n = Neg(b)  y1 = Abs(n)")
+    edit.apply(Replace(edit["y"], edit["n"]))
+    assert edit.run(x=[1, 2]) == {"y": [-2], "y1": [2]}
+
+
 def test_an_attribute_changes_the_shapes_after_it(editing):
     edit = editing("t = Transpose<perm=[0,1]>(x)  y = Neg(t)", x="float[1,2]")
     node = edit.node("t")
@@ -140,6 +146,15 @@ def test_an_edit_in_a_function_reaches_its_calls_and_their_folds(editing):
     edit.workspace.run_pass("fold-constants")
     assert edit.workspace.node_count == 0
     assert edit.run(x=[0, 0]) == {"y": [[-1], [-2]]}
+
+
+def test_replacing_what_a_loop_captures_changes_what_is_known_of_the_loop(editing):
+    body = """b (int64 i, bool go, float[] v) => (bool on, float[] w) {
+        on = Identity(go)  w = Neg(a) }"""
+    edit = editing(f"a = Abs(x)  y = Loop(2, true, x)<body = {body}>")
+    assert edit.type_of("y") == "float32[2]"
+    edit.apply(Replace(edit["a"], constant(np.float32([1, 2, 3]))))
+    assert edit.analysis[edit["y"]].shape != (2,)
 
 
 def test_reconnecting_moves_nodes_and_removes_what_is_left_unused(editing):
@@ -299,7 +314,8 @@ def _random_edits(edit, rng):
     """Some of them break the graph, and many leave a model that does not run."""
     model = edit.model
     main = model.graph
-    nodes = list(model.nodes())
+    # A Constant whose attribute is set in a function would be loaded as a value, not a node.
+    nodes = [node for node in model.nodes() if node.op != "Constant"]
     if not nodes:
         return [AddOutput(op.Neg(main.outputs[0]), floats(None))]
     node = rng.choice(nodes)
