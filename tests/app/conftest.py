@@ -181,9 +181,9 @@ class User:
         self.qtbot.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=place)
         self.wait()
 
-    def click_link(self, page, text):
-        """Click on the first place where a page has this text."""
-        cursor = page.document().find(text)
+    def click_link(self, page, text, after=""):
+        """Click on the first place where a page has this text, after any other that is given."""
+        cursor = page.document().find(text, page.document().find(after))
         assert not cursor.isNull(), text
         cursor.setPosition(cursor.selectionStart() + 1)
         page.setTextCursor(cursor)  # scrolls to it

@@ -16,8 +16,10 @@ from foldlight_app.state.notices import Tone
 _LONGEST_TOOLTIP = 2000
 _Feature = QTextDocument.MarkdownFeature
 _MARKDOWN_LINK = re.compile(r"!?\[([^\]]*)\]\((?:http|[^)\s]*\.md)[^)\s]*\)")
-_TIMES = re.compile(r"(?<=\w)\*+(?=\w)")
-_HIDDEN_STAR = "\ue000"  # a character for private use, which no text holds
+# Markdown would read a*b*c as emphasis and x[i](j) as a link, and drop their signs.
+_FORMULA_SIGNS = re.compile(r"(?<=\w)\*+(?=\w)|(?<=\])\(")
+_HIDE = str.maketrans("*(", "\ue000\ue001")  # characters for private use, which no text holds
+_UNHIDE = str.maketrans("\ue000\ue001", "*(")
 
 
 def escape(text: str) -> str:
@@ -61,12 +63,11 @@ def paragraphs(text: str) -> str:
 def markdown(text: str) -> str:
     """Show the documentation of an ONNX operator. Never give it text from a model."""
     text = _MARKDOWN_LINK.sub(r"\1", text)  # they lead to files that the user does not have
-    # Markdown would read the stars of a*b*c as emphasis, and drop them.
-    text = _TIMES.sub(lambda stars: _HIDDEN_STAR * len(stars[0]), text)
+    text = _FORMULA_SIGNS.sub(lambda signs: signs[0].translate(_HIDE), text)
     document = QTextDocument()
     document.setMarkdown(text, _Feature.MarkdownDialectCommonMark | _Feature.MarkdownNoHTML)
     _, body, _ = re.split(r"</?body[^>]*>", document.toHtml())
-    return body.replace(_HIDDEN_STAR, "*")
+    return body.translate(_UNHIDE)
 
 
 def tooltip(text: str) -> str:

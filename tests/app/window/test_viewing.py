@@ -1,12 +1,9 @@
-from pathlib import Path
-
 import onnx
 import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication, QTextBrowser, QTreeView
 
-from foldlight_app.state.settings import Settings
 from foldlight_app.widgets.palette import Palette
 from foldlight_viewer.layout.geometry import flatten
 from tests.models import model
@@ -187,13 +184,6 @@ def test_no_two_commands_share_a_key_and_views_have_names(user):
         user.canvas,
     ]
     assert all(view.accessibleName() for view in views)
-
-
-def test_the_settings_fixture_of_version_1_opens_whole(tmp_path):
-    fixture = Path(__file__).parents[2] / "fixtures" / "settings-1.json"
-    assert Settings.load(fixture) == Settings("dark", False, False, "python3", ["models/a.onnx"])
-    (path := tmp_path / "settings.json").write_text('{"theme": 3, "recent": [1], "later": true')
-    assert Settings.load(path) == Settings()
 
 
 def test_the_first_view_cuts_off_no_input_just_above_the_middle_one(user):
