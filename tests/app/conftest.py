@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QApplication, QPushButton
 
-from foldlight_app.engine.link import Link
+from foldlight_app.engine.link import EngineLink
 from foldlight_app.widgets import dialogs
 from foldlight_app.window.launch import Start, make_window
 from foldlight_app.workers.placer import DotPlacer
@@ -27,7 +27,7 @@ class User:
 
     def __init__(self, qtbot, folder, monkeypatch):
         self.qtbot, self.folder, self._monkeypatch = qtbot, folder, monkeypatch
-        self.window = make_window(Link(), DotPlacer(), Start(), folder / "home")
+        self.window = make_window(EngineLink(), DotPlacer(), Start(), folder / "home")
         self.window.resize(1280, 720)
         self.session = self.window.session
         self.canvas = self.window.graph.canvas

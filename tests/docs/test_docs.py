@@ -78,3 +78,14 @@ def test_the_table_of_options_is_current():
     text = reference.COMMAND_LINE.read_text("utf-8")
     assert "| `--pin DIM=N` |" in text
     assert reference.with_options(text) == text, "Run `make docs`."
+
+
+def test_the_architecture_names_files_that_exist_and_every_folder():
+    named = set(re.findall(r"`([\w/]+(?:\.py|/))`", (DOCS / "architecture.md").read_text("utf-8")))
+    paths = set()
+    for top in ("app", "viewer", "passes", "resources", "tests"):
+        for file in (DOCS.parent / top).rglob("*.py"):
+            paths |= {file.as_posix(), f"{file.parent.as_posix()}/", f"/{top}/"}
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
+    folders = {f"{init.parent.name}/" for init in DOCS.parent.glob("*/foldlight_*/*/__init__.py")}
+    assert folders - named == set()

@@ -17,7 +17,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from foldlight_app.engine.api import EngineApi
 from foldlight_app.engine.blame import running_rules
-from foldlight_app.engine.link import Link
+from foldlight_app.engine.link import EngineLink
 from foldlight_app.engine.messages import CANCEL, Progress, Recorded, Reply, Unexpected, Update
 from foldlight_app.engine.topics import Topic
 from foldlight_passes.support.calls import Call, record_call
@@ -84,16 +84,16 @@ class Engine(QObject):
     died = Signal(object)  # Death
     _arrived = Signal(object, object)
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: EngineLink) -> None:
         super().__init__()
         self._waiting: list[_Job] = []
         self._running: _Job | None = None
         self._forced = False
         self._arrived.connect(self._receive, Qt.ConnectionType.QueuedConnection)
-        self.link: Link | None = None
+        self.link: EngineLink | None = None
         self._attach(link)
 
-    def _attach(self, link: Link) -> None:
+    def _attach(self, link: EngineLink) -> None:
         self.link = link
         self._forced = False
         # Messages come on another thread. The list keeps Qt from converting a named tuple.
@@ -228,7 +228,7 @@ class Engine(QObject):
 
     # Receiving
 
-    def _receive(self, link: Link, wrapped: list[Any]) -> None:
+    def _receive(self, link: EngineLink, wrapped: list[Any]) -> None:
         if link is not self.link:
             return  # the last words of an engine that has been replaced
         (message,) = wrapped
@@ -251,7 +251,7 @@ class Engine(QObject):
             finally:
                 self._send_next()
 
-    def _replace(self, dead: Link, ending: Exit) -> None:
+    def _replace(self, dead: EngineLink, ending: Exit) -> None:
         running = self._running
         death = Death(
             cause="Force Stop" if self._forced else str(ending),

@@ -9,7 +9,7 @@ from foldlight_passes.support import scratch
 from foldlight_passes.support.process import Process, Receive
 
 
-class Link:
+class EngineLink:
     """One engine process and its temporary folder, which a killed engine could not remove."""
 
     def __init__(self, folder: scratch.Scratch | None = None) -> None:
@@ -22,12 +22,12 @@ class Link:
     def _deliver(self, message: Any) -> None:
         self.receive(message)
 
-    def successor(self) -> Link:
+    def successor(self) -> EngineLink:
         """A new engine in place of this dead one. It keeps the folder: the disk may be full."""
         self.process.stop()
         scratch.sweep(self.scratch)
         blame.clear(self.scratch)
-        return Link(self._scratch)
+        return EngineLink(self._scratch)
 
     def close(self) -> None:
         self.receive = lambda message: None

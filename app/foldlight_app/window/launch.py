@@ -14,7 +14,7 @@ from PySide6.QtCore import qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from foldlight_app.engine.client import Engine
-from foldlight_app.engine.link import Link
+from foldlight_app.engine.link import EngineLink
 from foldlight_app.engine.messages import ANY_LOSS, Unexpected
 from foldlight_app.state.session import Session
 from foldlight_app.window.main_window import MainWindow
@@ -33,7 +33,7 @@ class Start(NamedTuple):
     rules: tuple[Path, ...] = ()
 
 
-def run(link: Link, placer: DotPlacer, start: Start) -> int:
+def run(link: EngineLink, placer: DotPlacer, start: Start) -> int:
     """Show the window until the user closes it, or take its screenshot. Gives the exit code."""
     if start.screenshot:
         _run_for_screenshot(link, placer, start, start.screenshot)
@@ -49,7 +49,7 @@ def run(link: Link, placer: DotPlacer, start: Start) -> int:
     return application.exec()
 
 
-def _run_for_screenshot(link: Link, placer: DotPlacer, start: Start, path: Path) -> None:
+def _run_for_screenshot(link: EngineLink, placer: DotPlacer, start: Start, path: Path) -> None:
     Protected(model=start.model).also(*start.rules).check(path)
     qInstallMessageHandler(lambda *_: None)  # the offscreen platform warns of what it lacks
     application = QApplication(["foldlight"])
@@ -71,7 +71,7 @@ def prepare(application: QApplication) -> None:
     application.setApplicationDisplayName("Foldlight")
 
 
-def make_window(link: Link, placer: DotPlacer, start: Start, home: Path) -> MainWindow:
+def make_window(link: EngineLink, placer: DotPlacer, start: Start, home: Path) -> MainWindow:
     """Build and show the window, and start opening its model."""
     session = Session(Engine(link), placer)
     session.set_run_options(session.run_options._replace(device=start.device))

@@ -43,8 +43,12 @@ class SetOption:
     name: str
     value: str = ""
 
-    # A pin or a bind narrows the inputs. For those that remain, the outputs are the same.
-    accuracy: ClassVar[Accuracy] = Accuracy.EXACT
+    @property
+    def accuracy(self) -> Accuracy:
+        """An option may narrow the inputs, but for those that remain the outputs are the same."""
+        # onnxruntime sums a matrix product in another order once its weight is a constant.
+        makes_constants = self.name in ("bind", "freeze-initializers")
+        return Accuracy.ROUNDING if makes_constants else Accuracy.EXACT
 
     @property
     def flags(self) -> list[str]:

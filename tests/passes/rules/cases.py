@@ -47,10 +47,10 @@ def _form(loaded):
 
 def _prepare(open_model, before, given):
     named = {"x": "float[2,3,4]", **given}
-    settings = named.pop("settings", {})
+    options = named.pop("options", {})
     proto = model(before, **named)
     workspace = open_model(proto)
-    for option, value in settings.items():
+    for option, value in options.items():
         workspace.set(option, value)
     return proto, workspace, named
 

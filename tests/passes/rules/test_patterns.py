@@ -3,7 +3,7 @@ import numpy as np
 from tests.models import weights
 from tests.passes.rules.cases import each, refuses, rewrites
 
-RUNTIME = {"settings": {"target": "onnxruntime"}}
+RUNTIME = {"options": {"target": "onnxruntime"}}
 IMAGE = {
     "x": "float[1,2,4,4]",
     "w": weights(2, 2, 1, 1),
@@ -78,7 +78,7 @@ CASES = [
         "scale-into-conv",
         f"y1 = Conv(x, w)  c = Conv(y1, w)  {_NORMAL}",
         "is shared",
-        settings={"max-growth": "0"},
+        options={"max-growth": "0"},
         **IMAGE | {"x": "float[1,2,9,9]", "w": weights(2, 2, 3, 3)},
     ),
     rewrites(

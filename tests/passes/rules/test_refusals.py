@@ -30,7 +30,7 @@ CASES = [
         "cancel-through-operators",
         "t = Transpose(x)  s = Sigmoid(t)  y = Transpose(s)",
         "only exact rewrites",
-        settings={"exact": "on"},
+        options={"exact": "on"},
     ),
     refuses(
         "transpose-as-reshape", f"t = {_SWAP}(x)  y = Flatten(t)", "unknown-shape", **_ANY_SHAPE

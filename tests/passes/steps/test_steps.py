@@ -47,6 +47,10 @@ def test_a_step_says_how_well_it_keeps_the_values(open_model, tmp_path):
     assert [change.accuracy for change in workspace.changes()] == expected
 
 
+def test_making_an_input_constant_may_change_the_rounding(open_model):
+    assert open_model(MODEL).set("bind", "x=1").accuracy is Accuracy.ROUNDING
+
+
 def history_of(*steps):
     return SavedHistory(None, "", MODEL, len(steps), [SavedEntry("title", list(steps))], [])
 

@@ -102,7 +102,8 @@ def _label(*lines: str) -> str:
 
 def _named_cards(parts: Sequence[Part], prefix: str) -> dict[str, Card]:
     """Give a DOT name to each card of one graph. The cards inside its bodies are left out."""
-    panes = [pane for part in parts for frame in part.band.frames for pane in frame.card.panes]
+    frames = [frame for part in parts for frame in part.band.frames]
+    panes = [pane for frame in frames for pane in frame.card.panes]
     inner_bands = {part.band for pane in panes for part in pane.sheet.parts}
     own_bands = [part.band for part in parts if part.band not in inner_bands]
     cards = [box.card for band in own_bands for box in band.boxes]

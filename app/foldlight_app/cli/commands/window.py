@@ -8,7 +8,7 @@ from argparse import Namespace
 from contextlib import closing
 
 from foldlight_app.cli.qt_check import require_qt
-from foldlight_app.engine.link import Link
+from foldlight_app.engine.link import EngineLink
 from foldlight_app.workers.placer import DotPlacer
 from foldlight_passes.support import log
 from foldlight_passes.support.guard import Protected
@@ -20,7 +20,10 @@ def main(arguments: Namespace) -> int:
     has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if arguments.screenshot and sys.platform == "linux" and not has_display:
         os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    with closing(Link()) as link, closing(DotPlacer()) as placer:  # they start while Qt loads
+    with (
+        closing(EngineLink()) as link,
+        closing(DotPlacer()) as placer,
+    ):  # they start while Qt loads
         log.note_versions()
         require_qt()
         from foldlight_app.window.launch import Start, run
