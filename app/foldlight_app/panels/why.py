@@ -142,7 +142,8 @@ class WhyPanel(Panel):
             parts.append(self._inputs_html(answer.inputs, links))
         if answer.causes:
             parts.append(self._causes_html(answer.causes, links))
-        parts.append(paragraph(footer, Tone.MUTED))
+        if footer:
+            parts.append(paragraph(footer, Tone.MUTED))
         self.page.put("".join(parts), links, keep_place=answer.id == self._shown_id)
         self._shown_id = answer.id
 
