@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, QTimer
 from PySide6.QtWidgets import QApplication
 
-from foldlight_app.engine.link import Link
+from foldlight_app.engine.link import EngineLink
 from foldlight_app.window.launch import Start, make_window, prepare
 from foldlight_app.workers.placer import DotPlacer
 
@@ -34,7 +34,7 @@ def settle(window):
 def opened(model=None, size=(1600, 1000)):
     prepare(QApplication.instance() or QApplication([]))
     with tempfile.TemporaryDirectory() as home:
-        window = make_window(Link(), DotPlacer(), Start(model), Path(home))
+        window = make_window(EngineLink(), DotPlacer(), Start(model), Path(home))
         window.resize(*size)
         try:
             settle(window)
