@@ -71,7 +71,7 @@ def _warn_of_shapes(workspace: Workspace) -> None:
         return
     analysis = workspace.stepper.driver.analysis
     if not model.functions:  # it is slow to look into calls that no pass has asked about
-        analysis.current_errors()
+        analysis.catch_up()
     messages = [problem.message for problem in shape_problems(analysis)]
     warn(*messages[:_MOST_PROBLEMS])
     if rest := messages[_MOST_PROBLEMS:]:

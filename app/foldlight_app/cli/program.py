@@ -25,7 +25,7 @@ def _prepare_process() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    scratch.sweep()
+    scratch.remove_abandoned()
     parsed = parse(arguments)
     is_window = parsed.command == "window"
     if not is_window:  # the window does it once its engine is starting

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple, TypeVar
 from PySide6.QtCore import QObject, Qt, Signal
 
 from foldlight_app.engine.api import EngineApi
-from foldlight_app.engine.blame import running_rules
 from foldlight_app.engine.link import EngineLink
 from foldlight_app.engine.messages import CANCEL, Progress, Recorded, Reply, Unexpected, Update
+from foldlight_app.engine.rule_note import running_rules
 from foldlight_app.engine.topics import Topic
 from foldlight_passes.support.calls import Call, record_call
 from foldlight_passes.support.errors import Cancelled, FoldlightError

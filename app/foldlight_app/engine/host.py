@@ -12,8 +12,8 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import CANCEL, Reply, Unexpected
+from foldlight_app.engine.rule_note import RuleNote
 from foldlight_passes.support.calls import Call
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.process import Receive, connect

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from foldlight_app.engine import blame
+from foldlight_app.engine import rule_note
 from foldlight_passes.support import scratch
 from foldlight_passes.support.process import Process, Receive
 
@@ -25,8 +25,8 @@ class EngineLink:
     def successor(self) -> EngineLink:
         """A new engine in place of this dead one. It keeps the folder: the disk may be full."""
         self.process.stop()
-        scratch.sweep(self.scratch)
-        blame.clear(self.scratch)
+        scratch.remove_abandoned(self.scratch)
+        rule_note.clear(self.scratch)
         return EngineLink(self._scratch)
 
     def close(self) -> None:

@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import ANY_LOSS, Checkpoint, Opened, Replayed, StepsDoNotApply
 from foldlight_app.engine.pytorch import convert
+from foldlight_app.engine.rule_note import RuleNote
 from foldlight_passes.data.reports import LessonPage
 from foldlight_passes.formats import history_file
 from foldlight_passes.formats.history_file import SavedHistory
@@ -55,7 +55,9 @@ class Opener:
         self._player: Player | None = None  # while the workspace is the one that it plays on
         self.current: OpenWork | None = None
         self.ort = ort_worker()  # each model takes its process over, which spares a start
-        self.has_garbage = False  # a model has been closed, or has failed to open
+        # Whether the Service should collect. A request sets it before it opens a model, which may
+        # fail half way; only opening the very first model leaves nothing behind.
+        self.has_garbage = False
 
     @property
     def _work(self) -> OpenWork:
@@ -70,15 +72,18 @@ class Opener:
     # The user's rules
 
     def use_rule_files(self, paths: list[Path]) -> None:
+        """Load these files, now and into all later models. One that fails stops no other."""
         self._rule_files = paths
-        for path in paths:
-            self.load_rules(path)
+        if paths and (problems := self._load_all_rules_into(self._workspace_for_rules())):
+            raise FoldlightError(" ".join(problems))
+
+    def _workspace_for_rules(self) -> Workspace:
+        """With no model open a file is still run, so that its faults show at once."""
+        return self.workspace if self.current else Workspace.from_text("g () => () {}")
 
     def load_rules(self, path: Path) -> str:
         """Add the file's rules to this model and to all later ones. Gives the name of its pass."""
-        # With no model open, the file is still run, so that its faults show at once.
-        workspace = self.workspace if self.current else Workspace.from_text("g () => () {}")
-        name = self._load_rules_into(workspace, path)
+        name = self._load_rules_into(self._workspace_for_rules(), path)
         if path not in self._rule_files:
             self._rule_files = [*self._rule_files, path]
         return name
@@ -188,7 +193,7 @@ class Opener:
         return self._adopt(workspace, opened, replay)
 
     def _adopt(
-        self, workspace: Workspace, opened: Opened, replay: Callable[[], Replayed] = Replayed
+        self, workspace: Workspace, opened: Opened, replay: Callable[[], Replayed] | None = None
     ) -> Replayed:
         """Give a new workspace the rules and its steps. If that works, it replaces the open one."""
         workspace.stepper.monitor.follow(self._monitor)
@@ -196,7 +201,7 @@ class Opener:
         try:
             model_stamp = stamp(path) if path else None
             rule_problems = self._load_all_rules_into(workspace)
-            replayed = replay()
+            replayed = replay() if replay else Replayed()
             self._monitor.poll()
         except BaseException:
             workspace.close()

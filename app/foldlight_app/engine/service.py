@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from foldlight_app.engine.api import EngineApi
-from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import Progress
 from foldlight_app.engine.opener import Opener
 from foldlight_app.engine.publisher import Publisher
+from foldlight_app.engine.rule_note import RuleNote
 from foldlight_passes.compare import diffing
 from foldlight_passes.data.devices import Device
 from foldlight_passes.data.reports import ModelDiff

@@ -19,7 +19,7 @@ from foldlight_app.widgets.layouts import column
 from foldlight_app.widgets.markup import without_quotes
 from foldlight_app.widgets.trees import Tree, TreeRow
 from foldlight_passes.data.reports import BranchInfo, Change, EntryInfo
-from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING
+from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING, Verdict
 from foldlight_passes.support.wording import format_bytes
 
 _MOST_CHILDREN = 500
@@ -99,7 +99,8 @@ def _part_rows(changes: Sequence[Change]) -> list[_StepsRow]:
     rows = []
     for index in range(0, len(changes), _MOST_CHILDREN):
         part = changes[index : index + _MOST_CHILDREN]
-        first, last = part[0], part[-1]
+        first = part[0]
+        last = part[-1]
         title = f"{first.position:,} to {last.position:,}"
         rows.append(_StepsRow(title, first.position - 1, last.position, last))
     return rows
@@ -140,7 +141,7 @@ class HistoryPanel(Panel):
         self._entries: tuple[EntryInfo, ...] = ()
         self._rows: list[_StepsRow] = []  # one for each entry
         self._position = 0
-        self._verdicts: dict[int, str] = {}
+        self._verdicts: dict[int, Verdict] = {}
 
         self.tree.itemClicked.connect(self._go_to)
         self.tree.itemActivated.connect(self._go_to)
@@ -214,7 +215,7 @@ class HistoryPanel(Panel):
                 self._set_badge(position, verdict)
         self._verdicts = dict(verdicts)
 
-    def _set_badge(self, position: int, verdict: str | None) -> None:
+    def _set_badge(self, position: int, verdict: Verdict | None) -> None:
         badge = _BADGES[verdict] if verdict else _Badge("", Tone.MUTED)
         for row in _touching(self._rows, position, position):
             if row.end == position:
@@ -225,7 +226,8 @@ class HistoryPanel(Panel):
     # What the user does
 
     def _open(self, row: _StepsRow) -> None:
-        start, end = row.start, row.end
+        start = row.start
+        end = row.end
 
         def fill(changes: list[Change]) -> None:
             is_listed = any(other is row for other in _touching(self._rows, start, end))

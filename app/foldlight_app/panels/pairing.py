@@ -61,7 +61,7 @@ def of_models(left: View, right: ViewUpdate, diff: ModelDiff) -> Pairing:
     left_roles = {}
     right_roles = {}
     for entry in diff.entries:
-        role = Role(entry.kind)
+        role = Role[entry.kind.name]
         text = f"{entry.op} {entry.name}"
         if entry.note:
             text += f": {entry.note}"

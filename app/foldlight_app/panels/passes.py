@@ -205,6 +205,6 @@ class PassesPanel(Panel):
         if preview.count or preview.refusal:
             self.session.show_overlay(self, preview.highlight)
         count = f"`{name}` would make {plural(preview.count, 'rewrite')}."
-        more = f"Next: “{preview.first}”" if preview.count else preview.refusal
+        more = f"Next: {preview.next}." if preview.count else preview.refusal
         self.session.set_caption(f"{count} {more}", self.rows[name].doc)
         self.session.bring_into_view(preview.highlight.focus, gently=True)

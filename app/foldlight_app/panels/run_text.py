@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 from foldlight_app.state.notices import Tone
 from foldlight_app.widgets.markup import escape, paragraph, toned
-from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, Difference, RunResult
+from foldlight_passes.data.results import (
+    DIFFERENT,
+    NOT_CHECKED,
+    Comparison,
+    Difference,
+    RunResult,
+    Verdict,
+)
 from foldlight_passes.support.wording import plural
 from foldlight_viewer.wording import clip
 
@@ -53,7 +60,7 @@ def comparison_html(comparison: Comparison, sides: Sides, links: Sequence[str]) 
     return "".join(parts)
 
 
-def _tone(verdict: str) -> Tone:
+def _tone(verdict: Verdict) -> Tone:
     return _TONES.get(verdict, Tone.GOOD)
 
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from foldlight_passes.data.reports import EntryInfo
-from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison
+from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, Verdict
 
 
 @dataclass
 class Measurements:
     """Verdicts and times, by position of the history. The session owns it."""
 
-    verdicts: dict[int, str] = field(default_factory=dict)
+    verdicts: dict[int, Verdict] = field(default_factory=dict)
     latencies: dict[int, float] = field(default_factory=dict)  # in seconds
 
     def add(self, position: int, comparison: Comparison) -> None:

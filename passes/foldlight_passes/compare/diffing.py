@@ -16,7 +16,7 @@ from foldlight_passes.compare.likeness import (
     stored_tensor,
 )
 from foldlight_passes.compare.matching import Matching
-from foldlight_passes.data.reports import DiffEntry, ModelDiff
+from foldlight_passes.data.reports import DiffEntry, DiffKind, ModelDiff
 from foldlight_passes.data.results import NOT_CHECKED, Comparison, InputSpec, RunOptions
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Model
@@ -55,15 +55,17 @@ class _NodeChanges:
         for node in old.nodes():
             other = matching.nodes.get(node)
             if other is None:
-                self.entries.append(DiffEntry("removed", node.op, node.label, left=node.id))
+                self.entries.append(DiffEntry(DiffKind.REMOVED, node.op, node.label, left=node.id))
             elif note := self._describe(node, other):
                 self.entries.append(
-                    DiffEntry("changed", node.op, node.label, note, left=node.id, right=other.id)
+                    DiffEntry(
+                        DiffKind.CHANGED, node.op, node.label, note, left=node.id, right=other.id
+                    )
                 )
         matched_new_nodes = set(matching.nodes.values())
         for node in new.nodes():
             if node not in matched_new_nodes:
-                self.entries.append(DiffEntry("added", node.op, node.label, right=node.id))
+                self.entries.append(DiffEntry(DiffKind.ADDED, node.op, node.label, right=node.id))
 
     def _describe(self, old: Node, new: Node) -> str:
         changes = list(_attribute_changes(old, new))

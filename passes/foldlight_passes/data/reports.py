@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from enum import StrEnum
+from typing import Literal, NamedTuple
 
 from foldlight_passes.data.options import Options
 from foldlight_passes.data.results import DIFFERENT, Comparison
@@ -37,6 +38,7 @@ class Preview:
     first: str  # what the first of them would do
     highlight: Highlight
     refusal: str = ""  # if it would make none: what stops the rule that came nearest
+    next: str = ""  # the rule and the site of the first, as in "apply `fold` to Sqrt `root`"
 
 
 @dataclass(frozen=True)
@@ -168,7 +170,7 @@ class Explanation:
     node: str
     op: str
     outputs: tuple[str, ...]
-    verdict: str  # "foldable" or "blocked"
+    verdict: Literal["foldable", "blocked"]
     sentence: str
     causes: tuple[RootCause, ...]
     inputs: tuple[InputRow, ...]
@@ -195,10 +197,18 @@ class Departure(NamedTuple):
     id: int
 
 
+class DiffKind(StrEnum):
+    """How a node differs. The values are fields of the JSON of `foldlight diff`."""
+
+    REMOVED = "removed"
+    ADDED = "added"
+    CHANGED = "changed"
+
+
 class DiffEntry(NamedTuple):
     """A node that differs between two models."""
 
-    kind: str  # "removed", "added" or "changed"
+    kind: DiffKind
     op: str
     name: str
     note: str = ""  # what changed
@@ -223,8 +233,8 @@ class ModelDiff:
 
     def __str__(self) -> str:
         kinds = Counter(entry.kind for entry in self.entries)
-        same = len(self.matches) - kinds["changed"]
-        counts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in ("removed", "added", "changed"))
+        same = len(self.matches) - kinds[DiffKind.CHANGED]
+        counts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in DiffKind)
         return f"Nodes: {same:,} the same, {counts}. {self.outputs}"
 
 

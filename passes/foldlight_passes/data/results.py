@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from foldlight_passes.data.devices import CPU_PROVIDER, Device
 from foldlight_passes.support.errors import FoldlightError
@@ -15,10 +15,12 @@ from foldlight_passes.support.wording import format_seconds, listing, plural, sh
 
 _MOST_DIGITS = 100
 
-IDENTICAL = "identical"
-ROUNDING = "within rounding"
-NOT_CHECKED = "not checked"
-DIFFERENT = "different"
+# Scripts compare a verdict with these plain strings.
+Verdict = Literal["identical", "within rounding", "not checked", "different"]
+IDENTICAL: Verdict = "identical"
+ROUNDING: Verdict = "within rounding"
+NOT_CHECKED: Verdict = "not checked"
+DIFFERENT: Verdict = "different"
 
 
 @dataclass(frozen=True)
@@ -151,18 +153,19 @@ class Difference(NamedTuple):
     """How far one output of two runs is apart."""
 
     output: str
-    verdict: str
+    verdict: Verdict
     absolute: float = 0.0
     relative: float = 0.0  # to the largest value of the output, outliers aside
     nans: tuple[int, int] = (0, 0)
     note: str = ""
+    has_other_form: bool = False  # its type, shape, NaNs or infinities differ, which has no size
 
 
 @dataclass(frozen=True)
 class Comparison:
     """The result of a check: the verdict, its reason, and each output's difference."""
 
-    verdict: str
+    verdict: Verdict
     reason: str = ""
     differences: tuple[Difference, ...] = ()
     before: RunResult | None = None

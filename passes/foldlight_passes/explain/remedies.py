@@ -158,16 +158,16 @@ def _successor(node: Node, model: Model) -> Node | None:
 
 def _cures(root: Root, driver: Driver, tracer: Tracer) -> list[SetOption]:
     """List the steps of which any one might remove this root cause."""
+    steps: list[SetOption] = []
     for option in OPTIONS:
-        if option.cure is None or option.cure.cause != root.code:
-            continue
-        if not option.value_form:
-            return [option.set_to()]
-        return [option.set_to(value) for value in _values_to_try(option, root, driver, tracer)]
-    return []
+        if option.cure and option.cure.cause == root.code:
+            steps += map(option.set_to, _values_to_try(option, root, driver, tracer))
+    return steps
 
 
 def _values_to_try(option: Option, root: Root, driver: Driver, tracer: Tracer) -> list[str]:
+    if not option.value_form:
+        return [""]
     model = driver.model
     source = root.source
     if option is PIN:

@@ -37,7 +37,7 @@ _SHAPED_BY_DATA = schemas.names("NonZero Unique Compress NonMaxSuppression Strin
 class Tracer:
     """Finds the root causes of every node, in a model where fold-constants has nothing left to do.
 
-    It makes one sweep from the inputs to the outputs. Root causes start at inputs, and at nodes
+    It walks once from the inputs to the outputs. Root causes start at inputs, and at nodes
     that the pass refuses. They travel in two ways:
 
     - with the data: a node inherits the root causes of the values that it reads;
@@ -95,7 +95,7 @@ class Tracer:
 
         owner = graph.owner
         if owner is not None:
-            is_counter = owner.op == "Loop" and value is graph.inputs[0]
+            is_counter = owner.kind == "Loop" and value is graph.inputs[0]
             behaviour = "counts the iterations" if is_counter else "changes in each iteration"
             message = f"{value}, which {behaviour} of {owner}"
             return starting_at(root(Cause.LOOP_CARRIED, message), owner)
@@ -139,6 +139,7 @@ class Tracer:
     # Nodes
 
     def _trace_node(self, node: Node) -> None:
+        """Blame a node for its `own` refusal, and for what its results need of the `inherited`."""
         own = self._refusal_of(node)
         stays_whatever_it_reads = node in self.plan.foldable or node.kind in schemas.RANDOM
         if own and stays_whatever_it_reads:
@@ -147,24 +148,31 @@ class Tracer:
             inherited = self._inherited_by(node)
             own = own or self._wait_for_inlining(node)
 
+        needs_of_results = self._trace_results(node, inherited, own)
+        if node.kind == "If":  # its condition alone decides whether it can be inlined
+            needed = merge([self._of_data(node.operand())], then=node)
+        else:
+            needed = merge(needs_of_results)
+        # If its results need nothing and yet it stays, all that it reads is to blame.
+        self.of_node[node] = merge([needed, own]) or inherited
+
+    def _trace_results(self, node: Node, inherited: Blame, own: Blame) -> list[Blame]:
+        """Note what each result passes on. Gives, for each, the inherited causes that it needs."""
         returned = [value for body in node.bodies for value in body.outputs]
         sources = node.needs() + returned
-        needed = []
+        needs = []
         for value in node.results:
             fact = self._facts[value]
             self._follow_atoms(value, node, sources, inherited | own)
             if fact.shape is None:
                 self._of_unknown_rank[value] = self._why_shape_is_lost(value, node)
+            needed = inherited
             if fact.elements and not node.bodies:
                 # Gather(Shape(x), 0) needs one dimension of x, and not the others.
-                blame = self._of_dims(fact.elements, value)
-            else:
-                blame = inherited
-            needed.append(blame)
-            self.of_value[value] = _passed_on(blame, own)
-        if node.kind == "If":  # its condition alone decides whether it can be inlined
-            needed = [merge([self._of_data(node.operand())], then=node)]
-        self.of_node[node] = merge([*needed, own]) or inherited
+                needed = self._of_dims(fact.elements, value)
+            needs.append(needed)
+            self.of_value[value] = _passed_on(needed, own)
+        return needs
 
     def _refusal_of(self, node: Node) -> Blame:
         """Blame the node itself, if fold-constants has an objection to it."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import re
+import sys
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
@@ -19,6 +21,7 @@ Declared = Sequence[object] | None  # lengths; those that are not int are open
 
 _MAX_FILLED = 2**24  # elements that one typed number may fill
 _MAX_SEARCHED = 100_000  # elements to look through for the one that does not fit its type
+_EXACT_IN_FLOAT64 = 2**53
 _JSON_WORDS = {"true": "true", "false": "false", "nan": "NaN", "inf": "Infinity"}
 _NOT_NUMBERS = "OUSMm"  # numpy's kinds for objects, text, bytes, dates and durations
 
@@ -28,28 +31,43 @@ def parse_tensor(name: str, text: str, dtype: int, shape: Declared) -> Array:
 
     Raises FoldlightError if it is not such a value.
     """
+    if dtype == STRING:
+        return conform(name, _parse_strings(text), dtype, shape)
     try:
-        data = json.loads(text if dtype == STRING else _as_json(text))
+        data = json.loads(_as_json(text), parse_float=_finite_float)
     except (ValueError, RecursionError):
-        if dtype != STRING:
-            raise FoldlightError(
-                f"'{shorten(text)}' is not a value for '{name}', which is {dtype_name(dtype)}. "
-                "Write it like 3, 0.5, true or [1, 2]."
-            ) from None
-        data = text  # a single string needs no quotes
+        raise FoldlightError(
+            f"'{shorten(text)}' is not a value for '{name}', which is {dtype_name(dtype)}. "
+            "Write it like 3, 0.5, true or [1, 2]."
+        ) from None
     return conform(name, data, dtype, shape)
 
 
+def _parse_strings(text: str) -> Any:
+    """A single string needs no quotes. What looks like a number keeps its spelling."""
+    if text.lstrip().startswith(('"', "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+    return text
+
+
+def _finite_float(digits: str) -> float:
+    number = float(digits)
+    if math.isinf(number):
+        raise ValueError(f"{digits} is too large")
+    return number
+
+
 def _as_json(text: str) -> str:
-    """Respell what Python allows and JSON does not: `True`, `nan`, `1.`, `.5`, `(1, 2)`, `1, 2`."""
+    """Respell what Python allows and JSON does not: `True`, `nan`, `1.`, `.5`, `(1,)`, `1, 2`."""
     text = text.strip()
     text = re.sub(r"[A-Za-z]{3,}", lambda word: _JSON_WORDS.get(word[0].lower(), word[0]), text)
     text = re.sub(r"(?<=\d)\.(?!\d)", ".0", text)
     text = re.sub(r"(?<![\d.])\.(?=\d)", "0.", text)
     text = text.replace("(", "[").replace(")", "]")
     if "," in text and not text.startswith("["):
-        return f"[{text}]"
-    return text
+        text = f"[{text}]"
+    return re.sub(r"(?<=[\w\]]),\s*\]", "]", text)
 
 
 def conform(name: str, data: Any, dtype: int, shape: Declared) -> Array:
@@ -61,12 +79,40 @@ def conform(name: str, data: Any, dtype: int, shape: Declared) -> Array:
         given = np.asarray(data, object if dtype == STRING else None)
     except (ValueError, OverflowError):
         raise FoldlightError(f"The rows of '{name}' do not all have the same length.") from None
-    array = _converted(given, dtype)
+    if dtype != STRING and _has_large_integers(data, given):
+        array = _converted_one_by_one(np.asarray(data, object), dtype)
+    else:
+        array = _converted(given, dtype)
     if array is None:
         raise FoldlightError(
             f"'{name}' is {dtype_name(dtype)}, which cannot hold {_first_misfit(data, dtype)}."
         )
     return array if shape is None else _in_shape(name, array, shape)
+
+
+def _has_large_integers(data: Any, given: Array) -> bool:
+    """Whether numpy may have rounded Python's integers to floats, or found no type for them."""
+    if isinstance(data, np.ndarray):
+        return False
+    if given.dtype.kind == "f":
+        return bool((np.abs(given) >= _EXACT_IN_FLOAT64).any())
+    return given.dtype.kind == "O"
+
+
+def _converted_one_by_one(items: Array, dtype: int) -> Array | None:
+    converted = [_converted_item(item, dtype) for item in items.flat]
+    if any(item is None for item in converted):
+        return None
+    return np.array(converted).reshape(items.shape)
+
+
+def _converted_item(item: Any, dtype: int) -> Array | None:
+    given = np.asarray(item)
+    if isinstance(item, int) and given.dtype.kind == "O":  # it needs more than 64 bits
+        if "float" not in numpy_dtype(dtype).name or abs(item) > sys.float_info.max:
+            return None
+        given = np.asarray(float(item))
+    return _converted(given, dtype)
 
 
 def _in_shape(name: str, array: Array, shape: Sequence[object]) -> Array:
@@ -93,7 +139,7 @@ def _first_misfit(data: Any, dtype: int) -> str:
     """Describe the first element that the type cannot hold, and where it is."""
     items = data if isinstance(data, np.ndarray) else np.asarray(data, object)
     for index, item in islice(np.ndenumerate(items), _MAX_SEARCHED):
-        if _converted(np.asarray(item), dtype) is None:
+        if _converted_item(item, dtype) is None:
             shown = shorten(repr(str(item)) if isinstance(item, str) else str(item), 40)
             return f"{shown}, at {list(index)}" if index else shown
     return f"this {items.dtype} data"

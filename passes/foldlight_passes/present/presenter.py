@@ -29,6 +29,7 @@ from foldlight_passes.shapes.problems import shape_problems
 from foldlight_passes.steps.saver import Saver
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.wording import quote
 
 _MOST_RULES_IN_A_FRAME = 3
 
@@ -81,7 +82,8 @@ class Presenter:
         if not records:
             return near_miss(driver, pass_, title)
         highlight = preview_highlight(title, records, driver.model.last_id)
-        return Preview(len(records), records[0].summary, highlight)
+        first = records[0]
+        return Preview(len(records), first.summary, highlight, next=_as_plan(first))
 
     def rewrite_count(self, pass_name: str) -> int:
         """Count a preview's rewrites, for those who do not need its large highlight."""
@@ -175,6 +177,13 @@ class Presenter:
             lambda: self._runner.value_in_run(value, inputs, options),
         )
         return tensors.describe(value.name, array, source, index)
+
+
+def _as_plan(record: Record) -> str:
+    step = record.step
+    assert isinstance(step, ApplyRule)
+    site = record.matched[-1] if record.matched else quote(step.site_name)
+    return f"apply `{step.rule}` to {site}"
 
 
 def _describe_pass(pass_: Pass) -> PassInfo:

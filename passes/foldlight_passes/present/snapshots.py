@@ -86,7 +86,7 @@ class ViewSource:
         """
         nodes, values, graphs = self._take_touched()
         if with_types:
-            self._analysis.current_errors()  # brings all facts up to date
+            self._analysis.catch_up()
             values |= self._sent_without_type | self._analysis.changed
             self._sent_without_type.clear()
             self._analysis.changed.clear()

@@ -93,10 +93,12 @@ def rule(*kinds: str | Iterable[str]) -> Callable[[RuleFunction], Rule]:
 
 
 def rules_in(*modules: ModuleType) -> tuple[Rule, ...]:
-    """List the rules that these modules define, in order."""
+    """List the rules that these modules define, in order, but not those that they import."""
     rules: list[Rule] = []
     for module in modules:
-        rules += [item for item in vars(module).values() if isinstance(item, Rule)]
+        for item in vars(module).values():
+            if isinstance(item, Rule) and item.function.__module__ == module.__name__:
+                rules.append(item)
     return tuple(rules)
 
 

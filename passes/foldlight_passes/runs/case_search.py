@@ -42,7 +42,7 @@ from foldlight_passes.runs.inputs.lengths import (
     other_length,
     with_named_sums,
 )
-from foldlight_passes.runs.inputs.sweeps import SWEEPS, Signs, hazards, other_defaults
+from foldlight_passes.runs.inputs.stress import STRESSES, Signs, hazards, other_defaults
 from foldlight_passes.runs.inputs.uses import is_structural, uses_of
 from foldlight_passes.runs.sessions import Session
 from foldlight_passes.shapes.open_dims import open_dims
@@ -178,13 +178,13 @@ class CaseSearch:
         if self._has_structural and not last.style.fitted:  # random bounds often leave nothing
             cases += self._optional(last.lengths, last.style._replace(fitted=True), draw=2)
         if not self._facts.shared(hazards).may_not_end:
-            unusual = [*self._swept(cases[-1]), *self._overridden(first)]
+            unusual = [*self._stressed(cases[-1]), *self._overridden(first)]
             most = max(map(_count_overflows, cases))
             cases += [case for case in unusual if _count_overflows(case) <= most]
         return cases[1:]
 
-    def _swept(self, like: Case) -> list[Case]:
-        """All sweeps if they are cheap. Else one, if there are integers that it widens."""
+    def _stressed(self, like: Case) -> list[Case]:
+        """Run all stress cases if they are cheap, or else one if it widens some integers."""
         is_small = (
             self._facts.model.original_bytes <= _SMALL_MODEL_BYTES
             and self._elements(like.lengths) <= _SMALL_INPUT_ELEMENTS
@@ -193,9 +193,9 @@ class CaseSearch:
         if not is_small and not any(is_integer_data(value, self._facts) for value in data):
             return []
         cases = []
-        for sweep in SWEEPS if is_small else SWEEPS[:1]:
-            style = Style(holes=like.style.holes, fitted=like.style.fitted, sweep=sweep)
-            cases += self._optional(like.lengths, style, draw=3 + list(Signs).index(sweep.signs))
+        for stress in STRESSES if is_small else STRESSES[:1]:
+            style = Style(holes=like.style.holes, fitted=like.style.fitted, stress=stress)
+            cases += self._optional(like.lengths, style, draw=3 + list(Signs).index(stress.signs))
         return cases
 
     def _overridden(self, like: Case) -> list[Case]:

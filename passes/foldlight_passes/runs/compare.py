@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING, Difference
+from foldlight_passes.data.results import (
+    DIFFERENT,
+    IDENTICAL,
+    NOT_CHECKED,
+    ROUNDING,
+    Difference,
+    Verdict,
+)
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.ort.evaluate import unpack
 from foldlight_passes.ort.packed import Packed
@@ -18,6 +25,14 @@ _MOST_NANS = 2 / 3  # with a larger share of NaNs, too little is left to judge b
 _OUTLIER = 100  # an outlier is above this, and this many times the magnitude below it
 _SPREAD = 10  # the scale is at most this many times the median magnitude
 _LAST_BITS = 1e-6  # of float32: a Sigmoid near 0 is no more exact than it is near 1
+
+# The error that counts as rounding: a share of the element, plus a floor times the tensor's scale.
+_SHARE = 1e-3
+_FLOOR = 1e-5
+_FLOOR_UP_TO_ONE = 1e-4  # a scale above 1 counts as 1 for this one
+_NARROW_SHARE = 1e-2  # for floats of 16 bits or fewer
+_NARROW_FLOOR = 2e-3
+_STRICT_FACTOR = 0.1
 
 
 class Note(StrEnum):
@@ -83,28 +98,34 @@ def _ordinary(magnitudes: Array) -> Array:
 def _allowed(expected: Array, found: Array, is_narrow: bool, tolerance: Tolerance) -> Array:
     """Give the error that counts as rounding, for each element that is not the same in both.
 
-    It is a share of the element itself, plus a floor for elements near zero. The floor follows
-    the `scale` of the tensor: its largest ordinary magnitude, but not far above its median.
+    It is a share of the element itself, plus a floor for elements near zero, which follows the
+    scale of the whole tensor. In float32 with elements around 1, an element of 2 may be off by
+    0.0021, and one of 0 by 0.0001.
     """
     magnitudes = np.abs(expected)
     changed = magnitudes[expected != found]
     ordinary = _ordinary(magnitudes)
-    scale = float(ordinary.max(initial=0))
+    largest = float(ordinary.max(initial=0))
     if not changed.any():  # beside zeros, all large numbers may be a mask's
-        scale = min(scale, 1)
-    noise = _LAST_BITS * min(scale, 1)
-    largest = scale
-    if largest:
-        telling = ordinary[ordinary > noise]
-        scale = min(largest, _SPREAD * float(telling[(telling.size - 1) // 2]))
+        largest = min(largest, 1)
+    noise = _LAST_BITS * min(largest, 1)
+    scale = _scale(ordinary[ordinary > noise], largest)
     if tolerance is Tolerance.LENIENT:
         scale = max(scale, min(largest, 1))
         noise = min(_LAST_BITS, largest / 100)
     if is_narrow:
-        return np.asarray(1e-2 * changed + 2e-3 * scale)
-    share = 0.1 if tolerance is Tolerance.STRICT else 1
-    floor = share * max(1e-4 * min(scale, 1), 1e-5 * scale)
-    return np.asarray(share * 1e-3 * changed + max(floor, noise))
+        return np.asarray(_NARROW_SHARE * changed + _NARROW_FLOOR * scale)
+    strictness = _STRICT_FACTOR if tolerance is Tolerance.STRICT else 1
+    floor = strictness * max(_FLOOR_UP_TO_ONE * min(scale, 1), _FLOOR * scale)
+    return np.asarray(strictness * _SHARE * changed + max(floor, noise))
+
+
+def _scale(sorted_magnitudes: Array, largest: float) -> float:
+    """Give the largest magnitude, unless that lies far above the median."""
+    if not largest:
+        return 0
+    median = float(sorted_magnitudes[(sorted_magnitudes.size - 1) // 2])
+    return min(largest, _SPREAD * median)
 
 
 def _why_uninformative(array: Array) -> str:
@@ -126,12 +147,12 @@ def difference(
 ) -> Difference:
     """Compare two results of one output.
 
-    They are within rounding if each element's error is within 0.1% of its value, or is tiny beside
-    the usual elements.
+    They are within rounding if each element's error is within 0.1% of its value (1% for narrow
+    floats), or is tiny beside the usual elements.
     """
     if _structure(before) != _structure(after):
         note = f"{_structure(before)} became {_structure(after)}"
-        return Difference(name, DIFFERENT, note=note[:200])
+        return Difference(name, DIFFERENT, note=note[:200], has_other_form=True)
     expected = as_array(before)
     found = as_array(after)
     if expected.dtype.kind in "OUS":
@@ -159,6 +180,10 @@ def _of_numbers(name: str, expected: Array, found: Array, tolerance: Tolerance) 
         errors = np.abs(old - new)[old != new]
         allowed = _allowed(old, new, expected.dtype.itemsize < 4, tolerance)
     is_close = _is_float(expected) and rest_agrees and bool((errors <= allowed).all())
+    if expected.dtype.kind in "iu":  # float64 would lose a small gap between large integers
+        larger = np.maximum(expected, found).astype(np.uint64)
+        smaller = np.minimum(expected, found).astype(np.uint64)
+        errors = np.subtract(larger, smaller)
     error = float(errors.max(initial=0))
     largest = float(_ordinary(np.abs(old)).max(initial=0))
     return Difference(
@@ -168,10 +193,11 @@ def _of_numbers(name: str, expected: Array, found: Array, tolerance: Tolerance) 
         relative=error / largest if largest else error,
         nans=nans,
         note="" if rest_agrees else "its NaNs or infinities are not the same",
+        has_other_form=not rest_agrees,
     )
 
 
-def worst(differences: Iterable[Difference]) -> str:
+def worst(differences: Iterable[Difference]) -> Verdict:
     """One output that differs, or else one that was not checked, decides for all."""
     return max(
         (entry.verdict for entry in differences), key=_BEST_TO_WORST.index, default=NOT_CHECKED

@@ -59,9 +59,13 @@ class Analysis:
     def inputs(self, node: Node) -> Inputs:
         return Inputs([self[value] for value in node.inputs])
 
+    def catch_up(self) -> None:
+        """Bring every fact up to date."""
+        self._update_until(_AFTER_ALL_NODES)
+
     def current_errors(self) -> dict[Node, str]:
         """Bring every fact up to date, and return the nodes that have invalid inputs."""
-        self._update_until(_AFTER_ALL_NODES)
+        self.catch_up()
         return {node: error for node, error in self.errors.items() if node.alive}
 
     def predict(self, node: Node, given: Known) -> list[Fact]:

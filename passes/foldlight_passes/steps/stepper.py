@@ -210,11 +210,13 @@ class Stepper:
         line_length = len(line)
         branch_count = len(history.branches)
         command = object()
-        entry: HistoryEntry | None = None
         try:
             for record in records:
                 title = _entry_title(record.step)
-                if entry is None or entry.title != title:
+                previous = history.state
+                if history.position > start and previous and _same_pass(previous.step, record.step):
+                    entry = previous.entry
+                else:
                     entry = self.new_entry(title, command)
                 history.append(record, entry)
                 count = history.position - start
@@ -274,6 +276,12 @@ class Stepper:
                 yield
             finally:
                 self.history.jump(here)
+
+
+def _same_pass(first: Step, second: Step) -> bool:
+    if isinstance(first, ApplyRule) and isinstance(second, ApplyRule):
+        return first.pass_name == second.pass_name
+    return False
 
 
 def _entry_title(step: Step) -> str:

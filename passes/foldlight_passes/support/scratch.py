@@ -1,4 +1,4 @@
-"""Temporary folders, and the sweep that removes those of runs that were killed.
+"""Temporary folders, and the removal of those that killed runs left behind.
 
 Each folder holds a marker file, which its owner keeps locked. A marker that can be locked has
 lost its owner. Process numbers would not tell: they are reused, and differ between containers.
@@ -28,7 +28,7 @@ class Scratch:
 
     Whoever makes it owns it and must keep this object. The folder goes on `close()`, at the end
     of a `with` block (which gives the path), when the object is collected, when Python exits,
-    or at the next `sweep()` after the process was killed.
+    or at the next `remove_abandoned()` after the process was killed.
     """
 
     def __init__(self, parent: Path | None = None) -> None:
@@ -37,7 +37,7 @@ class Scratch:
             marker = (self.path / _MARKER).open("wb", buffering=0)
             self._remove = weakref.finalize(self, _remove, self.path, marker)
             lock(marker.fileno(), wait=True)
-            marker.write(_SIGNATURE)  # only now, so that no sweep finds it signed and free
+            marker.write(_SIGNATURE)  # only now, so that no other run finds it signed and free
         except OSError as error:
             place = parent or tempfile.tempdir or "the usual places"
             raise FoldlightError(
@@ -60,7 +60,7 @@ def _remove(folder: Path, marker: BinaryIO) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def sweep(parent: Path | None = None) -> None:
+def remove_abandoned(parent: Path | None = None) -> None:
     """Remove this user's `Scratch` folders whose process has died. It never raises."""
     with contextlib.suppress(OSError):
         for folder in Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*"):

@@ -18,7 +18,7 @@ def test_from_one_call_to_fused_groups_and_back(user):
     assert user.docks.passes.rows["fold-constants"].text(1) == "1"
     user.choose("fold-constants")
     assert user.canvas.marks.highlight.roles[user.node("Equal").id] == Role.FRONTIER
-    assert "would make 1 rewrite" in user.caption
+    assert "would make 1 rewrite. Next: apply fold to Equal" in user.caption
     user.do("step")
     assert "Folded Equal" in user.caption
     assert Role.FOLDED in user.canvas.marks.highlight.roles.values()

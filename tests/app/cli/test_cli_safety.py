@@ -150,7 +150,7 @@ def test_a_model_is_written_when_no_inputs_can_be_made(capsys):
 
 def test_each_start_sweeps(monkeypatch):
     sweeps = []
-    monkeypatch.setattr(scratch, "sweep", lambda: sweeps.append(True))
+    monkeypatch.setattr(scratch, "remove_abandoned", lambda: sweeps.append(True))
     main(["explain", "m.onnx"])
     assert sweeps == [True]
 

@@ -13,7 +13,7 @@ from foldlight_passes.support.process import Exit
 
 
 class FakeLink:
-    """Stands for a Link and its process. It notes what it is sent, and answers nothing."""
+    """Stands for an EngineLink and its process. It notes what it is sent, and answers nothing."""
 
     def __init__(self, scratch):
         self.scratch = scratch

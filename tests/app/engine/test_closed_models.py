@@ -8,8 +8,8 @@ import weakref
 import onnx
 import pytest
 
-from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import StepsDoNotApply
+from foldlight_app.engine.rule_note import RuleNote
 from foldlight_app.engine.service import Service
 from foldlight_passes.data.results import InputSpec, RunOptions
 from foldlight_passes.model.graph import Graph

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from foldlight_app.engine.blame import RuleNote
 from foldlight_app.engine.messages import CANCEL, Progress, Recorded, Reply, Unexpected, Update
+from foldlight_app.engine.rule_note import RuleNote
 from foldlight_app.engine.topics import Topic
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from tests.app.engine.fake_engine import Bench

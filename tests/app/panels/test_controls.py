@@ -6,7 +6,10 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication, QCheckBox, QMenu, QPushButton
 
 from foldlight_app.state.panel_ids import PanelId
-from foldlight_passes.data.options import EXACT, FOLD_QUANTIZED, TARGETS, TRUST_STORED_SHAPES
+from foldlight_passes.data.options import (
+    OPTIONS,
+    TARGETS,
+)
 from foldlight_viewer.paint.theme import theme
 from tests.models import model
 
@@ -34,18 +37,15 @@ def panel(user):
 
 
 def test_each_checkbox_switches_its_option_on_and_off(user, panel):
-    boxes = {
-        "exact": panel.switches[EXACT],
-        "fold_quantized": panel.switches[FOLD_QUANTIZED],
-        "trust_stored_shapes": panel.switches[TRUST_STORED_SHAPES],
-    }
+    boxes = {option.switch.field: panel.switches[option] for option in OPTIONS if option.switch}
+    assert all(box.text() for box in boxes.values())
     assert set(boxes.values()) == set(panel.findChildren(QCheckBox))
     for name, box in boxes.items():
         for expected in ([name], []):
             click(user, box)
             assert [n for n in boxes if getattr(user.session.status.options, n)] == expected
             assert box.isChecked() == bool(expected)
-    assert user.session.status.position == 6
+    assert user.session.status.position == 2 * len(boxes) > 0
 
 
 def test_the_target_and_the_growth_limit(user, panel):

@@ -66,3 +66,12 @@ def test_what_shows_nothing_is_not_checked(values, note):
 
 def test_the_few_numbers_among_nans_can_still_differ():
     assert verdict([NAN] * 9 + [1], [NAN] * 9 + [2]) == "different"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "gap"),
+    [(2**60, 2**60 + 1, 1), ([3, -(2**62)], [3, -(2**62) - 2], 2), (-5, 5, 10)],
+)
+def test_integers_differ_by_their_exact_gap(before, after, gap):
+    found = difference("y", np.array(before), np.array(after))
+    assert (found.verdict, found.absolute) == ("different", gap)

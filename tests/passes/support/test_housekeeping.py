@@ -51,7 +51,7 @@ def test_the_sweep_removes_only_what_a_dead_run_of_ours_left(tmp_path, monkeypat
     (tmp_path / "foldlight-link").symlink_to(abandoned(tmp_path / "foldlight-empty"))
     with scratch.Scratch() as live:
         before = set(tmp_path.rglob("*"))
-        scratch.sweep()
+        scratch.remove_abandoned()
         assert before - set(tmp_path.rglob("*")) == {dead, dead / ".owner", dead / "model.onnx"}
     assert not live.exists()
 
@@ -59,7 +59,7 @@ def test_the_sweep_removes_only_what_a_dead_run_of_ours_left(tmp_path, monkeypat
 def test_the_sweep_leaves_the_folders_of_other_users(tmp_path, monkeypatch):
     dead = abandoned(tmp_path)
     monkeypatch.setattr(os, "getuid", lambda: dead.stat().st_uid + 1)
-    scratch.sweep(tmp_path)
+    scratch.remove_abandoned(tmp_path)
     assert dead.exists()
 
 

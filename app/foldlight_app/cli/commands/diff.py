@@ -9,11 +9,10 @@ from foldlight_app.cli.running import comparison_json, input_spec
 from foldlight_app.cli.terminal import indented, say, say_json, showing_progress, table
 from foldlight_passes import RunOptions, Workspace
 from foldlight_passes.compare.diffing import diff
-from foldlight_passes.data.reports import DiffEntry, ModelDiff
+from foldlight_passes.data.reports import DiffEntry, DiffKind, ModelDiff
 from foldlight_passes.support.wording import shorten
 
 _MOST_LINES = 40  # in a section
-_KINDS = ("removed", "added", "changed")
 
 
 def main(arguments: Namespace) -> int:
@@ -29,13 +28,13 @@ def main(arguments: Namespace) -> int:
     return 1 if found.differs else 0
 
 
-def _entries(found: ModelDiff, kind: str) -> list[DiffEntry]:
+def _entries(found: ModelDiff, kind: DiffKind) -> list[DiffEntry]:
     return [entry for entry in found.entries if entry.kind == kind]
 
 
 def _as_json(found: ModelDiff) -> dict[str, Any]:
     result: dict[str, Any] = {"matched": len(found.matches)}
-    for kind in _KINDS:
+    for kind in DiffKind:
         result[kind] = [
             {"op": entry.op, "node": entry.name, "note": entry.note}
             for entry in _entries(found, kind)
@@ -49,7 +48,7 @@ def _as_json(found: ModelDiff) -> dict[str, Any]:
 def _as_text(found: ModelDiff) -> list[str]:
     lines = _section("Inputs and outputs", list(found.interface))
     lines += _section("Weights", list(found.weights))
-    for kind in _KINDS:
+    for kind in DiffKind:
         rows = [
             (shorten(entry.op), shorten(entry.name), entry.note) for entry in _entries(found, kind)
         ]

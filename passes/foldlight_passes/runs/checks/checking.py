@@ -178,7 +178,7 @@ class Check:
         if differing(theirs):
             return reasons
         for finding, on_cpu in zip(findings, theirs, strict=True):
-            is_amplified = on_cpu.difference.note is Note.AMPLIFIED
+            is_amplified = on_cpu.difference.note == Note.AMPLIFIED
             if is_amplified and finding.difference.verdict == DIFFERENT:
                 finding.excuse(NOT_CHECKED, Note.AMPLIFIED)
         reasons.append(excuses.excuse_if_unstable(self.first, findings, also_optimized=False))
@@ -195,7 +195,7 @@ class Check:
         facts = second.stepper.facts
         results = (value for node in facts.model.nodes() for value in node.results)
         is_small = all(
-            not finding.difference.note and finding.difference.relative < _FLOAT16_ERROR
+            not finding.difference.has_other_form and finding.difference.relative < _FLOAT16_ERROR
             for finding in differing(findings)
         )
         if is_small and any(facts[value].dtype == FLOAT16 for value in results):
@@ -222,7 +222,7 @@ class Check:
         sentences = []
         for note, names in by_note.items():
             outputs = listing(map(quote, names))
-            if note is Note.RANDOM:
+            if note == Note.RANDOM:
                 sources = listing(dict.fromkeys(random.values()), 2)
                 sentences.append(f"No two runs need agree on {outputs}, because of {sources}.")
             elif note not in (Note.AMPLIFIED, Note.HIDDEN):
@@ -274,11 +274,11 @@ def _rows(findings: Sequence[Finding]) -> list[Difference]:
     groups: dict[tuple[str, str], list[Difference]] = {}
     for finding in findings:
         groups.setdefault((finding.output, finding.case.flags), []).append(finding.difference)
-    filled = {finding.output for finding in findings if finding.difference.note is not Note.EMPTY}
+    filled = {finding.output for finding in findings if finding.difference.note != Note.EMPTY}
     rows = []
     for (output, flags), group in groups.items():
         row = _worst_of(group)
-        if row.note is Note.EMPTY and output in filled:  # a branch that has no use for this output
+        if row.note == Note.EMPTY and output in filled:  # a branch that has no use for this output
             row = row._replace(verdict=IDENTICAL)
         rows.append(row._replace(output=f"{output} ({flags})" if flags else output))
     return rows
@@ -286,8 +286,8 @@ def _rows(findings: Sequence[Finding]) -> list[Difference]:
 
 def _worst_of(group: Sequence[Difference]) -> Difference:
     """A case in which the output was NaN or empty does not undo one in which it was seen."""
-    seen = [row for row in group if row.verdict != NOT_CHECKED or row.note is Note.AMPLIFIED]
+    seen = [row for row in group if row.verdict != NOT_CHECKED or row.note == Note.AMPLIFIED]
     telling = seen or group
     verdict = worst(telling)
     deciding = [row for row in telling if row.verdict == verdict]
-    return max(deciding, key=lambda row: (row.absolute, row.note))
+    return max(deciding, key=lambda row: (row.absolute, bool(row.note)))

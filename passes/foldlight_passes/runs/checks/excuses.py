@@ -131,6 +131,6 @@ def _unstable(
 def _is_as_far(own: Difference, found: Difference) -> bool:
     if own.verdict != DIFFERENT:
         return False
-    if own.note or found.note:  # a change of shape, or in the NaNs, has no size
-        return bool(own.note)
+    if own.has_other_form or found.has_other_form:
+        return own.has_other_form
     return own.absolute >= found.absolute / 10

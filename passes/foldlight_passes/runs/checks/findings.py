@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foldlight_passes.data.results import DIFFERENT, Difference
+from foldlight_passes.data.results import DIFFERENT, Difference, Verdict
 from foldlight_passes.runs.case_search import Case
 from foldlight_passes.runs.checks.own_results import WrongStep
 from foldlight_passes.runs.compare import by_how_much
@@ -25,7 +25,7 @@ class Finding:
     def output(self) -> str:
         return self.difference.output
 
-    def excuse(self, verdict: str, note: str) -> None:
+    def excuse(self, verdict: Verdict, note: str) -> None:
         self.difference = self.difference._replace(verdict=verdict, note=note)
 
 

@@ -15,7 +15,7 @@ from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import BOOL, STRING, Array, byte_size, numpy_dtype
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.runs.inputs.given import Lengths, dimension_names, required_inputs
-from foldlight_passes.runs.inputs.sweeps import LARGEST, Signs, Sweep, hazards
+from foldlight_passes.runs.inputs.stress import LARGEST, Signs, Stress, hazards
 from foldlight_passes.runs.inputs.uses import (
     fitting,
     is_added,
@@ -38,7 +38,7 @@ _MASKED = -1e4  # what an additive mask holds in a hole; float16 has room for it
 _HOLE_SHARE = 0.3
 # Large numbers reach a Clip's limits, and small ones get past a layer that others saturate.
 _ROW_SCALES = (5.0, 0.05, 1.0)
-_SWEPT_ELEMENTS = 4  # of a float tensor; more would add up to huge sums
+_STRESSED_ELEMENTS = 4  # of a float tensor; more would add up to huge sums
 
 
 class CannotGenerate(FoldlightError):
@@ -65,7 +65,7 @@ class Style(NamedTuple):
     numbers: Numbers = Numbers.USUAL
     holes: bool = False  # in the masks
     fitted: bool = False  # shapes, bounds and axes are made to suit the nodes that take them
-    sweep: Sweep | None = None
+    stress: Stress | None = None
 
 
 def is_mask(value: Value, facts: Facts) -> bool:
@@ -153,11 +153,11 @@ class Generator:
         if is_structural(uses):
             if self._style.fitted and (fit := fitting(uses, math.prod(shape), self._measure)):
                 return np.reshape(fit, shape)
-        elif sweep := self._style.sweep:
+        elif stress := self._style.stress:
             if not _is_integer(dtype):
-                return self._swept_floats(value, shape, sweep)
+                return self._stressed_floats(value, shape, stress)
             if is_integer_data(value, self._facts):
-                return self._swept_integers(value, uses, shape, sweep)
+                return self._stressed_integers(value, uses, shape, stress)
         if is_control_input(value, self._facts):
             return np.full(shape, self._control_value(value, _is_integer(dtype)))
         if _is_integer(dtype):
@@ -173,22 +173,22 @@ class Generator:
         low = 2 + 3 * (self._places[value] % 4)
         return self._rng.uniform(low, low + 3, shape)
 
-    def _swept_floats(self, value: Value, shape: list[int], sweep: Sweep) -> Array:
+    def _stressed_floats(self, value: Value, shape: list[int], stress: Stress) -> Array:
         data = self._rng.standard_normal(math.prod(shape))
-        count = min(data.size, _SWEPT_ELEMENTS)
-        magnitudes = self._rng.uniform(*sweep.magnitudes, count)
+        count = min(data.size, _STRESSED_ELEMENTS)
+        magnitudes = self._rng.uniform(*stress.magnitudes, count)
         magnitudes *= self._facts.shared(hazards).largest / LARGEST
-        positives = sweep.positives([count], self._places[value], self._rng)
+        positives = stress.positives([count], self._places[value], self._rng)
         chosen = np.sort(self._rng.choice(data.size, count, replace=False))
         data[chosen] = np.where(positives, magnitudes, -magnitudes)
         return data.reshape(shape)
 
-    def _swept_integers(
-        self, value: Value, uses: list[Reader], shape: list[int], sweep: Sweep
+    def _stressed_integers(
+        self, value: Value, uses: list[Reader], shape: list[int], stress: Stress
     ) -> Array:
-        least = 0 if sweep.signs is Signs.RANDOM and not is_divisor(uses) else 2
+        least = 0 if stress.signs is Signs.RANDOM and not is_divisor(uses) else 2
         magnitudes = self._rng.integers(least, self._facts.shared(hazards).largest + 1, shape)
-        positives = sweep.positives(shape, self._places[value], self._rng)
+        positives = stress.positives(shape, self._places[value], self._rng)
         if numpy_dtype(self._facts[value].dtype).name.startswith("u"):
             return magnitudes
         return np.where(positives, magnitudes, -magnitudes)
@@ -205,14 +205,14 @@ class Generator:
 
     def _mask(self, value: Value, shape: list[int]) -> Array:
         kept = np.ones(shape, bool)
-        sweep = self._style.sweep
-        if sweep and not self._facts.shared(hazards).has_softmax:
-            kept = sweep.positives(shape, self._places[value], self._rng)
+        stress = self._style.stress
+        if stress and not self._facts.shared(hazards).has_softmax:
+            kept = stress.positives(shape, self._places[value], self._rng)
         elif self._style.holes and kept.size:
             width = next((length for length in reversed(shape) if length > 1), 1)
             rows = self._rng.random((kept.size // width, width)) > _HOLE_SHARE
             rows[:, 0] = True  # a row with nothing left makes a Softmax meaningless
-            if not sweep:
+            if not stress:
                 rows[0, -1] = False
             kept = rows.reshape(shape)
         if is_added(value, self._facts):
@@ -240,7 +240,7 @@ class Generator:
         if _is_lengths(value, self._facts):
             return self._sequence_lengths(shape)
         table = table_length(uses, lambda table: least_shape(table, self._facts))
-        if numbers is not Numbers.USUAL or self._style.sweep:
+        if numbers is not Numbers.USUAL or self._style.stress:
             table = table_length(uses, self._measure) or table
         if "position" in value.name.lower() and shape:
             positions = np.arange(shape[-1])
@@ -257,11 +257,11 @@ class Generator:
 
     def _indices(self, value: Value, shape: list[int], table: int) -> Array:
         indices = self._rng.integers(0, table, shape)
-        sweep = self._style.sweep
+        stress = self._style.stress
         # Tokens never count from the end, and fused embeddings refuse those that do.
-        if sweep is None or value.name.lower().endswith("ids"):
+        if stress is None or value.name.lower().endswith("ids"):
             return indices
-        positives = sweep.positives(shape, self._places[value], self._rng)
+        positives = stress.positives(shape, self._places[value], self._rng)
         return np.where(positives, indices, indices - table)
 
     def _sequence_lengths(self, shape: list[int]) -> Array:

@@ -1,4 +1,4 @@
-"""Further sets of inputs for a check. They leave signs, sizes and defaults less to chance."""
+"""Stress cases: further inputs for a check, with chosen signs, magnitudes and defaults."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Signs(Enum):
     RANDOM = auto()
 
 
-class Sweep(NamedTuple):
+class Stress(NamedTuple):
     """One further set. Its twin has the same numbers with the opposite signs."""
 
     signs: Signs
@@ -51,8 +51,8 @@ class Sweep(NamedTuple):
         return np.asarray(bits != self.is_flipped).reshape(shape)
 
 
-SWEEPS = tuple(
-    Sweep(signs, magnitudes, is_flipped)
+STRESSES = tuple(
+    Stress(signs, magnitudes, is_flipped)
     for signs, magnitudes in (
         (Signs.SAME, (1, 6)),
         (Signs.ALTERNATING, (6.5, LARGEST)),  # past the limit of a ReLU6
