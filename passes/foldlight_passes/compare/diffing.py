@@ -12,8 +12,6 @@ from foldlight_passes.compare.likeness import (
     content_key,
     effective_attributes,
     pair_by_name,
-    required_inputs,
-    stored_tensor,
 )
 from foldlight_passes.compare.matching import Matching
 from foldlight_passes.data.reports import DiffEntry, DiffKind, ModelDiff
@@ -79,8 +77,8 @@ class _NodeChanges:
             return "" if new is None else f"input {index} was added"
         if new is None:
             return f"input {index} was dropped"
-        old_tensor = stored_tensor(old)
-        new_tensor = stored_tensor(new)
+        old_tensor = old.stored_tensor
+        new_tensor = new.stored_tensor
         if old_tensor and new_tensor:
             return self._constant_change(old, old_tensor, new_tensor)
         if old_tensor:
@@ -127,7 +125,7 @@ def _tensor_change(old: Tensor, new: Tensor) -> str:
 
 
 def _interface_changes(old: Graph, new: Graph) -> Iterator[str]:
-    yield from _port_changes("Input", required_inputs(old), required_inputs(new))
+    yield from _port_changes("Input", old.required_inputs, new.required_inputs)
     yield from _port_changes("Output", old.outputs, new.outputs)
     for domain, version in old.opsets.items():
         new_version = new.opsets.get(domain, version)
@@ -161,7 +159,7 @@ def _compare_outputs(
 ) -> Comparison:
     old = left.stepper.model.graph
     new = right.stepper.model.graph
-    can_feed = _names(required_inputs(new)) <= _names(required_inputs(old))
+    can_feed = _names(new.required_inputs) <= _names(old.required_inputs)
     if not can_feed or _names(old.outputs) != _names(new.outputs):
         return Comparison(NOT_CHECKED, "The two models name their inputs or outputs differently.")
     try:

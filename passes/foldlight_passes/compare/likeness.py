@@ -5,18 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from foldlight_passes.model import schemas
-from foldlight_passes.model.graph import Graph, Node, Value
+from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import Tensor
 
 # A constant up to this size, such as a shape or a list of axes, is likely to occur many times.
 MOST_ELEMENTS_OF_SMALL_CONSTANT = 8
-
-
-def stored_tensor(value: Value | None) -> Tensor | None:
-    """Give the data that the file holds for a value: a constant, or the default of an input."""
-    if value is None:
-        return None
-    return value.tensor or value.default
 
 
 def content_key(tensor: Tensor) -> Hashable:
@@ -38,10 +31,6 @@ def effective_attributes(node: Node) -> dict[str, object]:
         elif name not in body_slots:
             attributes[name] = node.attr(name)
     return attributes
-
-
-def required_inputs(graph: Graph) -> list[Value]:
-    return [value for value in graph.inputs if not value.default]
 
 
 def pair_by_name(left: Sequence[Value], right: Sequence[Value]) -> list[tuple[Value, Value]]:

@@ -11,8 +11,6 @@ from foldlight_passes.compare.likeness import (
     content_key,
     effective_attributes,
     pair_by_name,
-    required_inputs,
-    stored_tensor,
 )
 from foldlight_passes.model.graph import EXIT, Graph, Node, Value
 from foldlight_passes.model.model import Model
@@ -79,7 +77,7 @@ class Matching:
     def _pair_interfaces(
         self, left: Graph, right: Graph, pair: Callable[[list[Value], list[Value]], list[Pair]]
     ) -> None:
-        inputs = pair(required_inputs(left), required_inputs(right))
+        inputs = pair(left.required_inputs, right.required_inputs)
         self.values.update(inputs)
         self._downward += inputs
         outputs = pair(left.outputs, right.outputs)
@@ -158,7 +156,7 @@ def _with_name(key: Key, node: Node) -> Hashable:
 
 
 def _constants(node: Node) -> list[Tensor]:
-    return [tensor for tensor in map(stored_tensor, node.inputs) if tensor]
+    return [value.stored_tensor for value in node.operands if value.stored_tensor]
 
 
 def _grouped(nodes: Iterable[Node], key: Key) -> dict[Hashable, list[Node]]:

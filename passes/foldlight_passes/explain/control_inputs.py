@@ -78,7 +78,7 @@ class _RequiredInputs(NamedTuple):
 
 
 def _survey_required_inputs(facts: Facts) -> _RequiredInputs:
-    inputs = [value for value in facts.model.graph.inputs if not value.default]
+    inputs = facts.model.graph.required_inputs
     return _RequiredInputs(
         number=len(inputs),
         most_elements=max((_element_count(value, facts) for value in inputs), default=0),

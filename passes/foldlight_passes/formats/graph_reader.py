@@ -206,7 +206,7 @@ class GraphReader:
         earlier = _own_names(scope).get(name)
         if earlier is None:
             return False
-        first = earlier.tensor or earlier.default
+        first = earlier.stored_tensor
         if not first or not first.readable or not tensor.readable or first.digest != tensor.digest:
             return False
         message = (

@@ -43,7 +43,7 @@ def data_files(model: Model) -> set[Path]:
     paths = set()
     for graph in model.graphs():
         for value in (*graph.constants, *graph.inputs):
-            tensor = value.tensor or value.default
+            tensor = value.stored_tensor
             if tensor and isinstance(tensor.payload, FileSpan):
                 paths.add(tensor.payload.path)
     return paths

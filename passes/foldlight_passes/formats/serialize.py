@@ -139,9 +139,7 @@ class Serializer:
         values = list(graph.values())
         self._rename_shadows(graph, values, outer_names)
         as_nodes = _constants_as_nodes(graph)
-        initializers = [
-            value for value in values if (value.tensor or value.default) and value not in as_nodes
-        ]
+        initializers = [value for value in values if value.stored_tensor and value not in as_nodes]
         for value in sorted(initializers, key=by_rank):
             self._initializer(value, proto.initializer.add(), graph is self._model.graph)
         self._types(graph, proto, values, initializers)
@@ -168,7 +166,7 @@ class Serializer:
                 self._renamed[value] = model.value_names.fresh(f"{value.name}_v{value.id}")
 
     def _initializer(self, value: Value, proto: TensorProto, in_main_graph: bool) -> None:
-        tensor = value.tensor or value.default
+        tensor = value.stored_tensor
         assert tensor is not None
         self._store(proto, tensor, in_main_graph)
         proto.name = self.name(value)

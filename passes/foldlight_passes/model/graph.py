@@ -69,6 +69,11 @@ class Value:
         self.origin: Origin | None = None
 
     @property
+    def stored_tensor(self) -> Tensor | None:
+        """The data that a file holds for it: a constant's own, or the default of an input."""
+        return self.tensor or self.default
+
+    @property
     def is_output(self) -> bool:
         """Whether any graph returns it, be that the main graph or a body."""
         return any(user.kind == EXIT for user in self.uses)
@@ -310,6 +315,11 @@ class Graph:
     def inputs(self, values: tuple[Value, ...]) -> None:
         self._inputs = values
         self._input_set = frozenset(values)
+
+    @property
+    def required_inputs(self) -> list[Value]:
+        """The inputs that a caller must give, since they have no default."""
+        return [value for value in self.inputs if not value.default]
 
     def has_input(self, value: Value) -> bool:
         """Whether the value is one of its inputs. It takes constant time."""

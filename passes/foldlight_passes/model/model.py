@@ -264,7 +264,7 @@ class Model:
         """Do what `wire` does for all nodes of a graph, and count its constants."""
         graph.entry.alive = alive
         self.touch(graph.entry)
-        tensors = [value.tensor or value.default for value in (*graph.constants, *graph.inputs)]
+        tensors = [value.stored_tensor for value in (*graph.constants, *graph.inputs)]
         size = sum(tensor.nbytes for tensor in tensors if tensor)
         self.constant_bytes += size if alive else -size
         for node in (*graph.nodes, graph.exit):

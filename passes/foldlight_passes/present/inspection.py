@@ -171,7 +171,7 @@ def _content_rows(value: Value, facts: Facts) -> list[Row]:
     stored_type = describe_type(value.info.type) if value.info else ""
     if stored_type and stored_type != str(fact):
         rows.append(Row("Stored type", stored_type))
-    tensor = value.tensor or value.default
+    tensor = value.stored_tensor
     if tensor and tensor.readable:
         rows.append(Row("Size", f"{plural(tensor.size, 'element')}, {format_bytes(tensor.nbytes)}"))
         if tensor.nbytes < _MOST_BYTES_SHOWN:
@@ -189,7 +189,6 @@ def _content_rows(value: Value, facts: Facts) -> list[Row]:
 
 def model_details(facts: Facts) -> Details:
     model = facts.model
-    required_inputs = [value for value in model.graph.inputs if not value.default]
     metadata = [
         Row(shorten(entry.key), shorten(entry.value, _LONGEST_TEXT))
         for entry in model.proto.metadata_props
@@ -200,7 +199,7 @@ def model_details(facts: Facts) -> Details:
     sections = _sections(
         {
             "Model": _model_rows(model),
-            "Inputs": _slot_rows(required_inputs, None, facts),
+            "Inputs": _slot_rows(model.graph.required_inputs, None, facts),
             "Outputs": _slot_rows(model.graph.outputs, None, facts),
             "Metadata": metadata,
             "Operators": operators,
@@ -229,7 +228,7 @@ def _model_rows(model: Model) -> list[Row]:
 def _stored_tensors(model: Model) -> Iterable[Tensor]:
     for graph in model.graphs():
         for value in (*graph.constants, *graph.inputs):
-            if tensor := value.tensor or value.default:
+            if tensor := value.stored_tensor:
                 yield tensor
 
 

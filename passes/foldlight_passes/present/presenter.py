@@ -170,7 +170,7 @@ class Presenter:
         value = self._stepper.item(key)
         if not isinstance(value, Value):
             raise FoldlightError("That value is no longer in the model.")
-        if stored := value.tensor or value.default:
+        if stored := value.stored_tensor:
             return tensors.describe(value.name, stored.array(), "stored in the model", index)
         array, source = self._stepper.cache.get(
             ("tensor", key, repr(inputs), options.device),

@@ -251,5 +251,5 @@ def _graph_view(graph: Graph) -> GraphView | None:
 
 
 def _port(value: Value, slot: str) -> Port:
-    tensor = value.tensor or value.default
+    tensor = value.stored_tensor
     return Port(value.id, slot, constant_view(tensor) if tensor else None)

@@ -32,7 +32,6 @@ from foldlight_passes.runs.inputs.generating import (
 from foldlight_passes.runs.inputs.given import (
     Given,
     Lengths,
-    required_inputs,
     usual_lengths,
 )
 from foldlight_passes.runs.inputs.lengths import (
@@ -89,7 +88,7 @@ def _single_token(flags: Flags, facts: Facts) -> Lengths:
         return {}
     return {
         name: 1
-        for name, places in open_dims(required_inputs(facts)).items()
+        for name, places in open_dims(facts.model.graph.required_inputs).items()
         if any(value.name.endswith("input_ids") and axis == 1 for value, axis in places)
     }
 
@@ -120,7 +119,7 @@ class CaseSearch:
         self._flags = flags
         self._fixed = _single_token(flags, facts) | fixed
         self._missing = [
-            value for value in required_inputs(facts) if value.name not in given.tensors
+            value for value in facts.model.graph.required_inputs if value.name not in given.tensors
         ]
         self._has_masks = any(
             is_mask(value, facts) and value.name not in flags for value in self._missing
@@ -192,8 +191,9 @@ class CaseSearch:
         data = (value for value in self._missing if value.name not in self._flags)
         if not is_small and not any(is_integer_data(value, self._facts) for value in data):
             return []
+        stresses = STRESSES if is_small else STRESSES[:1]
         cases = []
-        for stress in STRESSES if is_small else STRESSES[:1]:
+        for stress in stresses:
             style = Style(holes=like.style.holes, fitted=like.style.fitted, stress=stress)
             cases += self._optional(like.lengths, style, draw=3 + list(Signs).index(stress.signs))
         return cases

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from onnx import TensorShapeProto
 
@@ -14,7 +14,7 @@ _SMALL_IMAGE = 96
 _FULL_IMAGE = 224
 
 
-def open_dims(inputs: tuple[Value, ...]) -> dict[str, list[tuple[Value, int]]]:
+def open_dims(inputs: Iterable[Value]) -> dict[str, list[tuple[Value, int]]]:
     """Find the open lengths, each with the inputs and axes that have it.
 
     A length goes by its symbol, or by INPUT:AXIS if it has none.

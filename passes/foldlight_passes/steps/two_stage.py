@@ -67,7 +67,7 @@ def _lift_parameters(stepper: Stepper, listed: Sequence[str]) -> list[Value]:
     graph = model.graph
     chosen = _choose_parameters(graph, listed)
     with transaction(model, _ORIGIN) as work:
-        inputs = [value for value in graph.inputs if not value.default]
+        inputs = graph.required_inputs
         parameters = [_lift(work, value) for value in chosen]
         work.journal.assign(graph, "inputs", (*inputs, *parameters))
         work.journal.assign(model, "rewritten", True)
@@ -98,7 +98,7 @@ def _is_weight(tensor: Tensor | None) -> bool:
 def _lift(work: Transaction, old: Value) -> Value:
     """Give a new input, which the users of an initializer read from now on."""
     model = work.model
-    tensor = old.tensor or old.default
+    tensor = old.stored_tensor
     assert tensor is not None
     name = old.name
     if model.value_names.counts[name] > 1:  # several bodies have an initializer of this name

@@ -10,7 +10,7 @@ from foldlight_passes.explain.control_inputs import is_control_input, likely_val
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import BOOL
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.runs.inputs.given import Given, required_inputs
+from foldlight_passes.runs.inputs.given import Given
 
 _MOST_COMBINATIONS = 16
 
@@ -21,7 +21,7 @@ Choices = dict[str, list[float]]  # the same inputs, with the values to try
 def flag_choices(given: Given, facts: Facts, thorough: bool) -> Choices:
     """Find the flags that the user has not given, each with the values to try."""
     choices = {}
-    for value in required_inputs(facts):
+    for value in facts.model.graph.required_inputs:
         if value.name not in given.tensors and _is_flag(value, facts):
             numbers = likely_values(value, facts)
             if thorough and facts[value].dtype != BOOL:

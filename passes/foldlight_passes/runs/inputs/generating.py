@@ -14,7 +14,7 @@ from foldlight_passes.explain.control_inputs import Reader, is_control_input, li
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import BOOL, STRING, Array, byte_size, numpy_dtype
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.runs.inputs.given import Lengths, dimension_names, required_inputs
+from foldlight_passes.runs.inputs.given import Lengths, dimension_names
 from foldlight_passes.runs.inputs.stress import LARGEST, Signs, Stress, hazards
 from foldlight_passes.runs.inputs.uses import (
     fitting,
@@ -116,7 +116,8 @@ class Generator:
         self._lengths = lengths
         self._style = style
         self._rng = np.random.default_rng(seed)
-        self._places = {value: place for place, value in enumerate(required_inputs(facts))}
+        inputs = facts.model.graph.required_inputs
+        self._places = {value: place for place, value in enumerate(inputs)}
         self._known = {atom: lengths[name] for atom, name in dimension_names(facts).items()}
 
     def generate(self, value: Value) -> Any:

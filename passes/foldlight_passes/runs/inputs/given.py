@@ -31,19 +31,15 @@ class Given(NamedTuple):
     overridable: frozenset[str]  # the initializers that are left to the caller, and not given
 
 
-def required_inputs(facts: Facts) -> tuple[Value, ...]:
-    return tuple(value for value in facts.model.graph.inputs if not value.default)
-
-
 def usual_lengths(facts: Facts) -> Lengths:
-    places = open_dims(required_inputs(facts))
+    places = open_dims(facts.model.graph.required_inputs)
     return {name: usual_length(name, *places[name][0]) for name in places}
 
 
 def dimension_names(facts: Facts) -> dict[Atom, str]:
     """For each symbol in the inputs' shapes, the name under which its length is chosen."""
     names = {}
-    for name, places in open_dims(required_inputs(facts)).items():
+    for name, places in open_dims(facts.model.graph.required_inputs).items():
         for value, axis in places:
             shape = facts[value].shape
             if shape and (atom := dims.as_atom(shape[axis])):
@@ -52,7 +48,8 @@ def dimension_names(facts: Facts) -> dict[Atom, str]:
 
 
 def input_form(facts: Facts) -> InputForm:
-    fields = tuple(InputField(value.name, str(facts[value])) for value in required_inputs(facts))
+    inputs = facts.model.graph.required_inputs
+    fields = tuple(InputField(value.name, str(facts[value])) for value in inputs)
     return InputForm(fields, usual_lengths(facts))
 
 
@@ -78,7 +75,7 @@ def _tensors(spec: InputSpec, facts: Facts) -> dict[str, Array]:
     inputs = {value.name: value for value in facts.model.graph.inputs}
     loaded = {}
     if spec.file:
-        loaded = load_inputs(spec.file, [value.name for value in required_inputs(facts)])
+        loaded = load_inputs(spec.file, [value.name for value in facts.model.graph.required_inputs])
     tensors = {}
     for name, data in {**loaded, **spec.typed}.items():
         if name in facts.model.bound:
