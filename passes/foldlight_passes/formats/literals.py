@@ -79,7 +79,7 @@ def conform(name: str, data: Any, dtype: int, shape: Declared) -> Array:
         given = np.asarray(data, object if dtype == STRING else None)
     except (ValueError, OverflowError):
         raise FoldlightError(f"The rows of '{name}' do not all have the same length.") from None
-    if dtype != STRING and _has_large_integers(data, given):
+    if dtype != STRING and _may_lose_integers(data, given, dtype):
         array = _converted_one_by_one(np.asarray(data, object), dtype)
     else:
         array = _converted(given, dtype)
@@ -90,11 +90,11 @@ def conform(name: str, data: Any, dtype: int, shape: Declared) -> Array:
     return array if shape is None else _in_shape(name, array, shape)
 
 
-def _has_large_integers(data: Any, given: Array) -> bool:
+def _may_lose_integers(data: Any, given: Array, dtype: int) -> bool:
     """Whether numpy may have rounded Python's integers to floats, or found no type for them."""
     if isinstance(data, np.ndarray):
         return False
-    if given.dtype.kind == "f":
+    if given.dtype.kind == "f" and "int" in numpy_dtype(dtype).name:  # a float input rounds anyway
         return bool((np.abs(given) >= _EXACT_IN_FLOAT64).any())
     return given.dtype.kind == "O"
 
