@@ -114,7 +114,7 @@ class FoldForecast:
     def _why_foldable(self, node: Node) -> str:
         record = self._removed[node]
         if record is None:
-            return "Foldable: after folding, nothing calls its function, so that is removed."
+            return "Foldable: its function is removed, since nothing calls it after folding."
         rewritten = record.matched[-1]
         is_rewritten = node in lineage(rewritten)
         if record.step.name == "inline-if":

@@ -271,7 +271,7 @@ class Tracer:
         if node.bodies:
             return f"may change as it runs through {node}"
         if node in self._facts.analysis.errors:
-            return f"is unknown, since the inputs of {node} do not suit it"
+            return f"is unknown, since {node} has invalid inputs"
         if node.schema is None and not self._facts.model.callee(node):
             return f"is unknown, since {node.op} is not an operator that we know"
         if node.schema and node.kind not in INFERENCES and node.kind not in standard.TESTED:
