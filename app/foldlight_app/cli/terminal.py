@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -41,8 +42,14 @@ def showing_progress(monitor: Monitor) -> Iterator[None]:
     from tqdm import tqdm  # slow to import, and of no use to a script
 
     tqdm.set_lock(threading.RLock())  # its own lock would start a helper process on macOS
+    size = shutil.get_terminal_size()  # left to itself, tqdm shows nothing where that is 0 by 0
     line = tqdm(
-        file=sys.stderr, bar_format="{elapsed} {desc}", leave=False, dynamic_ncols=True, miniters=1
+        file=sys.stderr,
+        bar_format="{elapsed} {desc}",
+        leave=False,
+        ncols=size.columns - 1,
+        nrows=size.lines,
+        miniters=1,
     )
 
     def show(progress: str) -> None:

@@ -1,6 +1,9 @@
 import io
+import os
 import sys
 import time
+
+import pytest
 
 from foldlight_app.cli.terminal import showing_progress, table, warn
 from foldlight_passes.support.monitor import Monitor
@@ -31,6 +34,19 @@ def test_progress_shows_on_a_terminal_and_leaves_only_the_warnings(monkeypatch):
         assert terminal.screen()[0].endswith(" Folding `a\ufffd[2J`")
         warn("Mind this.")
     assert terminal.screen() == ["foldlight: warning: Mind this.", ""]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no pseudo-terminals")
+def test_progress_shows_on_a_terminal_that_reports_no_size(monkeypatch):
+    screen, device = os.openpty()
+    with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(device, "w") as terminal:
+        monkeypatch.setattr(sys, "stderr", terminal)
+        monitor = Monitor()
+        with showing_progress(monitor):
+            time.sleep(0.11)
+            monitor.report("Folding")
+        print("end", file=terminal, flush=True)
+        assert b"Folding" in shown.readline()
 
 
 def test_a_pipe_gets_no_progress(capsys):
