@@ -106,7 +106,7 @@ def _in_two_stages(workspace: Workspace, arguments: Namespace) -> _Result:
     warn(*remarks)
     with Workspace(output) as result:
         after = _Size.of(result, output, *result.saver.data_files)
-    return _Result(after, f"Wrote {output}, and its folder {arguments.split_folder}.")
+    return _Result(after, f"Wrote {output} and its constant folder {arguments.split_folder}.")
 
 
 def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec) -> _Result:
