@@ -1,15 +1,13 @@
-"""Paints a highlight over the boxes: their roles with badges, and the heat of a profile."""
+"""Paints a highlight over the boxes: their roles, with badges."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.geometry import Point, Rect
-from foldlight_viewer.layout.scene import Band, Box
+from foldlight_viewer.layout.scene import Band
 from foldlight_viewer.paint.boxes import line_rect
 from foldlight_viewer.paint.surface import CENTRED, NO_BRUSH, NO_PEN, Surface
 from foldlight_viewer.paint.theme import LABEL_PIXELS, LOOKS, Theme, font
@@ -17,7 +15,6 @@ from foldlight_viewer.paint.zoom import DETAILS
 
 _BADGE_SIZE = 15
 _BADGE_CHARACTER_WIDTH = 6.5
-_LEAST_WRITTEN_SHARE = 0.001
 
 
 def paint_badge(painter: QPainter, theme: Theme, role: Role, centre: Point, count: int = 0) -> None:
@@ -54,23 +51,3 @@ def paint_roles(surface: Surface, band: Band, area: Rect) -> None:
             line = line_rect(box.rect, index)
             painter.fillRect(line, theme.tint(LOOKS[role].colour, 0.25))
             paint_badge(painter, theme, role, centre=(line.x() - 4, line.center().y()))
-
-
-def paint_heat(surface: Surface, boxes: Sequence[Box]) -> None:
-    """Tint each box red by its share of the running time, and write that share above it."""
-    heat = surface.marks.highlight.heat
-    if not heat:
-        return
-    painter = surface.painter
-    for card, rect in boxes:
-        nodes = card.hidden or [card.id]
-        share = sum(heat.get(node, 0) for node in nodes)
-        if not share or card.panes:
-            continue
-        # The root keeps small shares visible beside the hottest.
-        strength = min(share / surface.marks.hottest, 1) ** 0.5
-        painter.fillRect(QRectF(*rect.grown(3)), surface.theme.tint("red", 0.6 * strength))
-        if surface.zoom >= DETAILS and share >= _LEAST_WRITTEN_SHARE:
-            painter.setPen(surface.theme["red"])
-            painter.setFont(font(LABEL_PIXELS, bold=True))
-            painter.drawText(QPointF(rect.x, rect.y - 6), f"{share:.1%}")

@@ -10,7 +10,7 @@ from PySide6.QtCore import QRectF
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import HEADER, Band
 from foldlight_viewer.paint.boxes import paint_frame
-from foldlight_viewer.paint.highlights import paint_heat
+from foldlight_viewer.paint.heat import paint_heat
 from foldlight_viewer.paint.marks import Spot
 from foldlight_viewer.paint.selection import Selection
 from foldlight_viewer.paint.shapes import shapes_of

@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Band, Scene
 from foldlight_viewer.paint.boxes import paint_box
-from foldlight_viewer.paint.highlights import paint_heat, paint_roles
+from foldlight_viewer.paint.heat import paint_heat
+from foldlight_viewer.paint.highlights import paint_roles
 from foldlight_viewer.paint.overview import paint_overview
 from foldlight_viewer.paint.regions import paint_region_labels, paint_regions
 from foldlight_viewer.paint.selection import Selection, paint_selection
