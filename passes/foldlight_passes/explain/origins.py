@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from foldlight_passes.data.reports import Departure, Row
 from foldlight_passes.data.search import Field, Term, parse_query
-from foldlight_passes.explain.scopes import exporter_rows, module_path
+from foldlight_passes.explain.exporter_notes import exporter_rows
+from foldlight_passes.explain.scopes import module_path
 from foldlight_passes.formats.origin_metadata import file_nodes
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.record import Record

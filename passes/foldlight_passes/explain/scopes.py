@@ -1,16 +1,13 @@
-"""The exporter's own record of a node: module path, original operator and source line."""
+"""The modules of the original network that a node lies in."""
 
 from __future__ import annotations
 
 import re
 
-from foldlight_passes.data.reports import Row
 from foldlight_passes.model.graph import Node
 
 ModulePath = tuple[str, ...]  # such as ("encoder", "layer.0", "attention")
 
-_PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)\n?\s*(.*)')
-_TORCHSCRIPT_FRAME = re.compile(r"^(\S+\.py)\((\d+)\): (\S+)", re.MULTILINE)
 # The name of a function that stands for a module: its class, then its path with underscores.
 _MODULE_FUNCTION = re.compile(r"_[A-Z][A-Za-z0-9]*_(?P<path>.*?)(_\d+)?$")
 _MODULE_DOMAINS = ("pkg.torch", "pkg.transformers")
@@ -69,32 +66,3 @@ def _metadata(node: Node) -> dict[str, str]:
     if node.proto is None or not node.proto.metadata_props:
         return {}
     return {entry.key: entry.value for entry in node.proto.metadata_props}
-
-
-def exporter_rows(node: Node) -> list[Row]:
-    """Give what the exporter wrote about a node of the file."""
-    metadata = _metadata(node)
-    rows = []
-    if operator := re.search(r"target=([^\]]+)", metadata.get("pkg.torch.onnx.fx_node", "")):
-        rows.append(Row("Exported from", operator[1].removeprefix("torch.ops.")))
-    if hierarchy := re.findall(r"'([^']+)'", metadata.get("pkg.torch.onnx.class_hierarchy", "")):
-        classes = hierarchy[:-1] or hierarchy  # its last entry is the operator
-        rows.append(Row("Class", classes[-1]))
-    doc = node.proto.doc_string if node.proto else ""
-    rows += _source_rows(metadata.get("pkg.torch.onnx.stack_trace") or doc, doc)
-    if "foldlight.rule" in metadata:
-        text = f"{metadata['foldlight.rule']} from {metadata.get('foldlight.from')}"
-        rows.append(Row("Made earlier by", text))
-    return [row for row in rows if row.text]
-
-
-def _source_rows(python_stack: str, torchscript_stack: str) -> list[Row]:
-    """Name the innermost line of the user's own code."""
-    if frames := _PYTHON_FRAME.findall(python_stack):
-        own = [frame for frame in frames if "/torch/" not in frame[0].replace("\\", "/")]
-        file, line, function, code = (own or frames)[-1]
-        return [Row("Source", f"{file}:{line} in {function}"), Row("Line", code.strip())]
-    if frame := _TORCHSCRIPT_FRAME.search(torchscript_stack):
-        file, line, function = frame.groups()
-        return [Row("Source", f"{file}:{line} in {function}")]
-    return []
