@@ -12,12 +12,12 @@ from foldlight_viewer.layout.scene import Band, Scene
 from foldlight_viewer.paint.boxes import paint_box
 from foldlight_viewer.paint.heat import paint_heat
 from foldlight_viewer.paint.highlights import paint_roles
+from foldlight_viewer.paint.labels import WIDEST_LABEL, paint_labels
 from foldlight_viewer.paint.overview import paint_overview
 from foldlight_viewer.paint.regions import paint_region_labels, paint_regions
 from foldlight_viewer.paint.selection import Selection, paint_selection
-from foldlight_viewer.paint.shapes import WIDEST_LABEL
 from foldlight_viewer.paint.surface import ANTIALIASING, Surface
-from foldlight_viewer.paint.wires import paint_labels, paint_wires
+from foldlight_viewer.paint.wires import paint_wires
 from foldlight_viewer.paint.zoom import DETAILS, EVERYTHING, SMOOTH, TITLES
 
 _OVERHANG = 16  # how far rings and badges reach beyond their boxes

@@ -10,17 +10,8 @@ from weakref import WeakKeyDictionary
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QPainterPath, QPolygonF
 
-from foldlight_viewer.layout.geometry import Curve, Rect, clamp, flatten, segments
+from foldlight_viewer.layout.geometry import Curve, Rect, segments
 from foldlight_viewer.layout.scene import HEADER, Band, Wire
-
-WIDEST_LABEL = 260
-LABEL_HEIGHT = 11
-LABEL_ASCENT = 9  # from the top of a label to its baseline
-
-_WIRE_TO_LABEL = 5
-_BOX_TO_BASELINE = 12
-_MOST_LEAN = 14  # how far a label makes way for a wire that leaves to the right
-_CLEARANCE = 3  # between a label and what follows it
 
 _HEAD_LENGTH = 7
 _HEAD_HALF_WIDTH = 3
@@ -33,14 +24,6 @@ class WireShape(NamedTuple):
     wire: Wire
     path: QPainterPath
     head: QPolygonF | None  # only where it ends at a box
-
-
-class LabelSpot(NamedTuple):
-    """Where the baseline of a label starts, and how wide the label may be."""
-
-    x: float
-    y: float
-    room: float
 
 
 class Shapes:
@@ -98,50 +81,6 @@ class Shapes:
             for index, (left, right) in extents.items()
         ]
 
-    @cached_property
-    def bundle_labels(self) -> list[tuple[str, LabelSpot]]:
-        """For each bundle, a text that counts its values, and a spot beside its middle."""
-        labels = []
-        for wire in self._wires:
-            if wire.bundle:
-                points = list(flatten(wire.curve))
-                x, y = points[len(points) // 2]
-                noun = "value" if len(wire.bundle) == 1 else "values"
-                spot = LabelSpot(x + 8, y + 3, room=WIDEST_LABEL)
-                labels.append((f"{len(wire.bundle):,} {noun}", spot))
-        return labels
-
-    @cached_property
-    def type_labels(self) -> dict[int, LabelSpot]:
-        """A spot for the type of each value that is made here: below its box, right of its wires.
-
-        Its room reaches to the next box or wire at that height.
-        """
-        maker_rects = {value: rect for card, rect in self._boxes for value in card.makes}
-        rightmost: dict[int, float] = {}  # of the wires that leave with each value
-        for wire in self._wires:
-            if wire.value in maker_rects:
-                (start_x, _), (control_x, _) = wire.curve[:2]
-                x = start_x + clamp(control_x - start_x, 0, _MOST_LEAN)
-                rightmost[wire.value] = max(x, rightmost.get(wire.value, x))
-        starts = {
-            value: (x + _WIRE_TO_LABEL, maker_rects[value].bottom + _BOX_TO_BASELINE)
-            for value, x in rightmost.items()
-        }
-
-        # What stands in a label's way: the boxes, and the wire just left of each other label.
-        wire_gap = _WIRE_TO_LABEL + _CLEARANCE
-        obstacles = [Rect(x - wire_gap, y - LABEL_ASCENT, 1, 10) for x, y in starts.values()]
-        obstacles += [box.rect for box in self._boxes]
-        baselines = {y for _, y in starts.values()}
-        lefts = {y: _left_edges_beside(y, obstacles) for y in baselines}
-
-        spots = {}
-        for value, (x, y) in starts.items():
-            rooms = [left - x - _CLEARANCE for left in lefts[y] if left > x - wire_gap]
-            spots[value] = LabelSpot(x, y, room=min([WIDEST_LABEL, *rooms]))
-        return spots
-
 
 _shapes: WeakKeyDictionary[Band, Shapes] = WeakKeyDictionary()
 
@@ -151,12 +90,6 @@ def shapes_of(band: Band) -> Shapes:
     if band not in _shapes:
         _shapes[band] = Shapes(band)
     return _shapes[band]
-
-
-def _left_edges_beside(baseline: float, obstacles: list[Rect]) -> list[float]:
-    top = baseline - LABEL_ASCENT
-    bottom = baseline + (LABEL_HEIGHT - LABEL_ASCENT)
-    return [x for x, y, _, height in obstacles if y < bottom and y + height > top]
 
 
 def _wire_shape(wire: Wire) -> WireShape:
