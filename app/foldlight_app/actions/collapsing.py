@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from foldlight_app.actions.registry import Menu, command
 from foldlight_app.panels.graph_page import GraphPage
-from foldlight_app.panels.outline import OutlinePanel
 from foldlight_app.state.session import Session
+from foldlight_passes.data.modules import module_tree
 
 
 def _a_node_with_a_body(session: Session) -> bool:
@@ -21,10 +21,9 @@ def _a_node_in_a_module(session: Session) -> bool:
 class Collapsing:
     """The commands that draw many nodes as one box, or undo that. The model does not change."""
 
-    def __init__(self, session: Session, graph: GraphPage, outline: OutlinePanel) -> None:
+    def __init__(self, session: Session, graph: GraphPage) -> None:
         self._session = session
         self._graph = graph
-        self._outline = outline
 
     @command(Menu.VIEW, "Open or Close the Body", needs=_a_node_with_a_body, starts_section=True)
     def toggle_box(self) -> None:
@@ -36,7 +35,9 @@ class Collapsing:
     @command(Menu.VIEW, "Close All Bodies")
     def close_bodies(self) -> None:
         closed = frozenset(node.id for node in self._session.view.nodes.values() if node.bodies)
-        self._session.set_display(replace(self._session.display, closed=closed))
+        self._session.set_display(
+            replace(self._session.display, closed=closed, unfolded=frozenset())
+        )
 
     @command(Menu.VIEW, "Collapse Its &Module", "Ctrl+M", needs=_a_node_in_a_module)
     def collapse_module(self) -> None:
@@ -51,9 +52,15 @@ class Collapsing:
 
     @command(Menu.VIEW, "Collapse Repeated &Layers", "Ctrl+L")
     def collapse_layers(self) -> None:
-        self._outline.collapse_layers()
+        root = module_tree(self._session.view)
+        layers = [layer for stack in root.stacks() for layer in stack] or root.children.values()
+        collapsed = frozenset(module.path for module in layers)
+        self._session.set_display(replace(self._session.display, collapsed=collapsed))
 
     @command(Menu.VIEW, "&Expand Everything", "Ctrl+Shift+L")
     def expand_all(self) -> None:
-        display = replace(self._session.display, collapsed=frozenset(), closed=frozenset())
+        owners = frozenset(node.id for node in self._session.view.nodes.values() if node.bodies)
+        display = replace(
+            self._session.display, collapsed=frozenset(), closed=frozenset(), unfolded=owners
+        )
         self._session.set_display(display)

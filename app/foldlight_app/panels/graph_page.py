@@ -21,7 +21,7 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, holder, label, row
 from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.cards import Display
-from foldlight_viewer.layout.scene import Card, Kind, Scene
+from foldlight_viewer.layout.scene import Card, Scene
 from foldlight_viewer.paint.theme import measure
 from foldlight_viewer.paint.zoom import TITLES
 from foldlight_viewer.queries.index import Index
@@ -76,16 +76,28 @@ class GraphPage(QWidget):
         session.changed.connect(self._follow)
         session.display_changed.connect(self._redraw)
         session.view_wanted.connect(self._bring_into_view)
-        session.selected.connect(lambda: self.canvas.set_selection(session.selection))
+        session.selected.connect(self._show_selection)
         session.highlighted.connect(self._update_highlight)
         session.restyled.connect(lambda: self.canvas.set_theme(session.theme.name))
-        self.canvas.picked.connect(session.select)
+        self.canvas.picked.connect(self._select)
         self.canvas.activated.connect(self.toggle)
 
     def _index(self) -> Index:
         """Give an index of the session's view. The canvas has one, unless it is behind."""
         view = self._session.view
         return self.canvas.index if self.canvas.index.view is view else Index(view)
+
+    def _select(self, keys: Sequence[int]) -> None:
+        """Pass on what the user has picked. A module is selected by itself."""
+        box = self.canvas.scene.locate(keys[-1]) if keys else None
+        if box and box.card.module and box.card.id == keys[-1]:
+            self._session.select_module(box.card.module)
+        else:
+            self._session.select(keys)
+
+    def _show_selection(self) -> None:
+        module = self._session.module
+        self.canvas.set_selection([module.id] if module else self._session.selection)
 
     def show_minimap(self, is_wanted: bool) -> None:
         self._wants_minimap = is_wanted
@@ -231,10 +243,20 @@ class GraphPage(QWidget):
         session = self._session
         display = session.display
         node = session.view.nodes.get(card.id)
-        if card.kind == Kind.MODULE:
-            session.set_display(replace(display, collapsed=display.collapsed - {card.scope}))
+        if card.module:
+            session.set_display(
+                replace(display, collapsed=display.collapsed - set(card.module.paths))
+            )
+        elif node and card.panes:
+            session.set_display(replace(display, closed=display.closed | {node.id}))
         elif node and node.bodies:
-            session.set_display(replace(display, closed=display.closed ^ {node.id}))
+            session.set_display(
+                replace(
+                    display,
+                    closed=display.closed - {node.id},
+                    unfolded=display.unfolded | {node.id},
+                )
+            )
         elif node and node.function:
             self.leaving.emit()
             session.set_display(replace(display, root=node.function, only=None))

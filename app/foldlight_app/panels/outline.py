@@ -10,10 +10,10 @@ from PySide6.QtCore import QSignalBlocker
 from foldlight_app.panels.panel import Panel
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.layouts import button, column, label, row
+from foldlight_app.widgets.layouts import column, label
 from foldlight_app.widgets.trees import Tree, TreeRow
+from foldlight_passes.data.modules import Module, module_tree
 from foldlight_passes.data.view import Highlight, Role
-from foldlight_viewer.queries.modules import Module, module_tree
 
 _MOST_NODES_IN_VIEW = 12
 
@@ -54,26 +54,11 @@ class OutlinePanel(Panel):
         self._empty = label(
             "The exporter recorded no modules in this model.", wrap=True, muted=True
         )
-        buttons = row(
-            button("Collapse Layers", self.collapse_layers),
-            button("Expand All", lambda: self._collapse(frozenset())),
-        )
-        self.setLayout(column(self.tree, column(self._empty, buttons, margin=4)))
+        self.setLayout(column(self.tree, column(self._empty, margin=4)))
         self.tree.itemChanged.connect(self._follow_tick)
         self.tree.itemClicked.connect(self._highlight)
         self.tree.itemExpanded.connect(self._open)
         session.display_changed.connect(self._update_ticks)
-
-    def collapse_layers(self) -> None:
-        """Collapse the layers that repeat, or the outermost modules if none does."""
-        root = module_tree(self.session.view)
-        if not root.children:
-            self.session.set_caption(
-                "The exporter recorded no modules in this model, so there is nothing to collapse."
-            )
-            return
-        layers = root.repeated() or root.children.values()
-        self._collapse(frozenset(module.path for module in layers))
 
     def _collapse(self, paths: frozenset[tuple[str, ...]]) -> None:
         self.session.set_display(replace(self.session.display, collapsed=paths))
@@ -116,7 +101,7 @@ class OutlinePanel(Panel):
     def _highlight(self, clicked: _Row) -> None:
         nodes = []
         for module in clicked.modules:
-            nodes += [key for key in module.nodes if key in self.session.view.nodes]
+            nodes += [node.id for node in module.nodes if node.id in self.session.view.nodes]
         highlight = Highlight(f"Module {clicked.path[-1]}", dict.fromkeys(nodes, Role.FOUND))
         self.session.show_overlay(self, highlight)
         self.session.bring_into_view(nodes[:_MOST_NODES_IN_VIEW], gently=True)

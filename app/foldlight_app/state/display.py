@@ -28,6 +28,7 @@ def uncovering(display: Display, index: Index, key: int) -> Display:
     display = replace(
         display,
         closed=display.closed - {owner.id for owner in owners},
+        unfolded=display.unfolded | {owner.id for owner in owners},
         collapsed=display.collapsed - modules,
     )
     if display.only is not None and node.id not in display.only:

@@ -18,6 +18,7 @@ from foldlight_app.state.notices import Notice, Offer, Tone
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.settings import ThemeChoice
 from foldlight_app.workers.placer import DotPlacer
+from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.reports import Change, EntryInfo, Status
 from foldlight_passes.data.results import Comparison, InputSpec, RunOptions
 from foldlight_passes.data.steps import SetOption
@@ -76,6 +77,7 @@ class Session(QObject):
         # These are the window's own.
         self.display = Display()
         self.selection: tuple[int, ...] = ()  # ids of nodes and values
+        self.module: ModuleChoice | None = None  # selected in place of nodes and values
         self.chosen_pass: str | None = None
         self.inputs = InputSpec()
         self.run_options = RunOptions(repeats=10)
@@ -119,6 +121,7 @@ class Session(QObject):
         """Drop all that belonged to the model before."""
         self.source = source
         self.selection = ()
+        self.module = None
         self.measurements = Measurements()
         self.display = Display(
             hide_sizes=self.display.hide_sizes,
@@ -134,9 +137,18 @@ class Session(QObject):
     def _carry_over(self, old_status: Status, update: Update) -> None:
         """Keep what still holds after a change of the same model."""
         self.selection = self._existing(self.selection)
+        if self.module:
+            self.module = self._updated(self.module, update)
         self.measurements.keep_valid(old_status.entries, update.status.entries)
         if self.display.only is not None:  # what a step makes within the focus joins it
             self.display = replace(self.display, only=self.display.only.union(update.view.nodes))
+
+    def _updated(self, module: ModuleChoice, update: Update) -> ModuleChoice | None:
+        """Follow the selected module through a change. It is gone when its last node is."""
+        kept = self._existing(module.nodes)
+        new = [node.id for node in update.view.nodes.values() if node and module.holds(node)]
+        nodes = tuple(dict.fromkeys([*kept, *new]))
+        return module._replace(nodes=nodes) if nodes else None
 
     def _settle(self) -> None:
         if self.engine.busy_with:
@@ -172,6 +184,12 @@ class Session(QObject):
 
     def select(self, keys: Iterable[int]) -> None:
         self.selection = self._existing(keys)
+        self.module = None
+        self.selected.emit()
+
+    def select_module(self, module: ModuleChoice) -> None:
+        self.selection = ()
+        self.module = module
         self.selected.emit()
 
     def go_to(self, key: int) -> None:

@@ -190,7 +190,7 @@ class MainWindow(QMainWindow):
             self._stepping,
             Navigation(session, self.graph),
             escape,
-            Collapsing(session, self.graph, self.docks.outline),
+            Collapsing(session, self.graph),
             comparing,
             Running(self.docks.run),
             self.appearance,

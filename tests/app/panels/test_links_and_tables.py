@@ -51,15 +51,15 @@ def test_the_profile_sorts_by_a_clicked_header_and_a_row_selects_its_node(user):
 
 
 def test_the_outline_opens_and_collapses_layers(user):
-    proto = model("a = Sin(x)  b = Sin(a)  y = Neg(b)", x="float[2]")
-    for node, name in zip(proto.graph.node, ("layer.0/Sin", "layer.1/Sin", "Neg"), strict=True):
-        node.name = f"/net/{name}"
+    proto = model("a = Sin(x)  b = Sin(a)  y = Sin(b)", x="float[2]")
+    for number, node in enumerate(proto.graph.node):
+        node.name = f"/net/layer.{number}/Sin"
     user.open(proto)
     user.show(PanelId.OUTLINE)
     layers = user.docks.outline.tree.topLevelItem(0).child(0)
     layers.setExpanded(True)
     layers.child(1).setCheckState(0, Qt.CheckState.Unchecked)
     assert (layers.text(0), user.session.display.collapsed) == (
-        "layer.0 … ×2",
+        "layer.0 … ×3",
         {("net", "layer.1")},
     )

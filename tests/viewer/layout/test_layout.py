@@ -4,6 +4,7 @@ from itertools import combinations
 import pytest
 from hypothesis import given, settings
 
+from foldlight_passes.data.modules import module_tree
 from foldlight_passes.data.view import GraphView, NodeView, Port, ValueView, View, ViewUpdate
 from foldlight_viewer.layout import bundles, dot
 from foldlight_viewer.layout.arrange import Layout
@@ -11,7 +12,6 @@ from foldlight_viewer.layout.cards import Display
 from foldlight_viewer.layout.geometry import Rect, flatten
 from foldlight_viewer.layout.scene import Kind
 from foldlight_viewer.layout.stacking import stack
-from foldlight_viewer.queries.modules import module_tree
 from tests.passes.random_graphs import random_model
 from tests.seeds import numbers
 
@@ -197,7 +197,7 @@ def test_repeated_layers_are_recognised_and_collapse():
         [[i - 1] for i in range(32)],
         lambda i: ("net", f"layer.{i // 10}" if i < 30 else "head") if i != 5 else (),
     )
-    layers = module_tree(view).repeated()
+    (layers,) = module_tree(view).stacks()
     assert [module.path[-1] for module in layers] == ["layer.0", "layer.1", "layer.2"]
     scene = layout().scene(view, Display(collapsed=frozenset(module.path for module in layers)))
     assert [

@@ -6,9 +6,11 @@ from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.view import NodeView, Port
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import (
+    COST_STRIP,
     HEADER,
     LINE,
     PADDING,
@@ -36,7 +38,7 @@ _SHORT_NAME = 24
 # In pixels.
 _LEAST_NODE_WIDTH = 56
 _LEAST_TERMINAL_WIDTH = 32
-_LEAST_MODULE_WIDTH = 136
+_LEAST_MODULE_WIDTH = 200
 _WIDTH_STEP = 8  # widths are rounded up, so that bands which differ in a digit share a placement
 _ROUND_ENDS = 8  # what a terminal needs for them
 _LINES_MARGIN = 5
@@ -49,6 +51,7 @@ class Display:
 
     root: int = 0  # the graph of the function to draw, or 0 for the main graph
     closed: frozenset[int] = frozenset()  # the nodes whose bodies are not drawn
+    unfolded: frozenset[int] = frozenset()  # those that would start closed, and are open
     collapsed: frozenset[tuple[str, ...]] = frozenset()  # the paths of modules drawn as one box
     only: frozenset[int] | None = None  # the nodes in focus, or None for all
     hide_sizes: bool = False  # leave out the shape arithmetic
@@ -159,18 +162,20 @@ class CardMaker:
         parent_and_name = "/".join(scope[-2:])
         title = f"▸ {clip(parent_and_name)}"
         lines = (_count_line(hidden),)
+        module = ModuleChoice(scope[-1], (scope,), hidden)
+        width, height = self._size(title, lines, _LEAST_MODULE_WIDTH)
         return Card(
             key=(scope, members[0].id),
-            id=members[0].id,
+            id=module.id,
             kind=Kind.MODULE,
             title=title,
             colour="module",
             lines=lines,
             needs=_without_repeats(needs),
             makes=makes,
-            size=self._size(title, lines, _LEAST_MODULE_WIDTH),
+            size=(width, height + COST_STRIP),
             hidden=hidden,
-            scope=scope,
+            module=module,
         )
 
     def _size(self, title: str, lines: Sequence[Line], least_width: int) -> tuple[int, int]:

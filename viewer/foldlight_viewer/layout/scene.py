@@ -14,6 +14,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.view import View
 from foldlight_viewer.layout.geometry import Curve, Point, Rect, distance_to_curve
 
@@ -22,6 +23,7 @@ HEADER = 24  # the height of its title
 LINES_TOP = HEADER + 2  # where the first line below the title starts
 LINE = 15  # the height of each line
 PADDING = 8
+COST_STRIP = 22  # at the bottom of a closed module
 PANE_HEADER = 22
 PANE_PADDING = 14
 
@@ -35,7 +37,9 @@ class Kind(Enum):
     INPUT = auto()
     OUTPUT = auto()
     OUTER = auto()  # a value from outside what is drawn
-    MODULE = auto()  # the nodes of a collapsed module
+    MODULE = auto()  # a closed module, or the repeats of a layer
+    FRAME = auto()  # an open module, which lies behind the bands of its contents
+    STUB = auto()  # a value from far away, beside one of its readers
 
 
 class Line(NamedTuple):
@@ -76,12 +80,12 @@ class Card:
     size: tuple[int, int]
     hidden: tuple[int, ...] = ()  # the nodes that it stands for while it is closed
     panes: tuple[Pane, ...] = ()
-    scope: tuple[str, ...] = ()  # the path of the module that it stands for
+    module: ModuleChoice | None = None  # what a module's box or frame stands for
 
     @property
     def is_terminal(self) -> bool:
         """Whether it stands for a value, and not for nodes."""
-        return self.kind not in (Kind.NODE, Kind.MODULE)
+        return self.kind not in (Kind.NODE, Kind.MODULE, Kind.FRAME)
 
 
 class Box(NamedTuple):
@@ -93,6 +97,12 @@ class Box(NamedTuple):
     def moved(self, dx: float, dy: float) -> Box:
         """Return the same card at another place."""
         return Box(self.card, self.rect.moved(dx, dy))
+
+    @property
+    def cost_rect(self) -> Rect:
+        """The strip that a closed module keeps free for its costs, which come after the layout."""
+        x, _, width, _ = self.rect
+        return Rect(x + PADDING, self.rect.bottom - COST_STRIP - 3, width - 2 * PADDING, COST_STRIP)
 
     def id_at(self, y: float) -> int:
         """Tell what a click at this height selects: the value of a line, or else the card."""

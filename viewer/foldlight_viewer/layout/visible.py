@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
-from foldlight_passes.data.view import NodeView, View
+from foldlight_passes.data.view import Category, NodeView, View
 from foldlight_viewer.layout.cards import Display
 
 ModulePath = tuple[str, ...]
@@ -48,7 +48,9 @@ class Visible:
 
     def is_closed(self, node: NodeView) -> bool:
         """Tell whether the bodies of a node are hidden."""
-        return node.id in self.display.closed or bool(self._collapsed_module(node))
+        if node.id in self.display.closed or self._collapsed_module(node):
+            return True
+        return node.category == Category.GROUP and node.id not in self.display.unfolded
 
     def inside(self, node: NodeView) -> Iterator[NodeView]:
         """Yield all nodes in the bodies of a node, at any depth."""

@@ -86,7 +86,7 @@ class Marks:
             held = [roles[key] for key in card.hidden if key in roles]
             if card.kind == Kind.NODE and card.id in self._region_of:
                 found.regions.setdefault(self._region_of[card.id], []).append(box.rect)
-            elif card.id in roles and card.kind != Kind.MODULE:  # a module only borrows its id
+            elif card.id in roles:
                 found.boxes.append(MarkedBox(box, roles[card.id], len(held)))
             elif held:
                 found.boxes.append(MarkedBox(box, held[0], len(held)))
