@@ -175,7 +175,7 @@ class Commands:
     def _restyle(self) -> None:
         for action, declared, _ in self._installed:
             if declared.icon:
-                action.setIcon(draw_icon(declared.icon, self._session.theme))
+                action.setIcon(draw_icon(declared.icon, self._session.theme["text"].name()))
         self._refresh()
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
@@ -43,6 +43,22 @@ class Panel(QWidget):
         if self._is_stale and is_settled and self.isVisible():
             self._is_stale = False
             self.refresh()
+
+    def take_keyboard(self) -> None:
+        """Focus the control that had the keyboard last, or else the first that can take it."""
+        controls = [
+            child
+            for child in self.findChildren(QWidget)
+            if child.focusPolicy() & Qt.FocusPolicy.TabFocus
+            and child.isVisible()
+            and child.isEnabled()
+            and not isinstance(child, QScrollArea)  # it only holds controls
+        ]
+        target = controls[0] if controls else self
+        last = self.focusWidget()
+        if last is not None and last in controls:
+            target = last
+        target.setFocus(Qt.FocusReason.ShortcutFocusReason)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._catch_up()

@@ -17,12 +17,16 @@ from PySide6.QtWidgets import (
     QInputDialog,
     QLineEdit,
     QMessageBox,
+    QToolButton,
     QWidget,
 )
 
 from foldlight_app.engine.pytorch.convert import Conversion
 from foldlight_app.state.notices import Offer, do_nothing
 from foldlight_app.widgets.layouts import button, column, label, row
+from foldlight_app.widgets.style import Icon, draw_icon
+
+_ARROWS = {"backButton": Icon.BACK, "forwardButton": Icon.FORWARD, "toParentButton": Icon.UP}
 
 
 class FileType(NamedTuple):
@@ -40,13 +44,16 @@ def file_to_open(
     parent: QWidget, title: str, name_filter: str, near: Path | None = None
 ) -> Path | None:
     folder = str(near.parent) if near else ""
-    name, _ = QFileDialog.getOpenFileName(parent, title, folder, f"{name_filter};;All files (*)")
-    return Path(name) if name else None
+    dialog = QFileDialog(parent, title, folder, f"{name_filter};;All files (*)")
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    return _ask_for_path(dialog)
 
 
 def folder_to_open(parent: QWidget, title: str) -> Path | None:
-    name = QFileDialog.getExistingDirectory(parent, title)
-    return Path(name) if name else None
+    dialog = QFileDialog(parent, title)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    return _ask_for_path(dialog)
 
 
 def file_to_save(
@@ -66,6 +73,15 @@ def file_to_save(
         dialog.selectFile(path.stem + suffix)
 
     dialog.filterSelected.connect(follow_type)
+    return _ask_for_path(dialog)
+
+
+def _ask_for_path(dialog: QFileDialog) -> Path | None:
+    # The arrows of Qt's own dialog are black in every theme. The system's dialog has no buttons.
+    colour = dialog.palette().buttonText().color().name()
+    for name, icon in _ARROWS.items():
+        if arrow := dialog.findChild(QToolButton, name):
+            arrow.setIcon(draw_icon(icon, colour))
     chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
     dialog.deleteLater()
     return chosen

@@ -59,6 +59,9 @@ class Icon(StrEnum):
     RUN = "run"
     FIND = "find"
     FIT = "fit"
+    BACK = "back"
+    FORWARD = "forward"
+    UP = "up"
 
 
 def theme_for(choice: ThemeChoice) -> Theme:
@@ -86,11 +89,11 @@ def set_tone(widget: QWidget, tone: Tone, colours: Theme) -> None:
 
 
 @cache
-def draw_icon(icon: Icon, colours: Theme) -> QIcon:
-    """Draw an icon in the theme's colour of text, for screens of each density."""
+def draw_icon(icon: Icon, colour: str) -> QIcon:
+    """Draw an icon in a colour such as #1f2328, for screens of each density."""
     strokes = tomllib.loads((ROOT / "icons" / "actions.toml").read_text(encoding="utf-8"))
     pen = (
-        f'fill="none" stroke="{colours["text"].name()}" stroke-width="1.6" '
+        f'fill="none" stroke="{colour}" stroke-width="1.6" '
         'stroke-linecap="round" stroke-linejoin="round"'
     )
     svg = f'<svg viewBox="0 0 20 20"><path {pen} d="{strokes[icon]}"/></svg>'

@@ -25,6 +25,9 @@ from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 
 _Area = Qt.DockWidgetArea
+_SIDE_SHARE = 0.19  # of the window's width, so that two sides leave most of it to the graph
+_SIDE_WIDTHS = (250, 320)  # the least and the most that a side gets by default
+_PASSES_HEIGHT = 330
 
 
 class _Dock(QDockWidget):
@@ -36,6 +39,7 @@ class _Dock(QDockWidget):
         self.setObjectName(saved_name)
         self.setTitleBarWidget(QWidget())  # the tabs are its title
         self.tabs = QTabWidget()
+        self.tabs.setMinimumSize(200, 80)  # so that no panel pushes the window off a small screen
         self.setWidget(self.tabs)
         close = QToolButton(autoRaise=True)
         close.setText("×")
@@ -81,7 +85,7 @@ class Docks:
 
         self.is_sized = False  # by a saved layout, or once by us
         self._is_one_sided = False
-        self._put_away: list[_Dock] | None = None  # while all are hidden: those to show again
+        self._put_away: set[_Dock] | None = None  # while all are hidden: those to show again
 
         self.run.profiled.connect(self.profile.show_result)
         self.profile.run_wanted.connect(self.run.profile)
@@ -104,22 +108,30 @@ class Docks:
         """Fill View › Panels. The first nine panels get Alt+1 to Alt+9."""
         for number, panel in enumerate(PanelId, 1):
             keys = [f"Alt+{number}"] if number <= 9 else []
-            commands.add(Command(Menu.PANELS, panel.title, keys), partial(self._show, panel))
+            commands.add(Command(Menu.PANELS, panel.title, keys), partial(self._enter, panel))
+
+    def _enter(self, panel: PanelId) -> None:
+        self._show(panel)
+        self._panels[panel].take_keyboard()
 
     def _show(self, panel: PanelId) -> None:
         dock = self._dock_of[panel]
         dock.tabs.setCurrentWidget(self._panels[panel])
+        self._set_open(dock, True)
+
+    def _set_open(self, dock: _Dock, is_open: bool) -> None:
+        """While the docks are put away, this takes effect when they are brought back."""
         if self._put_away is None:
-            dock.show()
-        elif dock not in self._put_away:
-            self._put_away.append(dock)
+            dock.setVisible(is_open)
+        elif is_open:
+            self._put_away.add(dock)
+        else:
+            self._put_away.discard(dock)
 
     def _close_below(self) -> None:
         source = self._session.source
         if source and not source.edited:
-            self._below.hide()
-            if self._put_away and self._below in self._put_away:
-                self._put_away.remove(self._below)
+            self._set_open(self._below, False)
 
     def _follow_selection(self) -> None:
         """Bring up the panels that describe what the user clicked, in docks that are open."""
@@ -137,13 +149,16 @@ class Docks:
             return
         self._is_one_sided = is_one_sided
         self._place(self._lower_left if is_one_sided else self._right, *self._right_panels)
-        self._right.setVisible(not is_one_sided)
-        QTimer.singleShot(0, self._right, self._set_default_sizes)
+        self._set_open(self._right, not is_one_sided)
+        if self._put_away is None:
+            QTimer.singleShot(0, self._right, self._set_default_sizes)
+        else:
+            self.is_sized = False
 
     def put_away(self) -> None:
         """Hide all docks, until `bring_back` shows those that were open."""
         if self._put_away is None:
-            self._put_away = [dock for dock in self._docks if not dock.isHidden()]
+            self._put_away = {dock for dock in self._docks if not dock.isHidden()}
         for dock in self._docks:
             dock.hide()
 
@@ -157,6 +172,13 @@ class Docks:
     def _set_default_sizes(self) -> None:
         self.is_sized = True
         window = self._window
-        window.resizeDocks([self._upper_left, self._right], [305, 330], Qt.Orientation.Horizontal)
-        heights = [330, window.height() - 410]
+        least, most = _SIDE_WIDTHS
+        width = min(max(least, round(window.width() * _SIDE_SHARE)), most)
+        if self._is_one_sided:
+            width = min(most, window.width() // 3)  # it has more tabs
+        sides = [self._upper_left, self._right]
+        window.resizeDocks(sides, [width, width], Qt.Orientation.Horizontal)
+        height = window.height() - 80  # less the bars
+        upper = min(_PASSES_HEIGHT, height // 2)
+        heights = [upper, height - upper]
         window.resizeDocks([self._upper_left, self._lower_left], heights, Qt.Orientation.Vertical)

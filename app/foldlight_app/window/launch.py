@@ -17,6 +17,7 @@ from foldlight_app.engine.client import Engine
 from foldlight_app.engine.link import EngineLink
 from foldlight_app.engine.messages import ANY_LOSS, Unexpected
 from foldlight_app.state.session import Session
+from foldlight_app.window.fitting import size_for_picture
 from foldlight_app.window.main_window import MainWindow
 from foldlight_app.window.screenshot import save_screenshot
 from foldlight_app.workers.placer import DotPlacer
@@ -76,6 +77,8 @@ def make_window(link: EngineLink, placer: DotPlacer, start: Start, home: Path) -
     session = Session(Engine(link), placer)
     session.set_run_options(session.run_options._replace(device=start.device))
     window = MainWindow(session, home, [path.absolute() for path in start.rules])
+    if start.screenshot:
+        size_for_picture(window)
     if start.model:
         # During a screenshot nobody is there to answer a question.
         window.opening.open(start.model, allowed_loss=ANY_LOSS if start.screenshot else 0)

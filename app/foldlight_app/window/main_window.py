@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QEvent, QMimeData, QSize, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtCore import QByteArray, QEvent, QMimeData, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow
 
 from foldlight_app.actions.appearance import Appearance
@@ -44,14 +44,12 @@ from foldlight_app.window.banner import Banner
 from foldlight_app.window.device_picker import DevicePicker
 from foldlight_app.window.docks import Docks
 from foldlight_app.window.escape import Escape
+from foldlight_app.window.fitting import fit_to_screen
 from foldlight_app.window.pages import Pages
 from foldlight_app.window.presentation import Presentation
 from foldlight_app.window.welcome import Welcome
 from foldlight_passes.support.wording import format_bytes, plural
 from foldlight_viewer.wording import clip
-
-_DEFAULT_SIZE = QSize(1600, 1000)
-_LEAST_DEFAULT_SIZE = QSize(1280, 720)
 
 
 class MainWindow(QMainWindow):
@@ -190,6 +188,7 @@ class MainWindow(QMainWindow):
             self._stepping,
             Navigation(session, self.graph),
             escape,
+            self.pages,
             Collapsing(session, self.graph),
             comparing,
             Running(self.docks.run),
@@ -256,6 +255,9 @@ class MainWindow(QMainWindow):
         if path:
             self.opening.open(path)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.pages.make_room()
+
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.ActivationChange:
@@ -299,9 +301,7 @@ class MainWindow(QMainWindow):
         self.settings.docks = _to_text(self.saveState())
 
     def _restore_layout(self) -> None:
-        if not self.restoreGeometry(_from_text(self.settings.geometry)):
-            screen = QGuiApplication.primaryScreen().availableSize()
-            self.resize(_DEFAULT_SIZE.boundedTo(screen.expandedTo(_LEAST_DEFAULT_SIZE)))
+        fit_to_screen(self, _from_text(self.settings.geometry))
         self.docks.is_sized = self.restoreState(_from_text(self.settings.docks))
         self.docks.put_away()  # the welcome page has no panels
 

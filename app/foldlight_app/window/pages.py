@@ -5,6 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSplitter, QStackedWidget
 
+from foldlight_app.actions.registry import Menu, command
 from foldlight_app.panels.compare_page import ComparePage
 from foldlight_app.panels.graph_page import GraphPage
 from foldlight_app.panels.lesson import LessonPanel
@@ -14,7 +15,9 @@ from foldlight_app.window.docks import Docks
 from foldlight_app.window.presentation import Presentation
 from foldlight_app.window.welcome import Welcome
 
-_WIDE_ENOUGH = 1550  # pixels, for a text, the graph, and panels on both sides
+# The widths of a window that has room for panels on both sides, in pixels.
+_ROOM_FOR_GRAPH = 1150
+_ROOM_FOR_TEXT_AND_GRAPH = 1550
 
 
 class Pages(QStackedWidget):
@@ -54,10 +57,11 @@ class Pages(QStackedWidget):
         self.addWidget(welcome)
         self.addWidget(self._texts_and_graph)
         self.addWidget(comparison)
+        self.setMinimumSize(300, 200)  # or else the widest page would decide, even while hidden
 
         session.opened.connect(self.show_graph)
-        session.opened.connect(self._make_room_for_texts)
-        scratchpad.toggled.connect(self._make_room_for_texts)
+        session.opened.connect(self.make_room)
+        scratchpad.toggled.connect(self.make_room)
         comparison.opened.connect(self._show_comparison)
         comparison.closed.connect(self.show_graph)
 
@@ -79,8 +83,15 @@ class Pages(QStackedWidget):
         self._docks.put_away()
         self.setCurrentWidget(self._comparison)
 
-    def _make_room_for_texts(self) -> None:
+    @command(Menu.PANELS, "Graph", "Alt+0")
+    def focus_graph(self) -> None:
+        """Give the keyboard back to the graph"""
+        self._graph.canvas.setFocus()
+
+    def make_room(self) -> None:
+        """Put all panels on one side, if the graph would otherwise get too little of the window."""
         has_text = not (self._lesson.isHidden() and self._scratchpad.isHidden())
         self._texts.setVisible(has_text)
         if not self._presentation.is_on:
-            self._docks.set_one_sided(has_text and self.window().width() < _WIDE_ENOUGH)
+            needed = _ROOM_FOR_TEXT_AND_GRAPH if has_text else _ROOM_FOR_GRAPH
+            self._docks.set_one_sided(self.window().width() < needed)
