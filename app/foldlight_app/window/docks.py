@@ -150,10 +150,7 @@ class Docks:
         self._is_one_sided = is_one_sided
         self._place(self._lower_left if is_one_sided else self._right, *self._right_panels)
         self._set_open(self._right, not is_one_sided)
-        if self._put_away is None:
-            QTimer.singleShot(0, self._right, self._set_default_sizes)
-        else:
-            self.is_sized = False
+        QTimer.singleShot(0, self._right, self._set_default_sizes)
 
     def put_away(self) -> None:
         """Hide all docks, until `bring_back` shows those that were open."""

@@ -60,7 +60,6 @@ class Pages(QStackedWidget):
         self.setMinimumSize(300, 200)  # or else the widest page would decide, even while hidden
 
         session.opened.connect(self.show_graph)
-        session.opened.connect(self.make_room)
         scratchpad.toggled.connect(self.make_room)
         comparison.opened.connect(self._show_comparison)
         comparison.closed.connect(self.show_graph)
@@ -74,6 +73,7 @@ class Pages(QStackedWidget):
         self.setCurrentWidget(self._texts_and_graph)
         if not self._presentation.is_on:
             self._docks.bring_back()
+        self.make_room()
         source = self._session.source
         may_be_typing = source is not None and (source.edited or source.revived)
         if not may_be_typing:
@@ -92,6 +92,6 @@ class Pages(QStackedWidget):
         """Put all panels on one side, if the graph would otherwise get too little of the window."""
         has_text = not (self._lesson.isHidden() and self._scratchpad.isHidden())
         self._texts.setVisible(has_text)
-        if not self._presentation.is_on:
+        if self.currentWidget() is self._texts_and_graph and not self._presentation.is_on:
             needed = _ROOM_FOR_TEXT_AND_GRAPH if has_text else _ROOM_FOR_GRAPH
             self._docks.set_one_sided(self.window().width() < needed)
