@@ -30,6 +30,7 @@ benchmark: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tests.docs.reference
+	$(BIN)/python -m tests.docs.ort_operators
 	$(BIN)/python -m tests.docs.pictures
 
 $(VENV)/.app: pyproject.toml

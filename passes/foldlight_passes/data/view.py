@@ -75,7 +75,8 @@ class TypeView(NamedTuple):
     element: str = ""  # of a tensor, such as "float32"
     dimensions: tuple[str, ...] | None = None  # of a tensor whose rank is known
     container: str = ""  # the whole type of a sequence, map or optional
-    is_stored: bool = False  # only the file says so, and no rewrite relies on it
+    is_declared: bool = False  # only the file says so, and no rewrite relies on it
+    elements: tuple[str, ...] = ()  # of a short vector or a scalar, if any are known; else "?"
 
     @property
     def text(self) -> str:
@@ -85,9 +86,17 @@ class TypeView(NamedTuple):
             text += f"[{', '.join(self.dimensions)}]"
         return self.marked(text)
 
+    @property
+    def elements_text(self) -> str:
+        """The known elements, such as `= [n, 3]`. It is empty if there are none."""
+        if not self.elements:
+            return ""
+        elements = ", ".join(self.elements)
+        return f"= [{elements}]" if self.dimensions else f"= {elements}"
+
     def marked(self, text: str) -> str:
         """Add a warning to a text about this type, if the type comes only from the file."""
-        return f"{text} (stored)" if self.is_stored else text
+        return f"{text} (declared)" if self.is_declared else text
 
 
 class Port(NamedTuple):
@@ -113,6 +122,7 @@ class NodeView(NamedTuple):
     bodies: tuple[int, ...] = ()
     function: int = 0  # the graph of the function that it calls
     scope: tuple[str, ...] = ()  # the exporter's module path
+    defaults: tuple[str, ...] = ()  # those of its attributes that only repeat a default
 
 
 class ValueView(NamedTuple):

@@ -15,13 +15,14 @@ from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import EXIT, Node, Value
 from foldlight_passes.model.model import Function, Model
 from foldlight_passes.model.tensor import FLOATS, Tensor
-from foldlight_passes.present.labels import attribute_text, constant_view
+from foldlight_passes.present.labels import attribute_text, constant_view, type_view
+from foldlight_passes.present.signatures import signature
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Pass, Refusal
 from foldlight_passes.rules.fuse_groups.grouping import Grouping
 from foldlight_passes.rules.fuse_groups.kinds import kind_of
-from foldlight_passes.shapes.fact import describe_type
+from foldlight_passes.shapes.fact import Fact, describe_type
 from foldlight_passes.steps.history import History
 from foldlight_passes.support.wording import format_bytes, plural, shorten
 
@@ -48,7 +49,7 @@ def _value_row(label: str, value: Value | None, facts: Facts) -> Row:
     if value is None:
         return Row(label, "omitted")
     fact = facts[value]
-    description = f"constant {fact}" if value.tensor else str(fact)
+    description = f"constant {fact}" if value.tensor else type_view(value, fact).text
     constant = constant_view(value.tensor) if value.tensor else None
     if constant and constant.shows_elements:
         description += f" {constant.label}"
@@ -61,8 +62,7 @@ def _value_row(label: str, value: Value | None, facts: Facts) -> Row:
 
 
 def node_details(node: Node, facts: Facts, history: History) -> Details:
-    input_names = schemas.input_names(node.domain, node.op, node.opset)
-    output_names = [formal.name for formal in node.schema.outputs] if node.schema else []
+    input_names, output_names, _ = signature(node)
     sections = _sections(
         {
             "Node": _node_rows(node, facts.model),
@@ -95,7 +95,7 @@ def _node_rows(node: Node, model: Model) -> list[Row]:
 
 def _attribute_rows(node: Node) -> list[Row]:
     rows = [Row(name, attribute_text(node, name, _LONGEST_TEXT)) for name in node.attributes]
-    for name, default in schemas.defaults(node.domain, node.op, node.opset).items():
+    for name, default in signature(node).defaults.items():
         if name not in node.attributes:
             rows.append(Row(name, f"{default} (default)"))
     return rows
@@ -165,12 +165,24 @@ def _link_row(node: Node) -> Row:
     return Row("", str(node), 0 if node.kind == EXIT else node.id)
 
 
+def _type_rows(value: Value, fact: Fact) -> list[Row]:
+    """Tell what the analysis has found from what the file only says."""
+    if value.tensor:
+        return [Row("Type", str(fact))]
+    declared = describe_type(value.info.type) if value.info else ""
+    if value.is_input and value.graph.owner is None and declared:
+        return [Row("Declared type", declared)]
+    has_shape = fact.shape is not None or fact.container
+    inferred = str(fact) if has_shape else f"{fact}, of unknown shape"
+    rows = [Row("Inferred type", inferred if str(fact) else "unknown")]
+    if declared:
+        rows.append(Row("Declared type", "the same" if declared == str(fact) else declared))
+    return rows
+
+
 def _content_rows(value: Value, facts: Facts) -> list[Row]:
     fact = facts[value]
-    rows = [Row("Name", shorten(value.name, _LONGEST_TEXT)), Row("Type", str(fact) or "unknown")]
-    stored_type = describe_type(value.info.type) if value.info else ""
-    if stored_type and stored_type != str(fact):
-        rows.append(Row("Stored type", stored_type))
+    rows = [Row("Name", shorten(value.name, _LONGEST_TEXT)), *_type_rows(value, fact)]
     tensor = value.stored_tensor
     if tensor and tensor.readable:
         rows.append(Row("Size", f"{plural(tensor.size, 'element')}, {format_bytes(tensor.nbytes)}"))

@@ -21,9 +21,9 @@ from foldlight_passes.model.schemas import names
 from foldlight_passes.present.labels import (
     attribute_text,
     constant_view,
-    inferred_type_view,
-    stored_type_view,
+    type_view,
 )
+from foldlight_passes.present.signatures import is_at_default, signature
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.analysis import Analysis
 from foldlight_passes.shapes.fact import Fact
@@ -127,7 +127,8 @@ class ViewSource:
         if function:
             slots = tuple(value.name for value in function.body.inputs)
         else:
-            slots = schemas.input_names(node.domain, node.op, node.opset)
+            slots = signature(node).inputs
+        attributes = _attribute_lines(node)
         return NodeView(
             id=node.id,
             graph=node.graph.id,
@@ -137,7 +138,10 @@ class ViewSource:
             category=_category(node, calls_function=function is not None),
             inputs=_input_ports(node, slots),
             outputs=tuple([value.id for value in node.results]),
-            attributes=_attribute_lines(node),
+            attributes=tuple(attributes.values()),
+            defaults=tuple(
+                [line for name, line in attributes.items() if is_at_default(node, name)]
+            ),
             bodies=_body_ids(node),
             function=function.id if function else 0,
             scope=module_path(node),
@@ -149,7 +153,7 @@ class ViewSource:
         if not with_type:
             return ValueView(value.name)
         fact = self._analysis[value]
-        value_type = _type_view(value, fact)
+        value_type = type_view(value, fact)
         value_type = self._types.setdefault(value_type, value_type)
         return ValueView(value.name, value_type, _holds_sizes(value, fact))
 
@@ -208,26 +212,17 @@ def _input_ports(node: Node, slots: tuple[str, ...]) -> tuple[Port, ...]:
     return tuple(ports)
 
 
-def _attribute_lines(node: Node) -> tuple[str, ...]:
+def _attribute_lines(node: Node) -> dict[str, str]:
     """Write all attributes except the bodies, which are drawn as graphs."""
     body_slots = [body.slot for body in node.bodies]
     shown = [name for name in node.attributes if name not in body_slots]
-    return tuple([f"{name} = {attribute_text(node, name)}" for name in shown])
+    return {name: f"{name} = {attribute_text(node, name)}" for name in shown}
 
 
 def _body_ids(node: Node) -> tuple[int, ...]:
     """List the bodies, with `then` before `else` whatever their order in the file."""
     bodies = sorted(node.bodies, key=lambda body: body.slot != "then_branch")
     return tuple([body.id for body in bodies])
-
-
-def _type_view(value: Value, fact: Fact) -> TypeView:
-    """Describe the inferred type, or the stored one if only the file gives a shape."""
-    if value.info and fact.shape is None and not fact.container:
-        stored = stored_type_view(value.info.type)
-        if stored:
-            return stored
-    return inferred_type_view(fact)
 
 
 def _holds_sizes(value: Value, fact: Fact) -> bool:

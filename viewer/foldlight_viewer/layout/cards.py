@@ -29,10 +29,10 @@ Measure = Callable[[str, bool], float]
 
 # What a card shows, unless the user asks for all attributes.
 _MOST_LINES = 7
-_MOST_ATTRIBUTES = 2
+_MOST_ATTRIBUTES = 3
 
 # In characters.
-_LONG_TEXT = 40
+_LONG_TEXT = 56
 _SHORT_NAME = 24
 
 # In pixels.
@@ -207,8 +207,11 @@ def _node_lines(node: NodeView, display: Display, unseen: Container[int]) -> tup
     for port in node.inputs:
         if port.value in unseen:
             lines.append(Line(clip(f"{port.slot} from sizes"), port.value))
-    if display.attributes or len(node.attributes) <= _MOST_ATTRIBUTES:
-        lines += [Line(clip(attribute)) for attribute in node.attributes]
+    attributes = [
+        line for line in node.attributes if display.attributes or line not in node.defaults
+    ]
+    if display.attributes or len(attributes) <= _MOST_ATTRIBUTES:
+        lines += [Line(clip(attribute, _LONG_TEXT)) for attribute in attributes]
     if len(lines) > _MOST_LINES and not display.attributes:
         kept = lines[: _MOST_LINES - 1]
         return (*kept, Line(f"and {len(lines) - len(kept):,} more"))

@@ -21,7 +21,7 @@ def item_tip(view: View, key: int, role: Role | None) -> str:
         lines = [node.op, node.name, *node.attributes[:_MOST_ATTRIBUTES]]
     elif key in view.values:
         value = view.values[key]
-        lines = [value.name, value.type.text]
+        lines = [value.name, value.type.text, value.type.elements_text]
     if role:
         lines.append(role.value)
     return _as_html(line for line in lines if line)
