@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,8 @@ import onnx
 from foldlight_passes.data.reports import Change, Explanation, Preview
 from foldlight_passes.data.results import Comparison, Culprit, InputSpec, RunOptions, RunResult
 from foldlight_passes.data.steps import SetOption
+from foldlight_passes.data.summary import Summary, summarize
+from foldlight_passes.data.view import View
 from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.formats.load import load
 from foldlight_passes.formats.model_file import parse_text
@@ -124,6 +127,19 @@ class Workspace:
     def explain(self, node: str | int, remedies_too: bool = True) -> Explanation:
         """Say whether the node folds; if not, give the root causes and the options that help."""
         return self.explainer.explain(node, with_remedies=remedies_too)
+
+    def summary(
+        self, inputs: InputSpec = InputSpec(), options: RunOptions = RunOptions()
+    ) -> Summary:
+        """Count the costs at these inputs' sizes. It runs the model only for `options.profile`."""
+        if options.profile:
+            result = self.run(inputs, options)
+            costs = self.presenter.costs(replace(inputs, sizes=result.lengths)).timed(
+                result.profile
+            )
+        else:
+            costs = self.presenter.costs(inputs)
+        return summarize(View().updated(self.presenter.view_at(self.position)), costs)
 
     def run(
         self,

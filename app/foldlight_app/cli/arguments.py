@@ -155,6 +155,15 @@ def _run(parser: _Parser) -> None:
     _add_inputs(parser)
 
 
+def _summary(parser: _Parser) -> None:
+    parser.description = "Count parameters, multiply-accumulates and activations, by module."
+    _add_model(parser)
+    _add_json(parser)
+    parser.add_argument("--profile", action="store_true", help="also run it, and add the times")
+    _add_options(parser, "apply these first; default: none")
+    _add_inputs(parser)
+
+
 def _devices(parser: _Parser) -> None:
     parser.description = "List the devices that can run a model."
     _add_json(parser)
@@ -187,6 +196,7 @@ _COMMANDS = {
     "optimize": _optimize,
     "explain": _explain,
     "run": _run,
+    "summary": _summary,
     "devices": _devices,
     "render": _render,
     "diff": _diff,

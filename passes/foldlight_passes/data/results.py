@@ -118,6 +118,7 @@ class NodeTime(NamedTuple):
     op: str
     seconds: float
     provider: str
+    calls: tuple[int, ...] = ()  # that lead to a node of a function, outermost first
 
 
 @dataclass(frozen=True)

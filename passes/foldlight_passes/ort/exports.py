@@ -12,6 +12,7 @@ from onnx import helper
 from foldlight_passes.formats.save import Serialize
 from foldlight_passes.formats.serialize import Serializer, Store
 from foldlight_passes.model.graph import Graph, Node, Value
+from foldlight_passes.ort.call_copies import copy_functions_for_calls
 from foldlight_passes.shapes.analysis import Analysis
 from foldlight_passes.support.errors import FoldlightError
 
@@ -62,7 +63,10 @@ class Override(NamedTuple):
 
 
 def for_running(
-    analysis: Analysis, taps: Sequence[Tap] = (), overrides: Sequence[Override] = ()
+    analysis: Analysis,
+    taps: Sequence[Tap] = (),
+    overrides: Sequence[Override] = (),
+    tell_calls_apart: bool = False,
 ) -> Serialize:
     """Give the way to write the model as it is now, with these added outputs and inputs."""
     model = analysis.model
@@ -76,6 +80,9 @@ def for_running(
         for tap in taps:
             name = own_names.get(tap.value) or serializer.name(tap.value)
             _tap(proto.graph, tap, name, analysis[tap.value].dtype)
+        if tell_calls_apart:
+            calls = {_tag(node): node.id for node in model.nodes() if model.callee(node)}
+            copy_functions_for_calls(proto, calls)
         return proto
 
     return serialize

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from foldlight_passes.cost.counting import count_costs
+from foldlight_passes.data.costs import Costs
 from foldlight_passes.data.reports import (
     Details,
     Frame,
@@ -142,6 +144,10 @@ class Presenter:
         used = dict.fromkeys(step.rule for step in steps if isinstance(step, ApplyRule))
         paragraphs = [f"`{rule}`: {docs[rule]}" for rule in used if rule in docs]
         return "\n\n".join(paragraphs[:_MOST_RULES_IN_A_FRAME])
+
+    def costs(self, inputs: InputSpec) -> Costs:
+        """Count what each node costs, at the sizes of a run with these inputs."""
+        return count_costs(self._stepper, inputs)
 
     # The inspector
 

@@ -22,6 +22,7 @@ from foldlight_passes.runs.inputs.generating import (
     CannotGenerate,
 )
 from foldlight_passes.runs.inputs.given import (
+    Places,
     fixed_lengths,
     read_given,
 )
@@ -31,6 +32,7 @@ from foldlight_passes.runs.inputs.lengths import (
 from foldlight_passes.runs.sessions import Session, Subject
 from foldlight_passes.shapes.open_dims import open_dims
 from foldlight_passes.steps.history import History
+from foldlight_passes.steps.stepper import Stepper
 
 # What `find_baseline` raises if the model runs on nothing that was tried.
 NO_BASELINE = (CannotGenerate, RunFailed)
@@ -62,10 +64,7 @@ def find_baseline(
     """
     stepper = subject.stepper
     stepper.require_sound()
-    once_open = {}
-    if inputs.sizes and _has_pins(stepper.history):
-        with stepper.visiting(0):
-            once_open = open_dims(stepper.model.graph.inputs)
+    once_open = once_open_dims(stepper, inputs)
     with stepper.visiting(subject.position if suited_position is None else suited_position):
         given = read_given(inputs, stepper.facts, once_open)
     if suited_position in (None, subject.position):
@@ -92,6 +91,14 @@ def find_baseline(
             first = cases[0]
             result = session.report(first.feeds, first.outputs, first.lengths, options.repeats)
     return Baseline(cases, result, limits + untried_combinations(choices))
+
+
+def once_open_dims(stepper: Stepper, inputs: InputSpec) -> Places:
+    """Find the dimensions that were open before any pin, if `inputs` may name a pinned one."""
+    if not inputs.sizes or not _has_pins(stepper.history):
+        return {}
+    with stepper.visiting(0):
+        return open_dims(stepper.model.graph.inputs)
 
 
 def _has_pins(history: History) -> bool:

@@ -82,7 +82,7 @@ def _count_overflows(case: Case) -> int:
     return sum(int((~np.isfinite(array)).sum()) for array in held if "float" in array.dtype.name)
 
 
-def _single_token(flags: Flags, facts: Facts) -> Lengths:
+def single_token(flags: Flags, facts: Facts) -> Lengths:
     """A decoder that is told to read its key-value cache takes one new token."""
     if not any(number and "cache" in name for name, number in flags.items()):
         return {}
@@ -117,7 +117,7 @@ class CaseSearch:
         self._solver = solver
         self._given = given
         self._flags = flags
-        self._fixed = _single_token(flags, facts) | fixed
+        self._fixed = single_token(flags, facts) | fixed
         self._missing = [
             value for value in facts.model.graph.required_inputs if value.name not in given.tensors
         ]

@@ -42,16 +42,21 @@ class ModelCopies:
         except OSError as error:
             raise FoldlightError(f"Cannot make a temporary folder: {error.strerror}.") from error
 
-    def at(self, position: int, taps: Sequence[Tap], overrides: Sequence[Override]) -> Path:
+    def at(
+        self, position: int, taps: Sequence[Tap], overrides: Sequence[Override], profile: bool
+    ) -> Path:
         """Give a file with the model at this position, and these added outputs and inputs."""
         stepper = self._stepper
-        key = (stepper.history.state_at(position), tuple(taps), tuple(overrides))
+        tell_calls_apart = profile and bool(stepper.model.functions or position != stepper.position)
+        key = (stepper.history.state_at(position), tuple(taps), tuple(overrides), tell_calls_apart)
         path = self._paths.pop(key, None)
         if path is None:
             self._make_room()
             path = self.new_folder() / "model.onnx"
             with stepper.visiting(position):
-                serialize = exports.for_running(stepper.driver.analysis, taps, overrides)
+                serialize = exports.for_running(
+                    stepper.driver.analysis, taps, overrides, tell_calls_apart
+                )
                 self._saver.write(path, serialize, durable=False)
         self._paths[key] = path
         return path

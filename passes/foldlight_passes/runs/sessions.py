@@ -11,6 +11,7 @@ from foldlight_passes.data.devices import CPU, CPU_PROVIDER, Device
 from foldlight_passes.data.results import NodeTime, OutputInfo, RunResult, Timing
 from foldlight_passes.model.graph import Node
 from foldlight_passes.ort.api import OrtApi
+from foldlight_passes.ort.call_copies import calls_behind
 from foldlight_passes.ort.exports import Override, Tap, node_id
 from foldlight_passes.ort.failures import Crashed, RunFailed, complaint, shapes_given
 from foldlight_passes.ort.packed import Feeds, Measures, Outputs
@@ -52,7 +53,7 @@ class Subject(NamedTuple):
     ) -> Iterator[Session]:
         """Load the model. The process holds one at a time, so these blocks must not nest."""
         self.stepper.monitor.report(f"Running {self} on {self.device.name}")
-        path = self.copies.at(self.position, list(dict.fromkeys(taps)), overrides)
+        path = self.copies.at(self.position, list(dict.fromkeys(taps)), overrides, profile)
         session = Session(self, profile)
         session.call(
             lambda ort: ort.open_model(
@@ -137,7 +138,11 @@ class Session:
                 node = self._stepper.item(node_id(name))
                 provider = measures.placement.get(name, "").removesuffix("ExecutionProvider")
                 if isinstance(node, Node):
-                    times.append(NodeTime(node.id, node.label, node.op, seconds, provider))
+                    times.append(
+                        NodeTime(
+                            node.id, node.label, node.op, seconds, provider, calls_behind(name)
+                        )
+                    )
                 else:
                     times.append(NodeTime(0, name, "added by onnxruntime", seconds, provider))
         return tuple(times)

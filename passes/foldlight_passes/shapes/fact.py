@@ -51,6 +51,13 @@ class Fact(NamedTuple):
             return self.shape
         return None
 
+    def require_static_shape(self) -> tuple[int, ...]:
+        """Return the shape. Raises ValueError unless every length is a number."""
+        shape = self.static_shape
+        if shape is None:
+            raise ValueError("the shape is not known")
+        return shape
+
     @property
     def ints(self) -> tuple[int, ...] | None:
         """The elements, if every one is a number."""

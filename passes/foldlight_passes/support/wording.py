@@ -19,6 +19,17 @@ def format_bytes(count: float) -> str:
     return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
 
 
+def format_count(count: float) -> str:
+    """Write a count with three digits, as in `384`, `21.3 M` or `1.40 G`."""
+    if count < 1000:
+        return f"{count:.0f}"
+    for prefix in "kMGTPE":
+        count /= 1000
+        if count < 999.5:
+            return f"{count:#.3g}".rstrip(".") + f" {prefix}"
+    return f"{count:,.0f} E"
+
+
 def format_seconds(seconds: float) -> str:
     if seconds >= 0.9995:
         return f"{seconds:,.2f} s"

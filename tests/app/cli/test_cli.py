@@ -12,7 +12,7 @@ from foldlight_app import show
 from foldlight_app.cli.program import main
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_resources import ROOT
-from tests.models import model
+from tests.models import model, weights
 from tests.screenshots import assert_shows_a_window
 
 FOLDING, SHAPES = (
@@ -205,3 +205,20 @@ def test_show_opens_a_workspace_from_a_script(tmp_path):
     assert_shows_a_window(tmp_path / "shot.png")
     with pytest.raises(FoldlightError, match="does not exist"):
         show(tmp_path / "none.onnx", screenshot=tmp_path / "shot.png")
+
+
+def test_summary(cli):
+    body = '["/net/fc/MatMul"] y = MatMul(x, w)'
+    onnx.save(model(body, x="float[batch,4]", w=weights(4, 500)), "dense.onnx")
+    summary = cli("summary", "dense.onnx", "--json", "--dim", "batch=3")
+    cost = {"parameters": 2000, "bytes": 8000, "macs": 6000, "activation_bytes": 6000}
+    assert summary.items() >= (cost | {"lengths": {"batch": 3}, "unknown": []}).items()
+    assert (
+        summary["modules"][1] == {"path": "net/fc", "nodes": 1, "repeats": 1, "unknown": []} | cost
+    )
+    assert cli("summary", "dense.onnx", "--json", "--profile")["operators"][0]["seconds"] > 0
+
+    lines = [" ".join(line.split()) for line in cli("summary", "dense.onnx").splitlines()]
+    assert lines[0] == "2,000 parameters and 2,000 multiply-accumulates."
+    assert lines[1].startswith("Counted at batch=1.")
+    assert "fc 1 2.00 k 7.8 KiB 2.00 k 100% 2.0 KiB" in lines

@@ -1,0 +1,86 @@
+"""Adds the tallies of a walk up by node and by operator, and says what they leave out."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from foldlight_passes.cost.macs import has_formula
+from foldlight_passes.cost.sizes import choose_sizes
+from foldlight_passes.cost.walk import Tally, Walk
+from foldlight_passes.data.costs import Costs, Metric, Operator, Work
+from foldlight_passes.data.results import InputSpec
+from foldlight_passes.model.graph import Node
+from foldlight_passes.shapes.standard import plain_error
+from foldlight_passes.steps.stepper import Stepper
+from foldlight_passes.support.wording import listing, plural
+
+_MOST_NAMED = 3
+
+
+def count_costs(stepper: Stepper, inputs: InputSpec) -> Costs:
+    """Count the present model's costs, at the sizes that a run with these inputs would have."""
+    model = stepper.model
+    sizes = choose_sizes(stepper, inputs)
+    walk = Walk(model, sizes, stepper.monitor.poll)
+    tallies = walk.tallies()
+
+    by_node: dict[Node, list[Work]] = defaultdict(list)
+    by_operator: dict[str, list[Work]] = defaultdict(list)
+    for tally in tallies:
+        by_operator[tally.node.op].append(tally.work)
+        for node in (*tally.calls, tally.node):
+            by_node[node].append(tally.work)
+    return Costs(
+        lengths=sizes.lengths,
+        controls={name: str(number).lower() for name, number in sizes.controls.items()},
+        weights=tuple(walk.weights.found),
+        work={node.id: _together(works) for node, works in by_node.items()},
+        in_functions=frozenset(
+            node.id for function in model.functions.values() for node in function.body.walk()
+        ),
+        in_bodies={
+            node.id: tuple(inner.id for inner in node.nested()) for node in by_node if node.bodies
+        },
+        operators=tuple(
+            Operator(op, len(works), _together(works)) for op, works in by_operator.items()
+        ),
+        notes={tally.node.id: tally.note for tally in tallies if tally.note},
+        remarks=tuple(_remarks(tallies)),
+    )
+
+
+def _together(works: Sequence[Work]) -> Work:
+    if len(works) == 1:
+        return works[0]
+    return Work(
+        weights=tuple({position for work in works for position in work.weights}),
+        macs=sum(work.macs for work in works),
+        activation_bytes=sum(work.activation_bytes for work in works),
+        unknown=frozenset(metric for work in works for metric in work.unknown),
+    )
+
+
+def _remarks(tallies: Sequence[Tally]) -> list[str]:
+    remarks = []
+    if failed := next((tally for tally in tallies if tally.error), None):
+        remarks.append(f"{failed.node} cannot run at these sizes: {plain_error(failed.error)}.")
+    uncounted = [tally for tally in tallies if Metric.MACS in tally.work.unknown]
+    foreign = [
+        tally.node.op for tally in uncounted if not has_formula(tally.node) and not tally.work.macs
+    ]
+    if foreign:
+        remarks.append(f"The multiply-accumulates of {_some(foreign)} are not counted.")
+    sources = [str(tally.node) for tally in tallies if tally.starts_unknown and not tally.error]
+    if sources:
+        shapeless = sum(Metric.ACTIVATIONS in tally.work.unknown for tally in tallies)
+        remarks.append(
+            f"Only a run can tell the shapes after {_some(sources)}, so the figures of "
+            f"{plural(shapeless, 'node')} are incomplete."
+        )
+    remarks += [f"{tally.node}: {tally.note}" for tally in tallies if tally.is_guess][:_MOST_NAMED]
+    return remarks
+
+
+def _some(names: Iterable[str]) -> str:
+    return listing(dict.fromkeys(names), _MOST_NAMED)
