@@ -13,6 +13,7 @@ class Topic(Enum):
     BLOCKERS = auto()
     CHECK_EACH_STEP = auto()
     DEPARTURES = auto()
+    DOMINANCE = auto()
     FOLDABILITY = auto()
     INSPECTOR = auto()
     INSPECTOR_RULES = auto()

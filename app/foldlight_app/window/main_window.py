@@ -30,6 +30,7 @@ from foldlight_app.panels.graph_page import GraphPage
 from foldlight_app.panels.lesson import LessonPanel
 from foldlight_app.panels.scratchpad import Scratchpad
 from foldlight_app.state.background import Background
+from foldlight_app.state.dominance import DominanceFollower
 from foldlight_app.state.file_watch import FileWatch
 from foldlight_app.state.recent_files import RecentFiles
 from foldlight_app.state.recovery import Recovery
@@ -130,6 +131,7 @@ class MainWindow(QMainWindow):
         self.sticky_banner = Banner(session, sticky=True)
         self.welcome = Welcome(session, self._recent.paths)
         self.graph = GraphPage(session)
+        DominanceFollower(session)
         self.comparison = ComparePage(session)
         self.lesson = LessonPanel(session, self.scratchpad, self._unsaved.ask_about_text)
         self.docks = Docks(self, session)

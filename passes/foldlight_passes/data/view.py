@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -205,6 +206,15 @@ class Region(NamedTuple):
 
     label: str
     nodes: tuple[int, ...]
+    values: tuple[int, ...] = ()  # those that pass between its nodes
+
+
+class Dominance(NamedTuple):
+    """A node's immediate post-dominator, and the paths that lead to it."""
+
+    node: int
+    dominator: int  # 0 if it has none
+    between: frozenset[int] = frozenset()  # the nodes on the paths, without their two ends
 
 
 @dataclass(frozen=True)
@@ -216,3 +226,10 @@ class Highlight:
     regions: tuple[Region, ...] = ()
     focus: tuple[int, ...] = ()  # the nodes that the canvas should scroll to
     heat: Mapping[int, float] = field(default_factory=dict)  # each node's share of the time
+    kinds: Mapping[int, str] = field(default_factory=dict)  # of nodes, such as "anchor"
+    dominance: Dominance | None = None  # of the selected node
+
+    @cached_property
+    def inner_values(self) -> frozenset[int]:
+        """The values that pass between the nodes of one region."""
+        return frozenset(value for region in self.regions for value in region.values)

@@ -29,11 +29,17 @@ def preview_highlight(title: str, records: Sequence[Record], last_id: int) -> Hi
                 if roles.get(key) != Role.FRONTIER:
                     roles[key] = mark.role
             if mark.label:
-                regions.append(Region(mark.label, ids))
+                regions.append(Region(mark.label, ids, _inner_values(mark.items, last_id)))
     focus: tuple[int, ...] = ()
     if records and records[0].matched:
         focus = (records[0].matched[-1].id,)
     return Highlight(title, roles, tuple(regions), focus)
+
+
+def _inner_values(members: Sequence[Node | Value], last_id: int) -> tuple[int, ...]:
+    """List what the nodes of a group pass to each other: the results of all but the last."""
+    nodes = [member for member in members[:-1] if isinstance(member, Node)]
+    return _ids_before([value for node in nodes for value in node.results], last_id)
 
 
 def _matched_ids(record: Record, last_id: int) -> tuple[int, ...]:

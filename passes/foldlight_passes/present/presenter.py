@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from foldlight_passes.cost.counting import count_costs
 from foldlight_passes.data.costs import Costs
@@ -18,14 +19,15 @@ from foldlight_passes.data.reports import (
 )
 from foldlight_passes.data.results import InputSpec, RunOptions, TensorReport
 from foldlight_passes.data.steps import ApplyRule
-from foldlight_passes.data.view import Highlight, ViewUpdate
+from foldlight_passes.data.view import Dominance, Highlight, ViewUpdate
 from foldlight_passes.explain.near_misses import near_miss
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.present import inspection, tensors, timeline
+from foldlight_passes.present import grouping, inspection, tensors, timeline
 from foldlight_passes.present.highlights import preview_highlight, result_highlight
 from foldlight_passes.present.snapshots import ViewSource
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.rules.fuse_groups import fuse_group
 from foldlight_passes.runs.runner import Runner
 from foldlight_passes.shapes.problems import shape_problems
 from foldlight_passes.steps.saver import Saver
@@ -74,7 +76,14 @@ class Presenter:
         """Say what running the pass would do. It is found by a trial."""
         self._stepper.require_sound()
         pass_ = self._stepper.passes.find(pass_name)
-        return self._stepper.cache.get(("preview", pass_name), lambda: self._try_pass(pass_))
+        return self._stepper.cache.get(("preview", pass_name), lambda: self._preview(pass_))
+
+    def _preview(self, pass_: Pass) -> Preview:
+        preview = self._try_pass(pass_)
+        if fuse_group not in pass_.rules:
+            return preview
+        highlight = replace(preview.highlight, kinds=grouping.kinds(self._stepper.model))
+        return replace(preview, highlight=highlight)
 
     def _try_pass(self, pass_: Pass) -> Preview:
         driver = self._stepper.driver
@@ -90,6 +99,12 @@ class Presenter:
     def rewrite_count(self, pass_name: str) -> int:
         """Count a preview's rewrites, for those who do not need its large highlight."""
         return self.preview(pass_name).count
+
+    def dominance(self, node: int) -> Dominance:
+        """Find a node's post-dominator and the paths to it, for the preview of groups."""
+        stepper = self._stepper
+        stepper.require_sound()
+        return grouping.dominance(stepper.node(node), stepper.facts)
 
     def marks(self) -> Highlight:
         """Mark what the last command made."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from foldlight_viewer.layout.geometry import Curve, Point
 
-ROW_GAP = 30  # between a row of boxes and the next
+ROW_GAP = 36  # between a row of boxes and the next; it has room for two rows of labels
 BOX_GAP = 22  # between the boxes of a row
 WIRE_GAP = 10  # between wires that run side by side
 

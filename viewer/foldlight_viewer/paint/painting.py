@@ -8,17 +8,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from foldlight_viewer.layout.geometry import Rect
-from foldlight_viewer.layout.scene import Band, Scene
+from foldlight_viewer.layout.scene import Part, Scene
 from foldlight_viewer.paint.boxes import paint_box
+from foldlight_viewer.paint.dominance import paint_dominator, paint_paths
 from foldlight_viewer.paint.heat import paint_heat
 from foldlight_viewer.paint.highlights import paint_roles
-from foldlight_viewer.paint.labels import WIDEST_LABEL, paint_labels
+from foldlight_viewer.paint.labelling import labels_of, outlines_of
+from foldlight_viewer.paint.labels import paint_labels, shows_labels
 from foldlight_viewer.paint.overview import paint_overview
-from foldlight_viewer.paint.regions import paint_region_labels, paint_regions
+from foldlight_viewer.paint.regions import paint_regions
 from foldlight_viewer.paint.selection import Selection, paint_selection
 from foldlight_viewer.paint.surface import ANTIALIASING, Surface
+from foldlight_viewer.paint.surroundings import REACH
 from foldlight_viewer.paint.wires import paint_wires
-from foldlight_viewer.paint.zoom import DETAILS, EVERYTHING, SMOOTH, TITLES
+from foldlight_viewer.paint.zoom import SMOOTH, TITLES
 
 _OVERHANG = 16  # how far rings and badges reach beyond their boxes
 
@@ -30,29 +33,32 @@ def paint_scene(surface: Surface, scene: Scene, area: Rect, selected: Iterable[i
     area = area.grown(_OVERHANG)
     painter.setRenderHint(ANTIALIASING, surface.zoom >= SMOOTH)
     scene_transform = painter.transform()
-    for x, y, band in scene.parts_in(area.grown(WIDEST_LABEL)):
+    # Labels stand out at the sides of their bands.
+    for part in scene.parts_in(Rect(area.x - REACH, area.y, area.width + 2 * REACH, area.height)):
+        x, y, band = part
         painter.setTransform(scene_transform)
         painter.translate(x, y)
         if surface.zoom >= TITLES:
-            _paint_band(surface, scene, band, area.moved(-x, -y), selection)
+            _paint_band(surface, scene, part, area.moved(-x, -y), selection)
         else:
             paint_overview(surface, band, selection)
     painter.setTransform(scene_transform)
 
 
 def _paint_band(
-    surface: Surface, scene: Scene, band: Band, area: Rect, selection: Selection
+    surface: Surface, scene: Scene, part: Part, area: Rect, selection: Selection
 ) -> None:
     """Paint the layers of a band from back to front. `area` is in the band's coordinates."""
+    band = part.band
     boxes = [box for box in band.boxes if box.rect.meets(area)]
-    paint_regions(surface, band, area)
+    paint_regions(surface, band, outlines_of(scene, part, surface.marks).values(), area)
+    paint_paths(surface, scene.view, band, area)
     paint_wires(surface, band, area, selection)
     for box in boxes:
         paint_box(surface, box, left_edge=area.x + _OVERHANG)
     paint_heat(surface, boxes)
-    if surface.zoom >= EVERYTHING:
-        paint_labels(surface, band, area, scene.view)
-    if surface.zoom >= DETAILS:
-        paint_region_labels(surface, band, area)
     paint_roles(surface, band, area)
+    paint_dominator(surface, boxes)
     paint_selection(surface, selection, boxes)
+    if shows_labels(surface):
+        paint_labels(surface, labels_of(scene, part, surface.marks), area)

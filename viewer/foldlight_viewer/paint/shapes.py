@@ -35,7 +35,6 @@ class Shapes:
         self._wires = band.wires
         self._bounds = band.bounds
         self._wire_shapes: dict[int, WireShape] = {}  # by the index of the wire
-        self.region_outlines: dict[tuple[Rect, ...], QPainterPath] = {}  # regions.py fills it
 
     def wires_in(self, area: Rect) -> list[WireShape]:
         """List the wires that reach the heights of an area."""

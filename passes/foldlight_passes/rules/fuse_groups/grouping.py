@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import EXIT, Graph, Node, by_rank
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Refusal
-from foldlight_passes.rules.fuse_groups.kinds import Kind, kind_of
+from foldlight_passes.rules.fuse_groups.kinds import Kind, kind_in, kind_of
 from foldlight_passes.support.wording import listing
 
 _LARGEST_GROUP = 256
@@ -68,11 +70,10 @@ class Grouping:
 
     def _kind_in_group(self, node: Node) -> Kind:
         """Give the kind that counts for grouping: every node of an anchor's group is an anchor."""
-        if node.id in self._facts.model.options.protected:
-            return Kind.OPAQUE
-        if self.last[node] in self._anchor:
+        own = kind_in(self._facts.model, node)
+        if own != Kind.OPAQUE and self.last[node] in self._anchor:
             return Kind.ANCHOR
-        return kind_of(node)
+        return own
 
     def _try_to_extend(self, node: Node) -> None:
         """Join the group that ends at this node to its post-dominator, or note why not."""
@@ -86,18 +87,18 @@ class Grouping:
             reason = "no single later node lies on all paths from it to the outputs of its graph"
             self.refusals[node] = Refusal(Cause.USED_ELSEWHERE, reason, self._users[node])
             return
-        path = [*self._nodes_between(node, end), end]
+        path = [*self.nodes_between(node, end, most=_LARGEST_GROUP), end]
         if refusal := self._obstacle(node, kind, path):
             self.refusals[node] = refusal
         else:
             self.refusals.pop(node, None)  # from the first round
             self._merge([node, *path], into=self.last[end])
 
-    def _nodes_between(self, start: Node, end: Node) -> list[Node]:
-        """List the nodes on the paths between two nodes. It stops once they are too many."""
+    def nodes_between(self, start: Node, end: Node, most: float = math.inf) -> list[Node]:
+        """List the nodes on the paths between two nodes. It stops once it has over `most`."""
         found: set[Node] = set()
         waiting = [start]
-        while waiting and len(found) <= _LARGEST_GROUP:
+        while waiting and len(found) <= most:
             for user in self._users[waiting.pop()]:
                 if user is not end and user not in found:
                     found.add(user)

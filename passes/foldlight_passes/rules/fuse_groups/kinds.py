@@ -6,6 +6,7 @@ from enum import IntEnum
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
+from foldlight_passes.model.model import Model
 
 
 class Kind(IntEnum):
@@ -43,6 +44,11 @@ _OPERATORS = {
     ),
 }
 _KIND_OF_OPERATOR = {op: kind for kind, ops in _OPERATORS.items() for op in ops}
+
+
+def kind_in(model: Model, node: Node) -> Kind:
+    """Give the kind that the pass sees in a node. To it, a protected node is opaque."""
+    return Kind.OPAQUE if node.id in model.options.protected else kind_of(node)
 
 
 def kind_of(node: Node) -> Kind:
