@@ -24,6 +24,7 @@ from foldlight_viewer.layout.scene import Box, Kind, Scene
 from foldlight_viewer.paint.theme import measure
 from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets.canvas import Canvas
+from foldlight_viewer.widgets.legend_bar import LegendBar
 from foldlight_viewer.widgets.minimap import Minimap
 from foldlight_viewer.wording import clip
 
@@ -50,7 +51,10 @@ class _Pane(QWidget):
         self.canvas = Canvas()
         self.title = label()
         self.title.setContentsMargins(8, 3, 8, 3)
-        self.setLayout(column(self.title, row(self.canvas, Minimap(self.canvas), spacing=0)))
+        self.legend = LegendBar(self.canvas)
+        self.legend.wanted.connect(self.canvas.go_to)
+        graph = row(self.canvas, Minimap(self.canvas), spacing=0)
+        self.setLayout(column(self.title, graph, self.legend))
         session.restyled.connect(lambda: self.canvas.set_theme(session.theme.name))
 
     def show_side(self, side: Side, scene: Scene) -> None:

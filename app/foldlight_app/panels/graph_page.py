@@ -26,6 +26,7 @@ from foldlight_viewer.paint.theme import measure
 from foldlight_viewer.paint.zoom import TITLES
 from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets.canvas import Canvas
+from foldlight_viewer.widgets.legend_bar import LegendBar
 from foldlight_viewer.widgets.minimap import Minimap
 from foldlight_viewer.wording import clip
 
@@ -56,6 +57,7 @@ class GraphPage(QWidget):
         self._session = session
         self.canvas = Canvas()
         self.minimap = Minimap(self.canvas)
+        self.legend = LegendBar(self.canvas)
         self.search = SearchBar(session, self.canvas, self._index)
         self.caption = Caption(session)
         self.drawing = session.background(self)
@@ -71,7 +73,7 @@ class GraphPage(QWidget):
         self._excerpt_bar = holder(row(back, self._excerpt_text, STRETCH, margin=4))
         self._excerpt_bar.hide()
         graph = row(self.canvas, self.minimap, spacing=0)
-        self.setLayout(column(self.search, self._excerpt_bar, graph, self.caption))
+        self.setLayout(column(self.search, self._excerpt_bar, graph, self.legend, self.caption))
 
         session.changed.connect(self._follow)
         session.display_changed.connect(self._redraw)
@@ -80,6 +82,7 @@ class GraphPage(QWidget):
         session.highlighted.connect(self._update_highlight)
         session.restyled.connect(lambda: self.canvas.set_theme(session.theme.name))
         self.canvas.picked.connect(self._select)
+        self.legend.wanted.connect(session.go_to)
         self.canvas.activated.connect(self.toggle)
 
     def _index(self) -> Index:
@@ -108,6 +111,7 @@ class GraphPage(QWidget):
         self._is_presenting = scale != 1
         self.show_minimap(self._wants_minimap)
         self.caption.use_font(font)
+        self.legend.magnify(scale)
         self.canvas.magnify(scale)
 
     # Drawing

@@ -14,7 +14,9 @@ from PySide6.QtSvg import QSvgGenerator
 from foldlight_passes.data.view import Highlight
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Scene
-from foldlight_viewer.paint.legend import Legend
+from foldlight_viewer.paint.census import Census
+from foldlight_viewer.paint.legend import Legend, least_width
+from foldlight_viewer.paint.legend_entries import legend_entries
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.painting import paint_scene
 from foldlight_viewer.paint.surface import Surface
@@ -32,7 +34,7 @@ _READABLE_PNG_SCALE = 0.7
 _LEAST_ZOOM = 1.02  # above 1, all details are painted and no line becomes a hairline
 
 _MARGIN = 24
-_LEGEND_MARGIN = 12
+_WIDEST_LEGEND = 1200  # beyond this, its rows would be hard to read
 # Labels and badges stand out beyond the bounds of a scene.
 _EXTRA_LEFT = 40
 _EXTRA_RIGHT = 120
@@ -46,11 +48,13 @@ class Picture:
     ) -> None:
         self._scene = scene
         self._theme = theme
-        self._marks = Marks(highlight)
-        self._legend = Legend(self._marks, scene.view)
+        self._marks = Marks(highlight, scene.view)
+        self._census = Census(self._marks, scene)
         self._area = area or _whole_area(scene)
-        self._legend_room = self._legend.height + _LEGEND_MARGIN if self._legend.height else 0
-        self._width = max(self._area.width, self._legend.width + 2 * _LEGEND_MARGIN)
+        entries = legend_entries(self._marks, scene, self._census)
+        self._width = max(self._area.width, min(least_width(entries), _WIDEST_LEGEND))
+        self._legend = Legend(entries, min(self._width, _WIDEST_LEGEND))
+        self._legend_room = self._legend.height
         self._height = self._area.height + self._legend_room
 
     def data(self, suffix: str) -> bytes:
@@ -80,7 +84,8 @@ class Picture:
         paint_scene(surface, self._scene, area)
         painter.restore()
         if legend_room:
-            self._legend.paint(painter, self._theme, _LEGEND_MARGIN, _LEGEND_MARGIN)
+            painter.fillRect(QRectF(0, 0, page.width(), legend_room), self._theme["window"])
+            self._legend.paint(painter, self._theme)
 
     def _write_svg(self, buffer: QBuffer) -> None:
         generator = QSvgGenerator()
@@ -133,7 +138,7 @@ class Picture:
 
         colours = self._theme.codes()
         heading = [self._marks.highlight.title]
-        for role in self._marks.role_counts(self._scene.view):
+        for role in self._census.tallies:
             heading.append(f"{LOOKS[role].sign}  {role.value}")
         outlines = {
             key: Outline(colours[LOOKS[role].colour], LOOKS[role].sign)

@@ -1,27 +1,28 @@
-"""Paints a highlight over the boxes: their roles, with badges."""
+"""Paints the roles of a highlight over the boxes, with their badges."""
 
 from __future__ import annotations
 
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QFontMetricsF, QPainter, QPen
 
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.geometry import Point, Rect
 from foldlight_viewer.layout.scene import Band
 from foldlight_viewer.paint.boxes import line_rect
+from foldlight_viewer.paint.marks import MarkedBox
 from foldlight_viewer.paint.surface import CENTRED, NO_BRUSH, NO_PEN, Surface
 from foldlight_viewer.paint.theme import LABEL_PIXELS, LOOKS, Theme, font
 from foldlight_viewer.paint.zoom import DETAILS
 
 _BADGE_SIZE = 15
-_BADGE_CHARACTER_WIDTH = 6.5
+_BADGE_GAP = 3
 
 
-def paint_badge(painter: QPainter, theme: Theme, role: Role, centre: Point, count: int = 0) -> None:
-    """Paint the sign of a role on a disc, which is widened if a count follows the sign."""
+def paint_badge(painter: QPainter, theme: Theme, role: Role, centre: Point, text: str = "") -> None:
+    """Paint the sign of a role on a disc. With a text in its place, the disc is widened."""
     look = LOOKS[role]
-    text = f"{look.sign} {count:,}" if count else look.sign
-    width = _BADGE_SIZE + _BADGE_CHARACTER_WIDTH * (len(text) - 1)
+    text = text or look.sign
+    width = _badge_width(text)
     radius = _BADGE_SIZE / 2
     x, y = centre
     rect = QRectF(x - width / 2, y - radius, width, _BADGE_SIZE)
@@ -33,21 +34,59 @@ def paint_badge(painter: QPainter, theme: Theme, role: Role, centre: Point, coun
     painter.drawText(rect, CENTRED, text)
 
 
+def _badge_width(text: str) -> float:
+    if len(text) == 1:
+        return _BADGE_SIZE
+    return QFontMetricsF(font(LABEL_PIXELS, bold=True)).horizontalAdvance(text) + 10
+
+
+def paint_role_sample(role: Role, painter: QPainter, theme: Theme, area: QRectF) -> None:
+    """Paint a small box with a role, for the legend."""
+    look = LOOKS[role]
+    painter.setPen(QPen(theme[look.colour], 1.5, look.line))
+    painter.setBrush(theme.tint(look.colour, 0.1))
+    painter.drawRoundedRect(area.adjusted(0, 1, -_BADGE_SIZE / 2, -1), 3, 3)
+    paint_badge(painter, theme, role, centre=(area.right() - _BADGE_SIZE / 2, area.center().y()))
+
+
 def paint_roles(surface: Surface, band: Band, area: Rect) -> None:
     """Outline each box that has a role, and tint each line whose constant has one."""
     painter = surface.painter
     theme = surface.theme
     marks = surface.marks[band]
-    for (card, rect), role, held in marks.boxes:
-        if rect.meets(area):
-            look = LOOKS[role]
-            painter.setPen(surface.pen(look.colour, 2, look.line))
-            painter.setBrush(NO_BRUSH if card.panes else theme.tint(look.colour, 0.1))
-            painter.drawRoundedRect(QRectF(*rect.grown(1.5)), 6, 6)
-            if surface.zoom >= DETAILS or held:
-                paint_badge(painter, theme, role, centre=(rect.right, rect.y), count=held)
+    for marked in marks.boxes:
+        if marked.box.rect.meets(area):
+            _paint_outline(surface, marked)
+            _paint_badges(surface, marked)
     for box, index, role in marks.lines:
         if box.rect.meets(area):
             line = line_rect(box.rect, index)
             painter.fillRect(line, theme.tint(LOOKS[role].colour, 0.25))
             paint_badge(painter, theme, role, centre=(line.x() - 4, line.center().y()))
+
+
+def _paint_outline(surface: Surface, marked: MarkedBox) -> None:
+    """A box that only hides marks has none: it is not marked as a whole."""
+    if not marked.own:
+        return
+    card, rect = marked.box
+    look = LOOKS[marked.own]
+    surface.painter.setPen(surface.pen(look.colour, 2, look.line))
+    surface.painter.setBrush(NO_BRUSH if card.panes else surface.theme.tint(look.colour, 0.1))
+    surface.painter.drawRoundedRect(QRectF(*rect.grown(1.5)), 6, 6)
+
+
+def _paint_badges(surface: Surface, marked: MarkedBox) -> None:
+    """From its right corner leftwards: a box's own sign, and a count of each role that it hides."""
+    badges = []
+    if marked.own and surface.zoom >= DETAILS:
+        badges.append((marked.own, LOOKS[marked.own].sign))
+    for role in reversed(Role):
+        if role in marked.inside:
+            badges.append((role, f"{LOOKS[role].sign} {marked.inside[role]:,}"))
+    rect = marked.box.rect
+    right = rect.right + _BADGE_SIZE / 2
+    for role, text in badges:
+        width = _badge_width(text)
+        paint_badge(surface.painter, surface.theme, role, (right - width / 2, rect.y), text)
+        right -= width + _BADGE_GAP

@@ -1,72 +1,111 @@
-"""The key to a highlight: its title, and a row for each role that it uses."""
+"""The legend: entries that flow in rows, in a strip of their own, so that they cover nothing.
+
+legend_entries.py says what is listed.
+"""
 
 from __future__ import annotations
 
-from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QFontMetricsF, QPainter, QPen
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from foldlight_passes.data.view import Role, View
-from foldlight_viewer.paint.highlights import paint_badge
-from foldlight_viewer.paint.marks import Marks
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QFontMetricsF, QPainter
+
+from foldlight_passes.data.view import Role
 from foldlight_viewer.paint.surface import ANTIALIASING
-from foldlight_viewer.paint.theme import LOOKS, TITLE_PIXELS, Theme, font
-from foldlight_viewer.wording import clip
+from foldlight_viewer.paint.theme import TITLE_PIXELS, Theme, font
 
-_LONGEST_TITLE = 60  # in characters
+ROW_HEIGHT = 22
+PADDING = 4  # above the first row, and below the last
 
-_PADDING = 10
-_ROW_HEIGHT = 22
-_FIRST_MIDDLE = 15  # from the top to the middle of the title's row
-_MIDDLE_TO_BASELINE = 4
+_SIDE_PADDING = 10
+_ENTRY_GAP = 18
+_PIECE_GAP = 6  # between the sample, the term and the text of one entry
+_SAMPLE_HEIGHT = 14
+_BASELINE = 15.5
 
-# A row has a sample of the role's line, then its badge, then its text. These count from the left.
-_SAMPLE_END = 34
-_BADGE_CENTRE = 37
-_TEXT_START = 52
+Sample = Callable[[QPainter, Theme, QRectF], None]  # paints a small picture into a rectangle
+
+
+class Entry(NamedTuple):
+    """One item of the legend. It reads: sample, term, text. Any of them may be left out."""
+
+    text: str = ""
+    term: str = ""  # in bold: a heading, or a symbol that the text explains
+    sample: Sample | None = None
+    sample_width: float = 26
+    is_muted: bool = False
+    tip: str = ""
+    role: Role | None = None  # a click goes to the next mark of this role
+    goal: int = 0  # a click goes to this node
 
 
 class Legend:
-    """The key to one highlight. A canvas or a Picture keeps one. If empty, it has no size."""
+    """Entries laid out at some width. A legend bar or a Picture keeps one. If empty, it is flat."""
 
-    def __init__(self, marks: Marks, view: View) -> None:
-        highlight = marks.highlight
-        counts = marks.role_counts(view)
-        if highlight.regions:
-            counts[Role.GROUP] = len(highlight.regions)
-        self._title = clip(highlight.title, _LONGEST_TITLE)
-        self._rows = {role: f"{role.value} ({count:,})" for role, count in counts.items()}
-        self.width = 0.0
-        self.height = 0.0
-        if self._rows or highlight.heat:
-            self.width = self._right_of_texts() + _PADDING
-            self.height = _ROW_HEIGHT * (len(self._rows) + 1) + 8
+    def __init__(self, entries: Sequence[Entry], width: float) -> None:
+        self.cells: list[tuple[Entry, QRectF]] = []
+        self.rows = 0
+        room = width - 2 * _SIDE_PADDING
+        used = 0.0
+        for entry in entries:
+            entry_width = min(_width_of(entry), room)
+            if not self.rows or used + entry_width > room:
+                self.rows += 1
+                used = 0
+            top = PADDING + (self.rows - 1) * ROW_HEIGHT
+            self.cells.append((entry, QRectF(_SIDE_PADDING + used, top, entry_width, ROW_HEIGHT)))
+            used += entry_width + _ENTRY_GAP
 
-    def _right_of_texts(self) -> float:
-        plain = QFontMetricsF(font(TITLE_PIXELS))
-        bold = QFontMetricsF(font(TITLE_PIXELS, bold=True))
-        rights = [_TEXT_START + plain.horizontalAdvance(text) for text in self._rows.values()]
-        return max([_PADDING + bold.horizontalAdvance(self._title), *rights])
+    @property
+    def height(self) -> int:
+        return self.rows * ROW_HEIGHT + 2 * PADDING if self.rows else 0
 
-    def paint(self, painter: QPainter, theme: Theme, x: float, y: float) -> None:
-        """Paint it with its top left corner at a point."""
-        if not self.height:
-            return
+    def entry_at(self, point: QPointF) -> Entry | None:
+        """Find the entry at a point, which counts from the legend's top left corner."""
+        return next((entry for entry, cell in self.cells if cell.contains(point)), None)
+
+    def paint(self, painter: QPainter, theme: Theme) -> None:
+        """Paint it with its top left corner at the painter's origin."""
         painter.setRenderHint(ANTIALIASING)
-        painter.setPen(theme["border"])
-        painter.setBrush(theme.tint("base", 0.95))
-        # The half pixel keeps the border sharp.
-        painter.drawRoundedRect(QRectF(x + 0.5, y + 0.5, self.width, self.height), 6, 6)
+        for entry, cell in self.cells:
+            _paint_entry(painter, theme, entry, cell)
 
-        middle = y + _FIRST_MIDDLE
-        painter.setPen(theme["text"])
-        painter.setFont(font(TITLE_PIXELS, bold=True))
-        painter.drawText(QPointF(x + _PADDING, middle + _MIDDLE_TO_BASELINE), self._title)
-        for role, text in self._rows.items():
-            middle += _ROW_HEIGHT
-            look = LOOKS[role]
-            painter.setPen(QPen(theme[look.colour], 2, look.line))
-            painter.drawLine(QPointF(x + _PADDING, middle), QPointF(x + _SAMPLE_END, middle))
-            paint_badge(painter, theme, role, centre=(x + _BADGE_CENTRE, middle))
-            painter.setPen(theme["text"])
-            painter.setFont(font(TITLE_PIXELS))
-            painter.drawText(QPointF(x + _TEXT_START, middle + _MIDDLE_TO_BASELINE), text)
+
+def least_width(entries: Sequence[Entry]) -> float:
+    """Give the width at which no entry has to be shortened."""
+    return max(map(_width_of, entries), default=0) + 2 * _SIDE_PADDING
+
+
+def _text_width(text: str, bold: bool = False) -> float:
+    return QFontMetricsF(font(TITLE_PIXELS, bold)).horizontalAdvance(text)
+
+
+def _width_of(entry: Entry) -> float:
+    pieces = []
+    if entry.sample:
+        pieces.append(entry.sample_width)
+    if entry.term:
+        pieces.append(_text_width(entry.term, bold=True))
+    if entry.text:
+        pieces.append(_text_width(entry.text))
+    return sum(pieces) + _PIECE_GAP * (len(pieces) - 1)
+
+
+def _paint_entry(painter: QPainter, theme: Theme, entry: Entry, cell: QRectF) -> None:
+    x = cell.x()
+    if entry.sample:
+        top = cell.center().y() - _SAMPLE_HEIGHT / 2
+        painter.save()
+        entry.sample(painter, theme, QRectF(x, top, entry.sample_width, _SAMPLE_HEIGHT))
+        painter.restore()
+        x += entry.sample_width + _PIECE_GAP
+    painter.setPen(theme["muted" if entry.is_muted else "text"])
+    for text, bold in ((entry.term, True), (entry.text, False)):
+        if text:
+            chosen = font(TITLE_PIXELS, bold)
+            room = cell.right() - x + 1  # 1 for rounding
+            fitted = QFontMetricsF(chosen).elidedText(text, Qt.TextElideMode.ElideRight, room)
+            painter.setFont(chosen)
+            painter.drawText(QPointF(x, cell.y() + _BASELINE), fitted)
+            x += _text_width(fitted, bold) + _PIECE_GAP

@@ -3,22 +3,38 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from foldlight_passes.data.view import Highlight, Role, View
+from foldlight_passes.data.view import Highlight, NodeView, Role, View
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Band, Box, Kind
 from foldlight_viewer.paint.theme import LOOKS
 
 Spot = tuple[Rect, str]  # a place that is marked from afar, and the name of its colour
 
+# A value with one of these roles only colours the wires between the nodes that have it.
+_ROLES_OF_WIRES = (Role.CHAIN, Role.REWIRED)
+
 
 class MarkedBox(NamedTuple):
-    """A box that has a role, or that hides nodes which have one."""
+    """A box that has a role, or that hides marks."""
 
     box: Box
-    role: Role
-    held: int  # how many of the nodes that it hides have a role
+    own: Role | None
+    inside: Mapping[Role, int]  # how many marks of each role it hides
+
+    @property
+    def role(self) -> Role:
+        """Its own role, or else the most frequent one in it."""
+        return self.own or max(self.inside, key=self.inside.__getitem__)
+
+    @property
+    def held(self) -> int:
+        """How many marks it hides."""
+        return sum(self.inside.values())
 
 
 class MarkedLine(NamedTuple):
@@ -29,12 +45,24 @@ class MarkedLine(NamedTuple):
     role: Role
 
 
-class BandMarks(NamedTuple):
+class Place(NamedTuple):
+    """Where one mark lies. A constant has a place at each of its readers."""
+
+    key: int  # the node, value or body that is marked
+    goal: int  # the node or input to go to in order to see it
+    rect: Rect
+    is_hidden: bool  # the box there only counts it
+
+
+@dataclass
+class BandMarks:
     """The part of a highlight that lies in one band."""
 
-    boxes: list[MarkedBox]
-    lines: list[MarkedLine]
-    regions: dict[int, list[Rect]]  # the boxes of each region, by its index in the highlight
+    boxes: list[MarkedBox] = field(default_factory=list)
+    lines: list[MarkedLine] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
+    # The boxes of each region, by its index in the highlight.
+    regions: dict[int, list[Rect]] = field(default_factory=dict)
 
     def all_boxes(self, band: Band) -> list[Box]:
         """List the boxes with a mark on them or in them, and the first box of each region."""
@@ -51,13 +79,14 @@ class BandMarks(NamedTuple):
 
 
 class Marks:
-    """A highlight that is ready to be painted. A canvas or a Picture keeps one.
+    """A highlight that is ready to be painted on one view. A canvas or a Picture keeps one.
 
     `marks[band]` is the part of it that lies in a band.
     """
 
-    def __init__(self, highlight: Highlight) -> None:
+    def __init__(self, highlight: Highlight, view: View) -> None:
         self.highlight = highlight
+        self.view = view
         self.roles = highlight.roles
         self.hottest = max(highlight.heat.values(), default=0) or 1.0  # never 0: it is a divisor
         self._region_of = {
@@ -65,11 +94,23 @@ class Marks:
         }
         self._bands: dict[Band, BandMarks] = {}
 
-    def role_counts(self, view: View) -> dict[Role, int]:
-        """Count the nodes of each role. For a role with no nodes, count its values or bodies."""
-        of_all = Counter(self.roles.values())
-        of_nodes = Counter([role for key, role in self.roles.items() if key in view.nodes])
-        return {role: of_nodes[role] or of_all[role] for role in Role if of_all[role]}
+    @cached_property
+    def counted(self) -> dict[int, Role]:
+        """What counts as one mark, with its role. The legend and closed boxes count these."""
+        counted: dict[int, Role] = {}
+        for key, role in self.roles.items():
+            if key in self.view.nodes:
+                if key not in self._region_of:
+                    # The frontier is counted by its values, which are what is stored.
+                    counted[key] = Role.FOLDABLE if role == Role.FRONTIER else role
+            elif key in self.view.graphs or (
+                key in self.view.values and role not in _ROLES_OF_WIRES
+            ):
+                counted[key] = role
+        for region in self.highlight.regions:
+            if region.nodes:
+                counted[region.nodes[0]] = Role.GROUP
+        return counted
 
     def __getitem__(self, band: Band) -> BandMarks:
         if band not in self._bands:
@@ -77,20 +118,50 @@ class Marks:
         return self._bands[band]
 
     def _sort_out(self, band: Band) -> BandMarks:
-        roles = self.roles
-        found = BandMarks(boxes=[], lines=[], regions={})
-        if roles.keys().isdisjoint(band.keys):
+        found = BandMarks()
+        if not self.roles:
             return found
         for box in band.boxes:
             card = box.card
-            held = [roles[key] for key in card.hidden if key in roles]
+            places = list(self._places_at(box))
+            found.places += places
+            inside = Counter(self.counted[place.key] for place in places if place.is_hidden)
+            own = self.roles.get(card.id) if card.kind in (Kind.NODE, Kind.INPUT) else None
             if card.kind == Kind.NODE and card.id in self._region_of:
                 found.regions.setdefault(self._region_of[card.id], []).append(box.rect)
-            elif card.id in roles:
-                found.boxes.append(MarkedBox(box, roles[card.id], len(held)))
-            elif held:
-                found.boxes.append(MarkedBox(box, held[0], len(held)))
+            elif own or inside:
+                found.boxes.append(MarkedBox(box, own, inside))
             for index, line in enumerate(card.lines):
-                if line.value in roles:
-                    found.lines.append(MarkedLine(box, index, roles[line.value]))
+                if line.value in self.counted:
+                    found.lines.append(MarkedLine(box, index, self.counted[line.value]))
         return found
+
+    def _places_at(self, box: Box) -> Iterator[Place]:
+        """Yield the marks that a box shows, and those that it hides."""
+        card, rect = box
+        nodes = self.view.nodes
+        if card.kind == Kind.INPUT:
+            for key in card.makes:
+                if key in self.counted:
+                    yield Place(key, key, rect, is_hidden=key != card.id)
+        elif card.kind == Kind.OUTPUT:
+            for line in card.lines:  # an output that is a constant
+                if line.value in self.counted:
+                    yield Place(line.value, line.value, rect, is_hidden=False)
+        elif card.kind == Kind.NODE and card.id in nodes:
+            shown = {card.id, *card.makes}
+            shown.update(line.value for line in card.lines)
+            shown.update(pane.graph for pane in card.panes)
+            for key in self._marks_of(nodes[card.id]):
+                yield Place(key, card.id, rect, is_hidden=key not in shown)
+        if card.kind in (Kind.NODE, Kind.MODULE):
+            for node in card.hidden:
+                if node in nodes:
+                    for key in self._marks_of(nodes[node]):
+                        yield Place(key, node, rect, is_hidden=True)
+
+    def _marks_of(self, node: NodeView) -> list[int]:
+        """List what is marked of a node: itself, its outputs, its bodies and its constants."""
+        constants = [port.value for port in node.inputs if port.constant]
+        keys = (node.id, *node.outputs, *node.bodies, *constants)
+        return [key for key in keys if key in self.counted]

@@ -86,6 +86,10 @@ class Canvas(SceneView):
         """Return the tooltip of a node or a value."""
         return item_tip(self.scene.view, key, self.marks.roles.get(key))
 
+    def go_to(self, key: int) -> None:
+        """Bring a node or value into view, and pick it as the user would."""
+        self._go_to(self.scene.locate(key))
+
     def _pick(self, keys: Iterable[int]) -> None:
         self.set_selection(keys)
         self.picked.emit(self.selection)

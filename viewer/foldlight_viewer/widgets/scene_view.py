@@ -11,7 +11,6 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from foldlight_passes.data.view import Highlight
 from foldlight_viewer.layout.geometry import Point
 from foldlight_viewer.layout.scene import Box, Kind, Scene
-from foldlight_viewer.paint.legend import Legend
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.painting import paint_scene
 from foldlight_viewer.paint.surface import Surface
@@ -20,8 +19,6 @@ from foldlight_viewer.paint.zoom import TITLES
 from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets.fading import Fading
 from foldlight_viewer.widgets.viewport import Viewport
-
-_LEGEND_MARGIN = 10
 
 # A landmark is a box on screen that the camera can follow into the next scene.
 _LANDMARK_KINDS = (Kind.NODE, Kind.INPUT, Kind.MODULE)
@@ -39,17 +36,15 @@ class SceneView(Viewport):
         self.theme = theme("light")
         self.animated = True
         self.index = Index(self.scene.view)
-        self.marks = Marks(Highlight())
+        self.marks = Marks(Highlight(), self.scene.view)
         self.selection: tuple[int, ...] = ()
-        self._legend = Legend(self.marks, self.scene.view)
         self._fading = Fading(self)
         self._rubber_band: QRectF | None = None  # what the user is dragging over, in pixels
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
 
     def set_highlight(self, highlight: Highlight) -> None:
-        """Show a highlight and its legend, in place of the last."""
-        self.marks = Marks(highlight)
-        self._legend = Legend(self.marks, self.scene.view)
+        """Show a highlight, in place of the last."""
+        self.marks = Marks(highlight, self.scene.view)
         self._announce_change()
 
     def set_theme(self, name: str) -> None:
@@ -69,6 +64,7 @@ class SceneView(Viewport):
         self.scene = scene
         if scene.view is not self.index.view:
             self.index = Index(scene.view)
+        self.marks = Marks(self.marks.highlight, scene.view)
         removed = []
         if not old.parts or old.root != scene.root:
             self.go_home()
@@ -143,5 +139,3 @@ class SceneView(Viewport):
             painter.resetTransform()
             if self._rubber_band is not None:
                 painter.fillRect(self._rubber_band, self.theme.tint("accent", 0.2))
-            legend_top = self.height() - self._legend.height - _LEGEND_MARGIN
-            self._legend.paint(painter, self.theme, _LEGEND_MARGIN, legend_top)

@@ -24,7 +24,7 @@ def item_tip(view: View, key: int, role: Role | None) -> str:
         lines = [value.name, value.type.text, value.type.elements_text]
     if role:
         lines.append(role.value)
-    return _as_html(line for line in lines if line)
+    return lines_tip(line for line in lines if line)
 
 
 def bundle_tip(view: View, bundle: Set[int]) -> str:
@@ -34,9 +34,10 @@ def bundle_tip(view: View, bundle: Set[int]) -> str:
     lines += [view.values[key].name for key in first_few if key in view.values]
     if len(bundle) > _MOST_NAMES:
         lines.append(f"and {len(bundle) - _MOST_NAMES:,} more")
-    return _as_html(lines)
+    return lines_tip(lines)
 
 
-def _as_html(lines: Iterable[str]) -> str:
+def lines_tip(lines: Iterable[str]) -> str:
+    """Make a tooltip of these lines of plain text."""
     text = "<br>".join(html.escape(clip(line, _LONGEST_LINE)) for line in lines)
     return f"<p style='white-space:pre'>{text}</p>"
