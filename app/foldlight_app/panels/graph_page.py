@@ -126,7 +126,7 @@ class GraphPage(QWidget):
         elif distance:
             self._aim_at_change(update, distance)
         if update.opened or distance or update.view.nodes:
-            self.caption.describe_last_step(went_back=distance < 0 and not update.opened)
+            self.caption.describe_move(0 if update.opened else distance)
         self._redraw()
 
     def _aim_at_change(self, update: Update, distance: int) -> None:

@@ -17,7 +17,8 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
 from foldlight_app.widgets.layouts import column
 from foldlight_app.widgets.markup import without_quotes
-from foldlight_app.widgets.trees import Tree, TreeRow
+from foldlight_app.widgets.subtitles import SubtitledTree, set_subtitle
+from foldlight_app.widgets.trees import TreeRow
 from foldlight_passes.data.reports import BranchInfo, Change, EntryInfo
 from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING, Verdict
 from foldlight_passes.support.wording import format_bytes
@@ -42,19 +43,22 @@ _BADGES = {
 class _Row(TreeRow):
     """A row that shows the size of the model at some point."""
 
-    def __init__(self, title: str, size: EntryInfo | Change | BranchInfo, tip: str) -> None:
+    def __init__(
+        self, title: str, subtitle: str, size: EntryInfo | Change | BranchInfo, tip: str
+    ) -> None:
         cells = [title, "", f"{size.nodes:,}", format_bytes(size.bytes)]
         super().__init__(cells, tip, numbers=(_NODES, _BYTES))
+        set_subtitle(self, without_quotes(subtitle))
 
 
 class _StepsRow(_Row):
     """The steps from position `start` to `end`: an entry, a part of a long one, or one step."""
 
     def __init__(
-        self, title: str, start: int, end: int, size: EntryInfo | Change, tip: str = ""
+        self, title: str, subtitle: str, start: int, end: int, size: EntryInfo | Change, tip: str
     ) -> None:
-        super().__init__(title, size, tip)
-        self.title = title
+        super().__init__(f"{_numbers(start, end)}{title}", subtitle, size, tip)
+        self.summary = f"{title}: {subtitle}"
         self.start = start
         self.end = end
         self.parts: list[_StepsRow] = []  # filled when the row is first opened
@@ -75,21 +79,26 @@ class _BranchRow(_Row):
             f"A branch that starts after {fork}: {branch.title}. "
             "Click to switch to it. The present steps are then kept as a branch."
         )
-        super().__init__(f"↳ from {fork}: {branch.title}", branch, tip)
+        super().__init__(f"↳ from {fork}", branch.title, branch, tip)
         self.index = index
+
+
+def _numbers(start: int, end: int) -> str:
+    """Number a row by its steps, as the caption does."""
+    if end == 0:
+        return ""
+    return f"{end:,}  " if end - start == 1 else f"{start + 1:,}–{end:,}  "
 
 
 def _entry_row(entry: EntryInfo) -> _StepsRow:
     title = f"✎ {entry.title}" if entry.note else entry.title
-    count = entry.end - entry.start
-    if count > 1:
-        title += f" ×{count:,}"
-    return _StepsRow(title, entry.start, entry.end, entry, tip=f"{entry.summary}\n\n{entry.note}")
+    tip = f"{entry.summary}\n\n{entry.note}"
+    return _StepsRow(title, entry.subject, entry.start, entry.end, entry, tip)
 
 
 def _step_row(change: Change) -> _StepsRow:
-    title = without_quotes(change.summary)
-    return _StepsRow(title, change.position - 1, change.position, change, tip=change.summary)
+    end = change.position
+    return _StepsRow(change.rule, change.subject, end - 1, end, change, tip=change.summary)
 
 
 def _part_rows(changes: Sequence[Change]) -> list[_StepsRow]:
@@ -101,8 +110,8 @@ def _part_rows(changes: Sequence[Change]) -> list[_StepsRow]:
         part = changes[index : index + _MOST_CHILDREN]
         first = part[0]
         last = part[-1]
-        title = f"{first.position:,} to {last.position:,}"
-        rows.append(_StepsRow(title, first.position - 1, last.position, last))
+        subtitle = f"from {first.subject}"
+        rows.append(_StepsRow("", subtitle, first.position - 1, last.position, last, tip=""))
     return rows
 
 
@@ -132,7 +141,7 @@ class HistoryPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = Tree("History", "Step", "", "Nodes", "Bytes")
+        self.tree = SubtitledTree("History", "Step", "", "Nodes", "Bytes")
         self.tree.header().setMinimumSectionSize(14)
         self.tree.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -257,7 +266,7 @@ class HistoryPanel(Panel):
             return
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        compare = partial(self.comparison_wanted.emit, row.start, row.end, row.title)
+        compare = partial(self.comparison_wanted.emit, row.start, row.end, row.summary)
         menu.addAction("Before and After", compare)
         menu.addAction("Note…", partial(self.annotate, row.end))
         if row.end - row.start == 1:

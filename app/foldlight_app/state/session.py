@@ -19,7 +19,7 @@ from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.settings import ThemeChoice
 from foldlight_app.workers.placer import DotPlacer
 from foldlight_passes.data.modules import ModuleChoice
-from foldlight_passes.data.reports import Change, EntryInfo, Status
+from foldlight_passes.data.reports import Change, EntryInfo, Mention, Status
 from foldlight_passes.data.results import Comparison, InputSpec, RunOptions
 from foldlight_passes.data.steps import SetOption
 from foldlight_passes.data.view import Highlight, NodeView, View
@@ -56,7 +56,7 @@ class Session(QObject):
     restyled = Signal()
     # What one part of the window asks of another.
     noticed = Signal(object)  # a Notice
-    caption_wanted = Signal(str, str)  # see `set_caption`
+    caption_wanted = Signal(str, str, tuple)  # see `set_caption`
     view_wanted = Signal(tuple, bool)  # see `bring_into_view`
     panel_wanted = Signal(object)  # a PanelId
     pass_wanted = Signal(object)  # the name of a pass, or None
@@ -294,9 +294,11 @@ class Session(QObject):
 
     # Messages
 
-    def set_caption(self, sentence: str, detail: str = "") -> None:
+    def set_caption(
+        self, sentence: str, detail: str = "", mentions: Iterable[Mention] = ()
+    ) -> None:
         """Write under the graph. With no sentence, the caption describes the last step again."""
-        self.caption_wanted.emit(sentence, detail)
+        self.caption_wanted.emit(sentence, detail, tuple(mentions))
 
     def post(self, notice: Notice) -> None:
         self.noticed.emit(notice)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import html
+
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QFrame, QTextBrowser
@@ -9,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QTextBrowser
 from foldlight_app.state.notices import Action, Tone
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import fixed_font
-from foldlight_app.widgets.markup import escape, paragraph
+from foldlight_app.widgets.markup import escape, paragraph, tooltip
 
 _STYLE = """
 a {{ color: {accent}; text-decoration: none }}
@@ -27,11 +29,12 @@ class Links:
     def __init__(self) -> None:
         self._actions: dict[str, Action] = {}
 
-    def add(self, text: str, action: Action) -> str:
+    def add(self, text: str, action: Action, tip: str = "") -> str:
         """Make the HTML of a link that calls `action`."""
         address = str(len(self._actions))
         self._actions[address] = action
-        return f'<a href="{address}">{escape(text)}</a>'
+        title = f' title="{html.escape(tooltip(tip))}"' if tip else ""
+        return f'<a href="{address}"{title}>{escape(text)}</a>'
 
     def follow(self, url: QUrl) -> None:
         action = self._actions.get(url.toString())

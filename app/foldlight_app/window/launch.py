@@ -77,7 +77,7 @@ def make_window(link: EngineLink, placer: DotPlacer, start: Start, home: Path) -
     session = Session(Engine(link), placer)
     session.set_run_options(session.run_options._replace(device=start.device))
     window = MainWindow(session, home, [path.absolute() for path in start.rules])
-    if start.screenshot:
+    if start.screenshot or QApplication.platformName() == "offscreen":
         size_for_picture(window)
     if start.model:
         # During a screenshot nobody is there to answer a question.

@@ -30,6 +30,15 @@ class PassInfo(NamedTuple):
     default: bool
 
 
+class Mention(NamedTuple):
+    """A node that a sentence names. The window shows it as the picture does."""
+
+    text: str  # as it stands in the sentence
+    op: str
+    name: str
+    id: int  # 0 if the node is gone, and nothing like it has taken its place
+
+
 @dataclass(frozen=True)
 class Preview:
     """What a pass would do if it ran now."""
@@ -52,6 +61,7 @@ class Change:
     bytes: int  # of constants
     is_rewrite: bool  # False for a step that sets an option
     accuracy: Accuracy
+    subject: str = ""  # where a rule was applied: a node's operator and name, or another name
 
 
 class EntryInfo(NamedTuple):
@@ -64,6 +74,7 @@ class EntryInfo(NamedTuple):
     bytes: int
     summary: str
     note: str
+    subject: str = ""  # a few words that tell it from other entries of the same title
 
 
 class BranchInfo(NamedTuple):
@@ -97,6 +108,7 @@ class Status:
     editable: bool = True  # False if a problem of the file keeps the passes from running
     saved: bool = True
     faults: tuple[str, ...] = ()  # a sentence for each rule that failed
+    mentions: tuple[Mention, ...] = ()  # in the summary of the last step
 
 
 class Row(NamedTuple):

@@ -24,6 +24,7 @@ from foldlight_passes.explain.near_misses import near_miss
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.present import grouping, inspection, tensors, timeline
 from foldlight_passes.present.highlights import preview_highlight, result_highlight
+from foldlight_passes.present.mentions import mentions_after
 from foldlight_passes.present.snapshots import ViewSource
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass
@@ -53,6 +54,7 @@ class Presenter:
         stepper = self._stepper
         model = stepper.model
         problems = [*model.problems, *shape_problems(stepper.driver.analysis)]
+        last = stepper.history.state
         return Status(
             position=stepper.position,
             nodes=model.node_count,
@@ -68,6 +70,7 @@ class Presenter:
             editable=not any(problem.fatal for problem in model.problems),
             saved=self._saver.saved_work.is_saved,
             faults=tuple(stepper.driver.faults.values()),
+            mentions=mentions_after(last) if last else (),
         )
 
     # Highlights

@@ -9,6 +9,8 @@ from foldlight_passes.rewrite.record import Record
 from foldlight_passes.steps.history import History, by_entry
 from foldlight_passes.support.wording import listing, plural
 
+_MOST_STEPS_SAMPLED = 40
+
 
 def original_entry(nodes: int, constant_bytes: int) -> EntryInfo:
     """Make the first row, which stands for the file."""
@@ -20,6 +22,7 @@ def original_entry(nodes: int, constant_bytes: int) -> EntryInfo:
         bytes=constant_bytes,
         summary="The model as it is in the file.",
         note="",
+        subject="as in the file",
     )
 
 
@@ -36,6 +39,7 @@ def entries(history: History, original: EntryInfo) -> tuple[EntryInfo, ...]:
                 bytes=records[-1].bytes,
                 summary=_summary(records, before.nodes),
                 note=entry.note,
+                subject=_subject(records),
             )
         )
     return tuple(found)
@@ -47,6 +51,18 @@ def _summary(records: Sequence[Record], nodes_before: int) -> str:
         return last.summary
     count = plural(len(records), "rewrite")
     return f"{last.entry.title} made {count}: {nodes_before:,} → {plural(last.nodes, 'node')}."
+
+
+def _subject(records: Sequence[Record]) -> str:
+    """Name the place of a single step, or the operators at which several were made."""
+    first = records[0]
+    if len(records) == 1:
+        return first.subject
+    sample = records[:_MOST_STEPS_SAMPLED]
+    operators = dict.fromkeys(record.matched[-1].op for record in sample if record.matched)
+    if not operators:
+        return f"{first.subject} and {len(records) - 1:,} more"
+    return ", ".join(operators) + (", …" if len(sample) < len(records) else "")
 
 
 def branches(history: History) -> tuple[BranchInfo, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from foldlight_passes.data.steps import Step
+from foldlight_passes.data.steps import ApplyRule, Step
 from foldlight_passes.data.view import Role
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.edits import Replace
@@ -46,6 +46,15 @@ class Record:
     from_shapes: bool = False
     is_valid: bool = False  # the model after it has been verified
     entry: HistoryEntry = field(init=False)  # set when it enters the history
+
+    @property
+    def subject(self) -> str:
+        """Where a rule was applied, or else what the step did."""
+        if not isinstance(self.step, ApplyRule):
+            return self.summary
+        if self.matched:
+            return f"{self.matched[-1].op} {self.step.site_name}"
+        return self.step.site_name
 
 
 def record_of(work: Transaction, step: Step, summary: str) -> Record:

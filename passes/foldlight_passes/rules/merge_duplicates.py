@@ -21,7 +21,7 @@ from foldlight_passes.rewrite.rule import (
     rule,
 )
 from foldlight_passes.rules.helpers.evaluability import unpredictable
-from foldlight_passes.support.wording import format_bytes, listing, plural
+from foldlight_passes.support.wording import format_bytes, listing
 
 
 @rule(CONSTANTS)
@@ -31,7 +31,7 @@ def merge_constants(value: Value, facts: Facts) -> Outcome:
     if not copies or value.tensor is None:
         return NO_MATCH
     saved = format_bytes(value.tensor.nbytes * len(copies))
-    summary = f"{value} replaces {plural(len(copies), 'equal constant')}, which saves {saved}."
+    summary = f"Merged {len(copies) + 1:,} equal constants into {value}, which saves {saved}."
     return Rewrite(summary, [], [Replace(copy, value) for copy in copies])
 
 
@@ -78,7 +78,7 @@ def merge_nodes(node: Node, facts: Facts) -> Outcome:
         return NO_MATCH
     if refusal := why_apart(twin, node, facts):
         return refusal
-    return replace(node, twin.outputs, f"Merged {node} into {twin}, which computes the same.")
+    return replace(node, twin.outputs, f"Removed {node}: the earlier {twin} computes the same.")
 
 
 class _Signature(NamedTuple):

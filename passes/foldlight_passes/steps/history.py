@@ -46,6 +46,7 @@ class History:
                 bytes=record.bytes,
                 is_rewrite=isinstance(record.step, ApplyRule),
                 accuracy=record.step.accuracy,
+                subject=record.subject,
             )
             for position, record in enumerate(self.records[start:end], start + 1)
         ]

@@ -55,6 +55,12 @@ def _prepare(open_model, before, given):
     return proto, workspace, named
 
 
+def _assert_nodes_are_mentions(summary, mentions):
+    """The caption must know each node that a summary names, to show it as the picture does."""
+    named = re.findall(r"(?<= )([A-Z]\w*) `[^`]*`", summary)
+    assert set(named) <= {mention.op for mention in mentions}
+
+
 class Rewrites(NamedTuple):
     rule: str
     before: str
@@ -70,6 +76,7 @@ class Rewrites(NamedTuple):
         assert self.rule in [change.rule for change in changes]
         assert (preview.count, preview.first) == (len(changes), changes[0].summary)
         assert not workspace.stepper.driver.faults
+        _assert_nodes_are_mentions(changes[-1].summary, workspace.presenter.status().mentions)
         results = ", ".join(output.name for output in proto.graph.output)
         expected = _form(load(model(self.after, **named | {"K": "float", "outputs": results})))
         found = _form(workspace.stepper.model)

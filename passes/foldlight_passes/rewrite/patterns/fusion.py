@@ -15,13 +15,11 @@ from foldlight_passes.rewrite.patterns.language import Op, Pattern
 from foldlight_passes.rewrite.patterns.limits import beyond_growth, beyond_target, new_parts
 from foldlight_passes.rewrite.patterns.match import Match
 from foldlight_passes.rewrite.patterns.matching import Matcher
+from foldlight_passes.rewrite.patterns.summaries import summary_of_fusion
 from foldlight_passes.rewrite.rounding import rounds_differently
 from foldlight_passes.rewrite.rule import Outcome, Refusal, Rewrite, only_for
-from foldlight_passes.support.wording import listing
 
 Builder = Callable[[Match, Facts], Value | list[Value] | Refusal]
-
-_MOST_OPERATORS_LISTED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +73,10 @@ class Fusion:
         parts = new_parts(new_values)
         if refusal := beyond_target(parts, facts) or beyond_growth(parts, match, facts):
             return refusal
+        matched = [*sorted(match.nodes[1:], key=by_rank), match.root]
         rewrite = Rewrite(
-            summary=_summary(match, new_values[0]),
-            matched=[*sorted(match.nodes[1:], key=by_rank), match.root],
+            summary=summary_of_fusion(matched, parts.nodes[::-1]),
+            matched=matched,
             edits=[Replace(old, new) for old, new in zip(old_values, new_values, strict=True)],
         )
         return rewrite if self.exact else rounds_differently(rewrite, facts)
@@ -143,10 +142,3 @@ def _comes_back(match: Match, inner_outputs: list[Value]) -> Refusal | None:
                 return Refusal(Cause.USED_ELSEWHERE, reason, [node])
             waiting += value.uses
     return None
-
-
-def _summary(match: Match, result: Value) -> str:
-    operators = (node.op for node in sorted(match.nodes, key=by_rank))
-    fused = listing(operators, _MOST_OPERATORS_LISTED)
-    made = result.producer.op if result.producer else "nothing"
-    return f"Fused {fused} into {made}, ending at {match.root}."

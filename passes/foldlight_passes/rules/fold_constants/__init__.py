@@ -40,7 +40,7 @@ def fold(node: Node, facts: Facts) -> Outcome:
     from_shapes = plan.subgraph.follows_from_shapes(node)
     stored = [plan.stored[value] for value in used]
     return Rewrite(
-        summary=_summary(node, len(cone) - 1, stored, from_shapes),
+        summary=_summary(node, _count_removed(node), stored, from_shapes),
         matched=[node],
         edits=[Replace(value, constant(plan.stored[value])) for value in used],
         marks=[Mark(Role.FOLDABLE, cone), Mark(Role.FRONTIER, [node, *used])],
@@ -49,14 +49,31 @@ def fold(node: Node, facts: Facts) -> Outcome:
     )
 
 
-def _summary(node: Node, nodes_behind: int, stored: list[Tensor], from_shapes: bool) -> str:
+def _count_removed(node: Node) -> int:
+    """Count the nodes that go with this one: those in its bodies, and those that only it needs."""
+    removed = {node}
+    waiting = [node]
+    while waiting:
+        for value in waiting.pop().needs():
+            source = value.producer
+            if source is None or source in removed:
+                continue
+            users = (user for result in source.results for user in result.uses)
+            if all(user in removed or user.ancestor_in(source.graph) in removed for user in users):
+                removed.add(source)
+                waiting.append(source)
+    in_bodies = sum(len(body.walk()) for part in removed for body in part.bodies)
+    return len(removed) - 1 + in_bodies
+
+
+def _summary(node: Node, others_removed: int, stored: list[Tensor], from_shapes: bool) -> str:
     folded = str(node)
-    if nodes_behind:
-        folded += f" and {plural(nodes_behind, 'node')} behind it"
+    if others_removed:
+        folded += f" and {plural(others_removed, 'node')} that only it needed"
     why = "follows from known shapes" if from_shapes else "depends only on constants"
     types = listing(str(Fact(tensor.dtype, tensor.shape)) for tensor in stored)
     size = format_bytes(sum(tensor.nbytes for tensor in stored))
-    return f"Folded {folded}: it {why}. Stored {types}, {size}."
+    return f"Folded {folded}: the result {why}. Stored {types}, {size}."
 
 
 @rule("CastLike")
@@ -75,5 +92,7 @@ def cast_like_to_cast(node: Node, facts: Facts) -> Outcome:
     if not dtype or not schemas.schema("", "Cast", node.opset):
         return Refusal(Cause.UNKNOWN_SHAPE, f"the type of {example} is not known", [example])
     cast = op.Cast(node.operand(0), like=node, to=dtype)
-    summary = f"{node} needs only the type of {example}, {dtype_name(dtype)}: it is now a Cast."
+    summary = (
+        f"{node} is now a Cast to {dtype_name(dtype)}: it needed only the type of its second input."
+    )
     return replace(node, cast, summary)

@@ -77,7 +77,8 @@ def _describe(members: list[Node], name: str, facts: Facts) -> tuple[str, str]:
         saved = f"{len(sizes)} of symbolic size"
         label = name
     parts = listing((f"{node.op} ({kind_of(node)})" for node in members), _MOST_MEMBERS_LISTED)
-    return f"Grouped {parts}. Intermediate tensors kept out of memory: {saved}.", label
+    summary = f"Grouped {parts} into `{name}`. Intermediate tensors kept out of memory: {saved}."
+    return summary, label
 
 
 @rule()

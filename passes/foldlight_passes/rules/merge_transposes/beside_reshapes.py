@@ -7,6 +7,7 @@ from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, replace, rule
+from foldlight_passes.rewrite.sentences import built_for
 from foldlight_passes.rules.helpers.counting import gain
 from foldlight_passes.rules.helpers.reshaping import reshaped, retargeted
 from foldlight_passes.rules.helpers.transposing import Permutation, inverse, perm_of, transposed
@@ -43,7 +44,8 @@ def transpose_as_reshape(node: Node, facts: Facts) -> Outcome:
         return Refusal(Cause.SYMBOLIC_DIM, reason, [inner])
     if gain([node], [new]) <= 0:
         return Refusal(Cause.NO_GAIN, f"merging it with {inner} saves no node", [inner])
-    return replace(node, new, f"{inner} and {node} move no data: one reshape does both.", [inner])
+    summary = f"Replaced {inner} and {node} by {built_for(new)}: together they move no data."
+    return replace(node, new, summary, [inner])
 
 
 @rule(schemas.RESHAPING)
@@ -131,7 +133,7 @@ def compose_across_reshape(node: Node, facts: Facts) -> Outcome:
         return Refusal(Cause.SYMBOLIC_DIM, reason, [reshape])
     if gain([node], [new]) <= 0:
         return Refusal(Cause.NO_GAIN, f"merging it with {first} saves no node", [first])
-    summary = f"{first} and {node} are one Transpose across {reshape}."
+    summary = f"Merged {first} and {node} into one Transpose, across the {reshape} between them."
     return replace(node, new, summary, [first, reshape])
 
 

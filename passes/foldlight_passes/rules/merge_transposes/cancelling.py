@@ -47,8 +47,9 @@ def compose_transposes(node: Node, facts: Facts) -> Outcome:
     perm = composed(p, q)
     new = transposed(data, perm)
     if new is data:
-        return replace(node, new, f"{inner} and {node} cancel.", [inner])
-    return replace(node, new, f"{inner} and {node} are one Transpose by {list(perm)}.", [inner])
+        return replace(node, new, f"Removed {node}: it undoes the {inner} before it.", [inner])
+    summary = f"Merged {node} with the {inner} before it: one Transpose by {list(perm)} does both."
+    return replace(node, new, summary, [inner])
 
 
 @rule("Transpose")

@@ -14,6 +14,7 @@ from foldlight_passes.rewrite.build import constant, op, rebuilt
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rounding import inexact, rounds_differently
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, replace, rule
+from foldlight_passes.rewrite.sentences import source_of
 from foldlight_passes.rules.helpers.unknowns import unknown_shape
 from foldlight_passes.rules.remove_noops.bypass import bypass
 from foldlight_passes.shapes.fact import broadcast_shapes
@@ -119,7 +120,7 @@ def drop_true_condition(node: Node, facts: Facts) -> Outcome:
             continue
         if _is_always_true(comparison, facts):
             positions = comparison.operand(0)
-            summary = f"{comparison} is always true, so {node} only broadcasts {other}."
+            summary = f"Replaced {node} by Shape and Expand: {comparison} is always true."
             return replace(node, op.Expand(other, op.Shape(positions)), summary, [comparison])
     return NO_MATCH
 
@@ -154,7 +155,7 @@ def drop_settled_where(node: Node, facts: Facts) -> Outcome:
     chosen = node.operand(1 if truth else 2)
     if not _keeps_shape(chosen, node, facts):
         return Refusal(Cause.CONDITION, f"it may broadcast {chosen} to a larger shape")
-    return bypass(node, chosen, f"it always picks {chosen}")
+    return bypass(node, chosen, f"it always picks {source_of(chosen)}")
 
 
 @rule("Not", "Neg", "Relu", "Abs", "Ceil", "Floor", "Round", "Sign")
@@ -167,8 +168,8 @@ def drop_repeated(node: Node, facts: Facts) -> Outcome:
     if inner is None:
         return NO_MATCH
     if node.op in ("Not", "Neg"):
-        return bypass(node, inner.operand(), f"it undoes {inner}", inner)
-    return bypass(node, inner.output, f"{inner} has done the same")
+        return bypass(node, inner.operand(), f"it undoes the {inner} before it", inner)
+    return bypass(node, inner.output, f"the {inner} before it has done the same")
 
 
 @rule(schemas.BROADCASTING - {"Mean"})

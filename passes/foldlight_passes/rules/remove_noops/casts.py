@@ -41,12 +41,14 @@ def merge_casts(node: Node, facts: Facts) -> Outcome:
         reason = f"the cast from {dtype_name(source)} to {dtype_name(middle)} may lose information"
         return Refusal(Cause.CONDITION, reason, [inner])
     if source == target:
-        return bypass(node, inner.operand(), f"it undoes {inner}, which loses nothing", inner)
+        return bypass(
+            node, inner.operand(), f"it undoes the {inner} before it, which loses nothing", inner
+        )
     # What becomes of a number that does not fit an integer type depends on the type that it had.
     all_are_floats = {source, middle, target} <= FLOATS
     if not all_are_floats and not _holds_every_value(target, of=source):
         return Refusal(Cause.CONDITION, "values out of range could come out differently", [inner])
-    summary = f"{node} now casts {inner.operand()} directly, since {inner} lost nothing."
+    summary = f"{node} now skips the {inner} before it, which loses nothing."
     return replace(node, rebuilt(node, inner.operand()), summary, [inner])
 
 

@@ -10,6 +10,7 @@ from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.build import ints, op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, replace, rule
+from foldlight_passes.rewrite.sentences import built_for, nodes_up_to
 from foldlight_passes.rules.helpers.counting import gain
 from foldlight_passes.rules.helpers.regions import (
     POINTWISE,
@@ -47,8 +48,12 @@ def merge_reshapes(node: Node, facts: Facts) -> Outcome:
     while chain:  # merge as many as possible
         source = chain[-1].operand()
         if merged := retargeted(node, source, facts):
-            effect = "Together they change nothing" if merged is source else "One node does both"
-            return replace(node, merged, f"Merged {nearest} into {node}. {effect}.", chain[::-1])
+            inner_nodes = chain[::-1]
+            named = nodes_up_to([*inner_nodes, node])
+            summary = f"Merged {named} into {built_for(merged)}."
+            if merged is source:
+                summary = f"Removed {named}: together they change nothing."
+            return replace(node, merged, summary, inner_nodes)
         chain.pop()
     reason = f"no single node is known to turn {facts[nearest.operand()]} into {facts[node.output]}"
     return Refusal(Cause.SYMBOLIC_DIM, reason, [nearest])
@@ -201,7 +206,10 @@ def repeat_by_gather(node: Node, facts: Facts) -> Outcome:
         new = op.Gather(data, ints(indices), axis=axis)
         if gain([node], [new]) <= 0:
             return Refusal(Cause.NO_GAIN, f"{expand} would stay, so no node is saved", [expand])
-        summary = f"{node} repeats each item of axis {axis} {times} times: that is one Gather."
+        summary = (
+            f"Replaced {nodes_up_to([unsqueeze, expand, node])} by one Gather, "
+            f"which takes each item {times} times along axis {axis}."
+        )
         return replace(node, new, summary, [unsqueeze, expand])
     return first_refusal
 

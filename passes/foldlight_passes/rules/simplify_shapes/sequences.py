@@ -12,6 +12,7 @@ from foldlight_passes.rewrite import build
 from foldlight_passes.rewrite.build import constant, op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Outcome, Refusal, producer, replace, rule
+from foldlight_passes.rewrite.sentences import built_for
 from foldlight_passes.shapes.arguments import axis_in
 from foldlight_passes.shapes.dims import Dim
 
@@ -30,11 +31,13 @@ def dissolve_sequence(node: Node, facts: Facts) -> Outcome:
         reason = "the items of its sequence are not known"
         return Refusal(Cause.NOT_CONSTANT, reason, [node.operand()])
     if node.op == "SequenceLength":
-        return replace(node, constant(len(items), INT64), f"{node} is always {len(items)}.")
+        summary = f"Replaced {node} by the constant {len(items)}."
+        return replace(node, constant(len(items), INT64), summary)
     new = _item_at(node, items, facts) if node.op == "SequenceAt" else _joined(node, items)
     if isinstance(new, Refusal):
         return new
-    return replace(node, new, f"{node} now reads the tensors themselves, not a sequence of them.")
+    summary = f"Replaced {node} by {built_for(new)}: the items of its sequence are known."
+    return replace(node, new, summary)
 
 
 def _item_at(node: Node, items: list[Value], facts: Facts) -> Value | Refusal:

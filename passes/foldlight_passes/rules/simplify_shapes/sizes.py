@@ -12,6 +12,7 @@ from foldlight_passes.model.tensor import INT64
 from foldlight_passes.rewrite.build import ints, op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, replace, rule
+from foldlight_passes.rewrite.sentences import built_for, source_of
 from foldlight_passes.rules.helpers.counting import cheapest, gain
 from foldlight_passes.rules.simplify_shapes.sources import SizeSources, holds_symbols
 from foldlight_passes.shapes.fact import Fact, Shape, all_ints
@@ -41,7 +42,7 @@ def share_sizes(node: Node, facts: Facts) -> Outcome:
     earlier = facts.shared(SizeSources).by_fact.earliest(fact, node, most=1)
     if not earlier:
         return NO_MATCH
-    summary = f"{node} computes {_shown(fact)}, which {earlier[0]} holds already."
+    summary = f"Removed {node}: {source_of(earlier[0])} is {_shown(fact)} already."
     return replace(node, earlier[0], summary)
 
 
@@ -61,7 +62,8 @@ def read_sizes_directly(node: Node, facts: Facts) -> Outcome:
     best = cheapest(node, ways)
     if best is None or gain([node], [best]) <= 0:
         return NO_MATCH
-    return replace(node, best, f"{node} computes {_shown(fact)}, which takes fewer nodes to read.")
+    summary = f"Replaced {node} by {built_for(best)}, which gives {_shown(fact)} with fewer nodes."
+    return replace(node, best, summary)
 
 
 def _read_in_parts(wanted: Shape, node: Node, facts: Facts) -> Value | None:

@@ -7,7 +7,8 @@ from foldlight_passes.model.graph import Node
 from foldlight_passes.rewrite import build
 from foldlight_passes.rewrite.build import ints, op
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, replace, rule
+from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, replace, rule
+from foldlight_passes.rewrite.sentences import built_for
 from foldlight_passes.rules.helpers.pieces import constant_cut
 from foldlight_passes.rules.helpers.reshaping import (
     INFERRED,
@@ -49,7 +50,10 @@ def fix_reshape_target(node: Node, facts: Facts) -> Outcome:
         if isinstance(fixed, Refusal):
             return fixed._replace(blockers=[target])
         new = op.Reshape(data, ints(fixed))
-    return replace(node, new, f"{node} gives {facts[node.output]} without computing its target.")
+    summary = f"Replaced {node} by {built_for(new)}, which needs no computed target."
+    if not new.id and producer(new, "Reshape"):
+        summary = f"{node} now has a constant target, and still gives {facts[node.output]}."
+    return replace(node, new, summary)
 
 
 @rule("Expand")

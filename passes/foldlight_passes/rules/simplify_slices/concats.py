@@ -74,7 +74,7 @@ def join_many_slices(concat: Node, facts: Facts) -> Outcome:
     joins = len(concat.inputs) - len(parts)
     if not joins:
         return NO_MATCH
-    summary = f"{concat} joined {plural(joins, 'slice')} to their neighbours."
+    summary = f"Joined neighbouring slices: {concat} needs {plural(joins, 'input')} less."
     return replace(concat, _concat_of(concat, parts), summary)
 
 
@@ -99,7 +99,8 @@ def join_adjacent_slices(concat: Node, facts: Facts) -> Outcome:
             continue
         new = _concat_of(concat, [*inputs[:index], one_slice, *inputs[index + 2 :]])
         if gain([concat], [new]) > 0:
-            return replace(concat, new, f"{concat} joined neighbouring slices of {piece.source}.")
+            summary = f"Joined two neighbouring slices that {concat} put together."
+            return replace(concat, new, summary)
         reason = f"joining {left} and {right} would not leave fewer nodes"
         first_refusal = first_refusal or Refusal(Cause.NO_GAIN, reason, [left, right])
     return first_refusal
@@ -175,7 +176,7 @@ def flatten_concats(concat: Node, facts: Facts) -> Outcome:
     for index, value in enumerate(inputs):
         if inner := mergeable.get(value):
             flat = [*inputs[:index], *inner.operands, *inputs[index + 1 :]]
-            summary = f"Merged {inner} into {concat}."
+            summary = f"Merged {inner} into the {concat} after it."
             return replace(concat, rebuilt(concat, *flat), summary, [inner])
     for value in inputs:
         shared = producer(value, "Concat")

@@ -164,7 +164,9 @@ def slices_to_split(node: Node, facts: Facts) -> Outcome:
     edits = [Replace(old.output, new) for old, new in zip(slices, split.results, strict=True)]
     # This node is the earliest of them. With its edit first, the Split takes its place.
     edits.insert(0, edits.pop(slices.index(node)))
-    summary = f"{listing(map(str, slices), _MOST_SLICES_LISTED)} are one Split into {sizes}."
+    summary = (
+        f"Replaced {listing(map(str, slices), _MOST_SLICES_LISTED)} by one Split into {sizes}."
+    )
     return Rewrite(summary, slices, edits)
 
 

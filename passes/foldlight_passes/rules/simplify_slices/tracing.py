@@ -33,7 +33,7 @@ def trace_to_source(node: Node, facts: Facts) -> Outcome:
     if gain([node], [value for value in replacements if value]) <= 0:
         reason = f"taking its result from before {inner} would not leave fewer nodes"
         return Refusal(Cause.NO_GAIN, reason, [inner])
-    summary = f"Traced {node} back through {inner}: its result is now taken from its source."
+    summary = f"Traced {node} back through {inner}: its elements are now taken from before that."
     return replace(node, replacements, summary, [inner])
 
 
