@@ -66,6 +66,7 @@ class Exporting:
         # The user can go on working, so the job gets its own copy of all that may change.
         scene = self._canvas.scene
         highlight = session.highlight
+        heat = self._canvas.heat
         colours = session.theme
         layout = Layout(measure(), session.placer)
         selected = [node.id for node in session.selected_nodes]
@@ -73,7 +74,7 @@ class Exporting:
 
         def draw() -> str:
             shown = layout.scene(scene.view, only_selected) if len(selected) > 1 else scene
-            picture = Picture(shown, highlight, colours)
+            picture = Picture(shown, highlight, colours, heat=heat)
             _write(path, picture.data(suffix))
             return f"Saved {path}.{picture.remark(suffix)}"
 

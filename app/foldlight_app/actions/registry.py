@@ -35,6 +35,7 @@ class Menu(Enum):
     GO = ("&Go",)
     RUN = ("&Run",)
     HELP = ("&Help",)
+    COLOURING = (*VIEW, "Colour by Cost")
     THEME = (*VIEW, "Theme")
     PANELS = (*VIEW, "Panels")
     EXAMPLES = (*HELP, "Examples")
@@ -121,6 +122,7 @@ class Commands:
         session.display_changed.connect(self._refresh)
         session.highlighted.connect(self._refresh)
         session.runs_changed.connect(self._refresh)
+        session.costing.changed.connect(self._refresh)
         session.restyled.connect(self._restyle)
 
     def menu(self, menu: Menu) -> QMenu:

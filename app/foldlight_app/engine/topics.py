@@ -12,6 +12,7 @@ class Topic(Enum):
     HISTORY_STEPS = auto()
     BLOCKERS = auto()
     CHECK_EACH_STEP = auto()
+    COSTS = auto()
     DEPARTURES = auto()
     DOMINANCE = auto()
     FOLDABILITY = auto()

@@ -81,6 +81,7 @@ class GraphPage(QWidget):
         session.selected.connect(self._show_selection)
         session.highlighted.connect(self._update_highlight)
         session.restyled.connect(lambda: self.canvas.set_theme(session.theme.name))
+        session.costing.changed.connect(self._show_costs)
         self.canvas.picked.connect(self._select)
         self.legend.wanted.connect(session.go_to)
         self.canvas.activated.connect(self.toggle)
@@ -101,6 +102,10 @@ class GraphPage(QWidget):
     def _show_selection(self) -> None:
         module = self._session.module
         self.canvas.set_selection([module.id] if module else self._session.selection)
+
+    def _show_costs(self) -> None:
+        costing = self._session.costing
+        self.canvas.set_costs(costing.costs, costing.colouring)
 
     def show_minimap(self, is_wanted: bool) -> None:
         self._wants_minimap = is_wanted

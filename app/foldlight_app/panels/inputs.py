@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
@@ -37,8 +37,8 @@ _VALUE = 1  # the column that is edited
 class _Row(TreeRow):
     """An open dimension or an input, with the value that the user has given it."""
 
-    def __init__(self, name: str, value: str, tip: str, is_dimension: bool) -> None:
-        super().__init__([name, value], tip)
+    def __init__(self, name: str, tip: str, is_dimension: bool) -> None:
+        super().__init__([name, ""], tip)
         self.name = name
         self.is_dimension = is_dimension
         self.setFlags(self.flags() | Qt.ItemFlag.ItemIsEditable)
@@ -50,6 +50,7 @@ class InputsForm(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._form: InputForm | None = None
+        self._rows: list[_Row] = []
         self.tree = Tree("Inputs", "Name", "Value", nested=False)
         self.tree.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.tree.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
@@ -69,6 +70,7 @@ class InputsForm(Panel):
         self.tree.itemChanged.connect(self._take_value)
         self.seed.valueChanged.connect(self._set_seed)
         session.opened.connect(self._reset)
+        session.runs_changed.connect(self._show_values)
 
     def commit(self) -> None:
         """Take the value that is still being typed."""
@@ -110,19 +112,29 @@ class InputsForm(Panel):
             return
         self._form = form
         self._forget_all_but(form)
-        inputs = self.session.inputs
+        self._rows = []
         self.tree.clear()
         for name, length in form.sizes.items():
-            value = str(inputs.sizes.get(name, _AUTOMATIC))
             tip = (
                 f"An open dimension. A run uses the length {length}, and a comparison also tries "
                 "another. Click to type a length."
             )
-            self.tree.addTopLevelItem(_Row(name, value, tip, is_dimension=True))
+            self._rows.append(_Row(name, tip, is_dimension=True))
         for field in form.fields:
-            value = inputs.typed.get(field.name, _GENERATED)
             tip = f"{field.type}. Click to type a value, such as 16000 or [1, 2]."
-            self.tree.addTopLevelItem(_Row(field.name, value, tip, is_dimension=False))
+            self._rows.append(_Row(field.name, tip, is_dimension=False))
+        self.tree.addTopLevelItems(list(self._rows))
+        self._show_values()
+
+    def _show_values(self) -> None:
+        """Follow the session's inputs, which the Outline edits too."""
+        inputs = self.session.inputs
+        with QSignalBlocker(self.tree):
+            for listed in self._rows:
+                if listed.is_dimension:
+                    listed.setText(_VALUE, str(inputs.sizes.get(listed.name, _AUTOMATIC)))
+                else:
+                    listed.setText(_VALUE, str(inputs.typed.get(listed.name, _GENERATED)))
 
     def _forget_all_but(self, form: InputForm) -> None:
         """Drop what was typed for dimensions and inputs that the model no longer has."""
@@ -139,11 +151,8 @@ class InputsForm(Panel):
         text = edited.text(_VALUE).strip()
         if edited.is_dimension:
             self._set_length(edited.name, text)
-            shown = self.session.inputs.sizes.get(edited.name, _AUTOMATIC)
         else:
             self._set_value(edited.name, text)
-            shown = self.session.inputs.typed.get(edited.name, _GENERATED)
-        edited.setText(_VALUE, str(shown))
 
     def _set_value(self, name: str, text: str) -> None:
         typed = dict(self.session.inputs.typed)

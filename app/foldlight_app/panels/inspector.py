@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from foldlight_app.engine.topics import Topic
+from foldlight_app.panels.cost_text import cost_html
 from foldlight_app.panels.panel import Panel
 from foldlight_app.panels.rows import sentence_html, table_html
 from foldlight_app.state.notices import Tone
@@ -21,7 +23,7 @@ _LONGEST_DOCUMENTATION = 8000
 
 
 class InspectorPanel(Panel):
-    """Describes the selected node or value, or the model if nothing is selected."""
+    """Describes the selected node, value or module, or the model if nothing is selected."""
 
     id = PanelId.INSPECTOR
 
@@ -30,10 +32,20 @@ class InspectorPanel(Panel):
         self.page = Page(session, "Inspector")
         self.setLayout(column(self.page))
         self._shown_id: int | None = None
+        self._rewrite: Callable[[], None] | None = None  # the page, while that is up to date
+        session.changed.connect(self._outdate)
+        session.costing.changed.connect(self._show_costs)
         session.opened.connect(lambda: self.page.hint("Inferring the shapes…"))
 
     def refresh(self) -> None:
         self.engine.forget(Topic.INSPECTOR_RULES)
+        if module := self.session.module:
+            self.engine.query(
+                Topic.INSPECTOR,
+                lambda api: api.presenter.module_details(module=module),
+                then=lambda details: self._show_details(replace(details, id=module.id)),
+            )
+            return
         key = self.session.selection[-1] if self.session.selection else 0
         self.engine.query(
             Topic.INSPECTOR,
@@ -58,9 +70,11 @@ class InspectorPanel(Panel):
     def _write(self, details: Details, rule_answers: Sequence[Row]) -> None:
         links = Links()
         parts = [self._heading(details, links)]
-        for section in details.sections:
+        for index, section in enumerate(details.sections):
             parts.append(f"<h4>{escape(section.title)}</h4>")
             parts.append(table_html(section.rows, self.session, links))
+            if index == 0:
+                parts.append(cost_html(self.session, details.id, links))
         if rule_answers:
             parts.append("<h4>What the rules say</h4>")
         for answer in rule_answers:
@@ -72,14 +86,22 @@ class InspectorPanel(Panel):
             parts.append(markdown(text) if details.is_markdown else paragraphs(text))
         self.page.put("".join(parts), links, keep_place=details.id == self._shown_id)
         self._shown_id = details.id
+        self._rewrite = partial(self._write, details, rule_answers)
+
+    def _outdate(self) -> None:
+        self._rewrite = None
+
+    def _show_costs(self) -> None:
+        if self._rewrite:
+            self._rewrite()
 
     def _heading(self, details: Details, links: Links) -> str:
         show_panel = self.session.show_panel
         below = []
         if self._rules_can_apply(details):
             below.append(links.add("Why is it not folded?", partial(show_panel, PanelId.WHY)))
-        if details.id:
+        if details.id > 0:
             below.append(links.add("Show its data", partial(show_panel, PanelId.TENSOR)))
-        else:
+        elif not details.id:
             below.append(escape(clip(details.subtitle, 200)))
         return f"<h3>{escape(clip(details.title, 80))}</h3><p>{' · '.join(below)}</p>"

@@ -2,106 +2,115 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QComboBox, QSplitter
 
+from foldlight_app.panels.outline_entries import Listing, OutlineEntry, Outliner
+from foldlight_app.panels.outline_tree import OutlineTree
 from foldlight_app.panels.panel import Panel
+from foldlight_app.panels.sizes import SizesTable
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.layouts import column, label
-from foldlight_app.widgets.trees import Tree, TreeRow
-from foldlight_passes.data.modules import Module, module_tree
+from foldlight_app.widgets.layouts import column, holder, label, row
+from foldlight_app.widgets.markup import tooltip, without_quotes
+from foldlight_passes.data.costs import Costs, Metric
 from foldlight_passes.data.view import Highlight, Role
+from foldlight_viewer.wording import clip
 
-_MOST_NODES_IN_VIEW = 12
-
-
-class _Row(TreeRow):
-    """One module, or all the repeats of one layer."""
-
-    def __init__(self, modules: Sequence[Module]) -> None:
-        first = modules[0]
-        title = first.path[-1]
-        if len(modules) > 1:
-            title += f" … ×{len(modules)}"
-        node_count = sum(len(module.nodes) for module in modules)
-        super().__init__([title, f"{node_count:,}"], numbers=(1,))
-        self.modules = modules
-        self.path = first.path
-        self.paths = {module.path for module in modules}
-        if len(modules) > 1 or first.children:
-            self.allow_opening()
-
-    def inner_groups(self) -> list[list[Module]]:
-        """List what the rows below this one stand for."""
-        if len(self.modules) > 1:
-            return [[module] for module in self.modules]
-        return self.modules[0].repeats()
+_COLOURINGS = [None, *Metric]
+_LONGEST_REMARK = 260  # in characters; the tooltip has the rest
 
 
 class OutlinePanel(Panel):
-    """Shows the exporter's modules as a tree. Unticking one collapses it in the graph."""
+    """Lists the modules, the operators or the nodes with their costs, at sizes that it edits."""
 
     id = PanelId.OUTLINE
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = Tree("Modules", "Module (untick to collapse)", "Nodes")
         self.reader = session.background(self)
-        self._rows: list[_Row] = []  # at all depths
-        self._empty = label(
-            "The exporter recorded no modules in this model.", wrap=True, muted=True
-        )
-        self.setLayout(column(self.tree, column(self._empty, margin=4)))
-        self.tree.itemChanged.connect(self._follow_tick)
-        self.tree.itemClicked.connect(self._highlight)
-        self.tree.itemExpanded.connect(self._open)
-        session.display_changed.connect(self._update_ticks)
+        self.tree = OutlineTree(session)
+        self.sizes = SizesTable(session)
+        self.listing = QComboBox()
+        self.listing.setAccessibleName("What to list")
+        self.listing.addItems(list(Listing))
+        self.colouring = QComboBox()
+        self.colouring.setAccessibleName("Colour the graph by")
+        self.remarks = label(wrap=True, muted=True)
+        self.remarks.setMargin(4)
+        self._listed: object = None  # all that the rows were made from
+        self._lay_out()
 
-    def _collapse(self, paths: frozenset[tuple[str, ...]]) -> None:
-        self.session.set_display(replace(self.session.display, collapsed=paths))
+        self.listing.currentIndexChanged.connect(self.invalidate)
+        self.colouring.activated.connect(
+            lambda index: session.costing.colour_by(_COLOURINGS[index])
+        )
+        self.tree.chosen.connect(lambda entries: self._select(*entries))
+        self.tree.entered.connect(lambda entries: self._go_to(*entries))
+        session.opened.connect(self.tree.forget)
+        session.costing.changed.connect(self.invalidate)
+        session.display_changed.connect(self.invalidate)
+
+    def _lay_out(self) -> None:
+        split = QSplitter(childrenCollapsible=False)
+        split.addWidget(holder(column(self.tree, self.remarks)))
+        split.addWidget(holder(column(row(self.listing, self.colouring, margin=4), self.sizes)))
+        split.setSizes([800, 280])
+        split.setStretchFactor(0, 1)
+        self.setLayout(column(split))
+
+    def sizeHint(self) -> QSize:
+        return QSize(800, 260)
 
     def refresh(self) -> None:
-        view = self.session.view
-        self.reader.start(lambda: module_tree(view), self._fill)
+        session = self.session
+        costing = session.costing
+        costs = costing.costs or Costs()
+        self.sizes.refresh()
+        self._show_remarks(costs)
+        self._offer_colourings(costs)
 
-    def _fill(self, root: Module) -> None:
-        to_open = {old.path for old in self._rows if old.isExpanded()}
-        if len(root.children) == 1:
-            to_open |= {module.path for module in root.children.values()}
-        self.tree.clear()
-        self._empty.setVisible(not root.children)
-        self._rows = [_Row(group) for group in root.repeats()]
-        self.tree.addTopLevelItems(list(self._rows))
-        self._update_ticks()
-        for new in self._rows:  # the list grows as rows open
-            new.setExpanded(new.path in to_open)
+        view = session.view
+        root = session.display.root or view.main
+        listing = Listing(self.listing.currentText())
+        basis = (view.number, root, listing, costing.costs, costing.error)
+        if costing.is_current and basis != self._listed:
+            self._listed = basis
+            show = partial(self.tree.show_entries, whole=costs.total, metrics=costs.metrics)
+            self.reader.start(lambda: Outliner(view, root, costs).entries(listing), show)
 
-    def _open(self, parent: _Row) -> None:
-        if parent.childCount() == 0:
-            rows = [_Row(group) for group in parent.inner_groups()]
-            self._rows += rows
-            parent.addChildren(list(rows))
-            self._update_ticks()
+    def _offer_colourings(self, costs: Costs) -> None:
+        """Time is the last, and comes only with a profile."""
+        texts = ["No colouring", *(f"Colour by {metric}" for metric in costs.metrics)]
+        if len(texts) != self.colouring.count():
+            self.colouring.clear()
+            self.colouring.addItems(texts)
+        self.colouring.setCurrentIndex(_COLOURINGS.index(self.session.costing.colouring))
 
-    def _update_ticks(self) -> None:
-        with QSignalBlocker(self.tree):
-            for listed in self._rows:
-                listed.tick(not listed.paths <= self.session.display.collapsed)
+    def _show_remarks(self, costs: Costs) -> None:
+        costing = self.session.costing
+        text = costing.error or " ".join(costs.remarks)
+        if not costing.costs and not text:
+            text = "Counting…"
+        text = without_quotes(text)
+        self.remarks.setText(clip(text, _LONGEST_REMARK))
+        self.remarks.setToolTip(tooltip(text))
+        self.remarks.setVisible(bool(text))
 
-    def _follow_tick(self, changed: _Row) -> None:
-        collapsed = self.session.display.collapsed
-        if changed.is_ticked:
-            self._collapse(collapsed - changed.paths)
+    def _select(self, entry: OutlineEntry) -> None:
+        """Select a module or a node. The nodes of an operator are marked instead."""
+        session = self.session
+        session.withdraw_overlay(self)
+        if entry.module:
+            session.select_module(entry.module)
+        elif entry.is_node:
+            session.select(entry.nodes)
         else:
-            self._collapse(collapsed | changed.paths)
+            nodes = [key for key in entry.nodes if key in session.view.nodes]
+            session.show_overlay(self, Highlight(entry.title, dict.fromkeys(nodes, Role.FOUND)))
 
-    def _highlight(self, clicked: _Row) -> None:
-        nodes = []
-        for module in clicked.modules:
-            nodes += [node.id for node in module.nodes if node.id in self.session.view.nodes]
-        highlight = Highlight(f"Module {clicked.path[-1]}", dict.fromkeys(nodes, Role.FOUND))
-        self.session.show_overlay(self, highlight)
-        self.session.bring_into_view(nodes[:_MOST_NODES_IN_VIEW], gently=True)
+    def _go_to(self, entry: OutlineEntry) -> None:
+        session = self.session
+        session.bring_into_view(key for key in entry.nodes if key in session.view.nodes)

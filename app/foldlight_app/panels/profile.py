@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from PySide6.QtCore import Qt, Signal
 
 from foldlight_app.panels.panel import Panel
@@ -12,7 +10,7 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
 from foldlight_app.widgets.tables import Column, Table
 from foldlight_passes.data.results import NodeTime, RunResult
-from foldlight_passes.data.view import Highlight
+from foldlight_passes.data.view import Category
 from foldlight_passes.support.wording import format_seconds
 from foldlight_viewer.wording import clip
 
@@ -54,12 +52,17 @@ class ProfilePanel(Panel):
         self._hint = label(muted=True)
         controls = row(button("Profile", self.run_wanted.emit), self._hint, STRETCH, margin=4)
         self.setLayout(column(self.table, controls))
-        self.table.on_click(lambda time: session.go_to(time.id))
+        self.table.on_click(self._go_to)
         session.opened.connect(self._reset)
 
     def _reset(self) -> None:
         self.table.set_rows([])
         self._hint.setText("Measures the time of each node on the selected device.")
+
+    def _go_to(self, time: NodeTime) -> None:
+        """A member of a fused group is found in its group, since equal groups share their nodes."""
+        call = self.session.view.nodes.get(time.calls[-1]) if time.calls else None
+        self.session.go_to(call.id if call and call.category == Category.GROUP else time.id)
 
     def _share(self, time: NodeTime) -> float:
         return time.seconds / self._total_seconds if self._total_seconds else 0.0
@@ -68,11 +71,9 @@ class ProfilePanel(Panel):
         nodes = self.session.view.nodes
         # The time of an If or a Loop includes that of the nodes in it, so it is not added.
         with_bodies = {key for key, node in nodes.items() if node.bodies}
-        counted = [time for time in result.profile if time.id not in with_bodies]
-        self._total_seconds = sum(time.seconds for time in counted)
-        heat: dict[int, float] = defaultdict(float)
-        for time in counted:
-            heat[time.id] += self._share(time)
+        self._total_seconds = sum(
+            time.seconds for time in result.profile if time.id not in with_bodies
+        )
 
         self.table.set_rows(result.profile[:_MOST_ROWS])
         self.table.setSortingEnabled(True)
@@ -81,5 +82,5 @@ class ProfilePanel(Panel):
             f"At step {self.session.status.position:,} on {result.device.name}: "
             f"all nodes together took {format_seconds(self._total_seconds)}."
         )
-        self.session.show_overlay(self, Highlight("Redder is slower", heat=dict(heat)))
+        self.session.costing.add_profile(result)
         self.session.show_panel(self.id)

@@ -13,6 +13,7 @@ from foldlight_app.engine.client import Engine
 from foldlight_app.engine.messages import Opened, Unexpected, Update
 from foldlight_app.engine.topics import ABOUT_THE_MODEL
 from foldlight_app.state.background import Background
+from foldlight_app.state.costing import Costing
 from foldlight_app.state.measurements import Measurements
 from foldlight_app.state.notices import Notice, Offer, Tone
 from foldlight_app.state.panel_ids import PanelId
@@ -82,6 +83,7 @@ class Session(QObject):
         self.inputs = InputSpec()
         self.run_options = RunOptions(repeats=10)
         self.measurements = Measurements()
+        self.costing = Costing(engine)
         self.theme: Theme = theme(ThemeChoice.LIGHT.value)
         self._overlay: _Overlay | None = None
 
@@ -99,6 +101,7 @@ class Session(QObject):
         if update.opened or update.last != self.last or update.view.nodes:
             self._overlay = None
             self.engine.forget(*ABOUT_THE_MODEL)
+            self.costing.outdate()
         self.view = self.view.updated(update.view)
         self.status = update.status
         self.last = update.last
@@ -123,6 +126,7 @@ class Session(QObject):
         self.selection = ()
         self.module = None
         self.measurements = Measurements()
+        self.costing.forget()
         self.display = Display(
             hide_sizes=self.display.hide_sizes,
             names=self.display.names,
@@ -154,7 +158,12 @@ class Session(QObject):
         if self.engine.busy_with:
             self.settling.start()
         else:
+            self._count_costs()
             self.settled.emit()
+
+    def _count_costs(self) -> None:
+        if self.source and not self.settling.isActive():
+            self.costing.count(self.inputs)
 
     def refresh_panels(self) -> None:
         """Make the panels read the session again, though the model has not changed."""
@@ -235,6 +244,7 @@ class Session(QObject):
 
     def set_inputs(self, inputs: InputSpec) -> None:
         self.inputs = inputs
+        self._count_costs()
         self.runs_changed.emit()
 
     def set_run_options(self, options: RunOptions) -> None:

@@ -76,10 +76,11 @@ class Docks:
         self._below = self._add_dock("Run", _Area.BottomDockWidgetArea)
         self._docks = [self._upper_left, self._lower_left, self._right, self._below]
         self._right_panels = [self.inspector, self.why, self.blockers]
-        self._place(self._upper_left, self.passes, self.options, self.outline)
+        self._place(self._upper_left, self.passes, self.options)
         self._place(self._lower_left, self.history)
         self._place(self._right, *self._right_panels)
-        self._place(self._below, self.run, self.tensor, self.profile, self.trend, self.problems)
+        below = [self.run, self.outline, self.tensor, self.profile, self.trend, self.problems]
+        self._place(self._below, *below)
         window.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
         self._below.hide()
 

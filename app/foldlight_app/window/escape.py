@@ -42,4 +42,5 @@ class Escape:
         else:
             self.banner.hide()
             self.session.choose_pass(None)
+            self.session.costing.colour_by(None)
             self.session.show_overlay(self, Highlight())

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QMainWindow
 
 from foldlight_app.actions.appearance import Appearance
 from foldlight_app.actions.collapsing import Collapsing
+from foldlight_app.actions.colouring import Colouring
 from foldlight_app.actions.comparing import Comparing
 from foldlight_app.actions.conditions import nothing
 from foldlight_app.actions.exporting import Exporting
@@ -192,6 +193,7 @@ class MainWindow(QMainWindow):
             escape,
             self.pages,
             Collapsing(session, self.graph),
+            Colouring(session),
             comparing,
             Running(self.docks.run),
             self.appearance,

@@ -185,6 +185,16 @@ class Costs:
         seconds = sum(self.times.by_node.get(key, 0.0) for key in keys)
         return self._sum(works, seconds)
 
+    def nodes_with(self, metric: Metric) -> set[int]:
+        """Find the nodes for which this cost may be above zero."""
+        if metric is Metric.TIME:
+            return set(self.times.by_node)
+        if metric is Metric.MACS:
+            return {key for key, work in self.work.items() if work.macs}
+        if metric is Metric.ACTIVATIONS:
+            return {key for key, work in self.work.items() if work.activation_bytes}
+        return {key for key, work in self.work.items() if work.weights}
+
     def of_operator(self, operator: Operator) -> Cost:
         return self._sum([operator.work], self.times.by_operator.get(operator.op, 0.0))
 

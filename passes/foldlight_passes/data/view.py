@@ -225,7 +225,6 @@ class Highlight:
     roles: Mapping[int, Role] = field(default_factory=dict)  # of nodes, values and graphs
     regions: tuple[Region, ...] = ()
     focus: tuple[int, ...] = ()  # the nodes that the canvas should scroll to
-    heat: Mapping[int, float] = field(default_factory=dict)  # each node's share of the time
     kinds: Mapping[int, str] = field(default_factory=dict)  # of nodes, such as "anchor"
     dominance: Dominance | None = None  # of the selected node
 

@@ -30,6 +30,21 @@ def exporter_rows(node: Node) -> list[Row]:
     return [row for row in rows if row.text]
 
 
+def module_class(node: Node, path: tuple[str, ...]) -> str:
+    """Give the class of a module that the node lies in, if the exporter wrote it down."""
+    if node.proto is None:
+        return ""
+    metadata = {entry.key: entry.value for entry in node.proto.metadata_props}
+    remaining = list(path)
+    for part in metadata.get("namespace", "").split("/")[:-1]:
+        name, _, class_name = part.partition(": ")  # such as "encoder.layer.0: BertLayer"
+        if f".{name}".endswith(f".{remaining[0]}"):
+            del remaining[0]
+            if not remaining:
+                return class_name.rpartition(".")[2]
+    return ""
+
+
 def _source_rows(python_stack: str, torchscript_stack: str) -> list[Row]:
     """Name the innermost line of the user's own code."""
     if frames := _PYTHON_FRAME.findall(python_stack):

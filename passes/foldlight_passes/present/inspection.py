@@ -14,7 +14,6 @@ from foldlight_passes.explain.pairs import blocker_id
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import EXIT, Node, Value
 from foldlight_passes.model.model import Function, Model
-from foldlight_passes.model.tensor import FLOATS, Tensor
 from foldlight_passes.present.labels import attribute_text, constant_view, type_view
 from foldlight_passes.present.signatures import signature
 from foldlight_passes.rewrite.driver import Driver
@@ -30,10 +29,9 @@ _MOST_ROWS = 60  # in a section
 _LONGEST_TEXT = 400
 _MOST_BYTES_SHOWN = 2**24  # a larger tensor is not read just to show its corners
 _DEEPEST_CALL = 64
-_MOST_CONTROL_ELEMENTS = 64  # an integer tensor up to this size is a shape, not a weight
 
 
-def _sections(rows_by_title: Mapping[str, Iterable[Row]]) -> tuple[Section, ...]:
+def sections_of(rows_by_title: Mapping[str, Iterable[Row]]) -> tuple[Section, ...]:
     """Leave out the sections that are empty, and shorten those that are long."""
     sections = []
     for title, all_rows in rows_by_title.items():
@@ -45,7 +43,7 @@ def _sections(rows_by_title: Mapping[str, Iterable[Row]]) -> tuple[Section, ...]
     return tuple(sections)
 
 
-def _value_row(label: str, value: Value | None, facts: Facts) -> Row:
+def value_row(label: str, value: Value | None, facts: Facts) -> Row:
     if value is None:
         return Row(label, "omitted")
     fact = facts[value]
@@ -63,7 +61,7 @@ def _value_row(label: str, value: Value | None, facts: Facts) -> Row:
 
 def node_details(node: Node, facts: Facts, history: History) -> Details:
     input_names, output_names, _ = signature(node)
-    sections = _sections(
+    sections = sections_of(
         {
             "Node": _node_rows(node, facts.model),
             "Attributes": _attribute_rows(node),
@@ -106,10 +104,10 @@ def _slot_rows(
 ) -> list[Row]:
     """Label the values by the operator's names for them, or by number if it has too few."""
     if names is None:
-        return [_value_row("", value, facts) for value in values]
+        return [value_row("", value, facts) for value in values]
     if len(values) > len(names):
         names = [str(index) for index in range(len(values))]
-    return [_value_row(name, value, facts) for name, value in zip(names, values, strict=False)]
+    return [value_row(name, value, facts) for name, value in zip(names, values, strict=False)]
 
 
 def _documentation(node: Node, model: Model) -> str:
@@ -144,7 +142,7 @@ def rule_rows(node: Node, passes: Sequence[Pass], driver: Driver, facts: Facts) 
 
 
 def value_details(value: Value, facts: Facts, history: History) -> Details:
-    sections = _sections(
+    sections = sections_of(
         {
             "Value": _content_rows(value, facts),
             "Made by": [_link_row(value.producer)] if value.producer else [],
@@ -208,7 +206,7 @@ def model_details(facts: Facts) -> Details:
     operators = [
         Row(shorten(op, 30), f"{count:,}") for op, count in operator_counts(model).most_common()
     ]
-    sections = _sections(
+    sections = sections_of(
         {
             "Model": _model_rows(model),
             "Inputs": _slot_rows(model.graph.required_inputs, None, facts),
@@ -223,12 +221,10 @@ def model_details(facts: Facts) -> Details:
 
 def _model_rows(model: Model) -> list[Row]:
     proto = model.proto
-    parameters = sum(tensor.size for tensor in _stored_tensors(model) if _is_weight(tensor))
     opsets = [f"{domain or 'ai.onnx'} {version}" for domain, version in model.graph.opsets.items()]
     rows = [
         Row("Nodes", f"{model.node_count:,}"),
         Row("Functions", f"{len(model.functions):,}" if model.functions else ""),
-        Row("Parameters", f"{parameters:,}"),
         Row("Constants", format_bytes(model.constant_bytes)),
         Row("Producer", f"{proto.producer_name} {proto.producer_version}".strip()),
         Row("IR version", str(proto.ir_version)),
@@ -237,19 +233,8 @@ def _model_rows(model: Model) -> list[Row]:
     return [row for row in rows if row.text]
 
 
-def _stored_tensors(model: Model) -> Iterable[Tensor]:
-    for graph in model.graphs():
-        for value in (*graph.constants, *graph.inputs):
-            if tensor := value.stored_tensor:
-                yield tensor
-
-
-def _is_weight(tensor: Tensor) -> bool:
-    return tensor.dtype in FLOATS or tensor.size > _MOST_CONTROL_ELEMENTS
-
-
-def operator_counts(model: Model) -> Counter[str]:
-    """Count the nodes of each operator, in bodies too.
+def operator_counts(model: Model, nodes: Iterable[Node] | None = None) -> Counter[str]:
+    """Count the nodes of each operator: among these, or else in the model and its bodies.
 
     A call counts as the nodes of its function, unless that is a fused group.
     """
@@ -268,4 +253,4 @@ def operator_counts(model: Model) -> Counter[str]:
             total.update(of_function[function])
         return total
 
-    return count(model.graph.walk(), 0)
+    return count(model.graph.walk() if nodes is None else nodes, 0)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from foldlight_passes.cost.counting import count_costs
 from foldlight_passes.data.costs import Costs
+from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.reports import (
     Details,
     Frame,
@@ -25,6 +26,7 @@ from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.present import grouping, inspection, tensors, timeline
 from foldlight_passes.present.highlights import preview_highlight, result_highlight
 from foldlight_passes.present.mentions import mentions_after
+from foldlight_passes.present.module_details import module_details
 from foldlight_passes.present.snapshots import ViewSource
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass
@@ -178,6 +180,11 @@ class Presenter:
         if isinstance(item, Node):
             return inspection.node_details(item, stepper.facts, stepper.history)
         return inspection.value_details(item, stepper.facts, stepper.history)
+
+    def module_details(self, module: ModuleChoice) -> Details:
+        items = map(self._stepper.item, module.nodes)
+        nodes = [item for item in items if isinstance(item, Node)]
+        return module_details(module, nodes, self._stepper.facts)
 
     def rule_answers(self, node: str | int) -> list[Row]:
         """List what each rule says about the node: its rewrite, or why it refuses."""

@@ -155,7 +155,7 @@ class ViewSource:
         fact = self._analysis[value]
         value_type = type_view(value, fact)
         value_type = self._types.setdefault(value_type, value_type)
-        return ValueView(value.name, value_type, _holds_sizes(value, fact))
+        return ValueView(value.name, value_type, holds_sizes(value, fact))
 
 
 class _Sent(Generic[Item, ItemView]):
@@ -225,7 +225,7 @@ def _body_ids(node: Node) -> tuple[int, ...]:
     return tuple([body.id for body in bodies])
 
 
-def _holds_sizes(value: Value, fact: Fact) -> bool:
+def holds_sizes(value: Value, fact: Fact) -> bool:
     if value.producer is not None and value.producer.kind in ("Shape", "Size"):
         return True
     if not fact.elements:

@@ -1,6 +1,5 @@
 import numpy as np
 import onnx
-import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QPushButton
 
@@ -138,7 +137,7 @@ def test_tensors_profile_and_trend(user):
     user.click("Transpose")
     assert user.docks.tensor.report.shape == (3, 2)
     user.do("profile")
-    assert sum(user.canvas.marks.highlight.heat.values()) == pytest.approx(1)
+    assert user.canvas.heat.colouring == "Time"
     user.do("optimize")
     user.show(PanelId.TREND)
     user.docks.trend.measure()

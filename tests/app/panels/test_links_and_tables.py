@@ -2,7 +2,6 @@
 
 from PySide6.QtCore import QPoint, Qt
 
-from foldlight_app.state.panel_ids import PanelId
 from foldlight_passes.data.view import Role
 from tests.models import model
 
@@ -48,18 +47,3 @@ def test_the_profile_sorts_by_a_clicked_header_and_a_row_selects_its_node(user):
     assert [time.op for time in table.rows] == ["Cos", "Neg", "Sin"]
     user.click_table(table, 1)
     assert user.session.selected_nodes == [user.node("Neg")]
-
-
-def test_the_outline_opens_and_collapses_layers(user):
-    proto = model("a = Sin(x)  b = Sin(a)  y = Sin(b)", x="float[2]")
-    for number, node in enumerate(proto.graph.node):
-        node.name = f"/net/layer.{number}/Sin"
-    user.open(proto)
-    user.show(PanelId.OUTLINE)
-    layers = user.docks.outline.tree.topLevelItem(0).child(0)
-    layers.setExpanded(True)
-    layers.child(1).setCheckState(0, Qt.CheckState.Unchecked)
-    assert (layers.text(0), user.session.display.collapsed) == (
-        "layer.0 … ×3",
-        {("net", "layer.1")},
-    )

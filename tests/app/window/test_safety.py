@@ -271,7 +271,7 @@ def test_random_actions_while_work_is_in_flight(user, qtbot, seed):
     ("failing", "panel"),
     [
         ("foldlight_viewer.queries.index.Index.search", PanelId.PASSES),
-        ("foldlight_app.panels.outline.module_tree", PanelId.OUTLINE),
+        ("foldlight_app.panels.outline_entries.tree_of", PanelId.OUTLINE),
     ],
 )
 def test_an_error_in_a_search_or_the_outline_is_reported(user, monkeypatch, failing, panel):

@@ -15,6 +15,7 @@ from foldlight_passes.data.view import Highlight
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.census import Census
+from foldlight_viewer.paint.heat import NO_HEAT, Heat
 from foldlight_viewer.paint.legend import Legend, least_width
 from foldlight_viewer.paint.legend_entries import legend_entries
 from foldlight_viewer.paint.marks import Marks
@@ -44,14 +45,20 @@ class Picture:
     """An area of a scene, by default all of it, below its legend. Make one for each export."""
 
     def __init__(
-        self, scene: Scene, highlight: Highlight, theme: Theme, area: Rect | None = None
+        self,
+        scene: Scene,
+        highlight: Highlight,
+        theme: Theme,
+        area: Rect | None = None,
+        heat: Heat = NO_HEAT,
     ) -> None:
         self._scene = scene
         self._theme = theme
         self._marks = Marks(highlight, scene.view)
+        self._heat = Heat(heat.costs, heat.colouring, scene)
         self._census = Census(self._marks, scene)
         self._area = area or _whole_area(scene)
-        entries = legend_entries(self._marks, scene, self._census)
+        entries = legend_entries(self._marks, scene, self._census, self._heat)
         self._width = max(self._area.width, min(least_width(entries), _WIDEST_LEGEND))
         self._legend = Legend(entries, min(self._width, _WIDEST_LEGEND))
         self._legend_room = self._legend.height
@@ -80,7 +87,7 @@ class Picture:
         painter.fillRect(page, self._theme["canvas"])
         painter.save()
         painter.translate((self._width - area.width) / 2 - area.x, legend_room - area.y)
-        surface = Surface(painter, self._theme, self._marks, zoom=max(scale, _LEAST_ZOOM))
+        surface = Surface(painter, self._theme, self._marks, max(scale, _LEAST_ZOOM), self._heat)
         paint_scene(surface, self._scene, area)
         painter.restore()
         if legend_room:

@@ -7,6 +7,8 @@ from functools import partial
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.census import Census, Tally
+from foldlight_viewer.paint.costs import cost_entries
+from foldlight_viewer.paint.heat import Heat
 from foldlight_viewer.paint.highlights import paint_role_sample
 from foldlight_viewer.paint.legend import Entry
 from foldlight_viewer.paint.marks import Marks
@@ -15,17 +17,18 @@ from foldlight_viewer.wording import clip
 _LONGEST_TITLE = 60  # in characters
 
 
-def legend_entries(marks: Marks, scene: Scene, census: Census) -> list[Entry]:
+def legend_entries(marks: Marks, scene: Scene, census: Census, heat: Heat) -> list[Entry]:
     """List all entries. A new kind of entry gets a function of its own, and a line here."""
     entries = _title_entries(marks, census)
     entries += [_role_entry(role, tally) for role, tally in census.tallies.items()]
     entries += _whereabouts_entries(census)
+    entries += cost_entries(heat)
     return entries
 
 
 def _title_entries(marks: Marks, census: Census) -> list[Entry]:
     highlight = marks.highlight
-    if not highlight.title or not (census.total or highlight.heat):
+    if not highlight.title or not census.total:
         return []
     return [Entry(term=clip(highlight.title, _LONGEST_TITLE))]
 

@@ -88,7 +88,6 @@ class Marks:
         self.highlight = highlight
         self.view = view
         self.roles = highlight.roles
-        self.hottest = max(highlight.heat.values(), default=0) or 1.0  # never 0: it is a divisor
         self._region_of = {
             node: index for index, region in enumerate(highlight.regions) for node in region.nodes
         }

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Part, Scene
 from foldlight_viewer.paint.boxes import paint_box
+from foldlight_viewer.paint.costs import paint_costs
 from foldlight_viewer.paint.dominance import paint_dominator, paint_paths
-from foldlight_viewer.paint.heat import paint_heat
 from foldlight_viewer.paint.highlights import paint_roles
 from foldlight_viewer.paint.labelling import labels_of, outlines_of
 from foldlight_viewer.paint.labels import paint_labels, shows_labels
@@ -56,7 +56,7 @@ def _paint_band(
     paint_wires(surface, band, area, selection)
     for box in boxes:
         paint_box(surface, box, left_edge=area.x + _OVERHANG)
-    paint_heat(surface, boxes)
+    paint_costs(surface, boxes)
     paint_roles(surface, band, area)
     paint_dominator(surface, boxes)
     paint_selection(surface, selection, boxes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from foldlight_viewer.paint.heat import NO_HEAT, Heat
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.theme import Theme
 
@@ -29,6 +30,7 @@ class Surface:
     theme: Theme
     marks: Marks
     zoom: float
+    heat: Heat = NO_HEAT
 
     def pen(
         self, colour: str | QColor, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine

@@ -54,7 +54,7 @@ class LegendBar(QWidget):
         """Count the marks again, and list the entries."""
         canvas = self._canvas
         self._census = Census(canvas.marks, canvas.scene)
-        self._entries = legend_entries(canvas.marks, canvas.scene, self._census)
+        self._entries = legend_entries(canvas.marks, canvas.scene, self._census, canvas.heat)
         self._arrange()
 
     def _arrange(self) -> None:

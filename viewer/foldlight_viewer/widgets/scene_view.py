@@ -8,9 +8,11 @@ from collections.abc import Iterable, Sequence
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 
+from foldlight_passes.data.costs import Costs, Metric
 from foldlight_passes.data.view import Highlight
 from foldlight_viewer.layout.geometry import Point
 from foldlight_viewer.layout.scene import Box, Kind, Scene
+from foldlight_viewer.paint.heat import NO_HEAT, Heat
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.painting import paint_scene
 from foldlight_viewer.paint.surface import Surface
@@ -37,6 +39,7 @@ class SceneView(Viewport):
         self.animated = True
         self.index = Index(self.scene.view)
         self.marks = Marks(Highlight(), self.scene.view)
+        self.heat = NO_HEAT
         self.selection: tuple[int, ...] = ()
         self._fading = Fading(self)
         self._rubber_band: QRectF | None = None  # what the user is dragging over, in pixels
@@ -45,6 +48,11 @@ class SceneView(Viewport):
     def set_highlight(self, highlight: Highlight) -> None:
         """Show a highlight, in place of the last."""
         self.marks = Marks(highlight, self.scene.view)
+        self._announce_change()
+
+    def set_costs(self, costs: Costs | None, colouring: Metric | None) -> None:
+        """Write these costs on the closed modules, and colour all boxes by one of them."""
+        self.heat = Heat(costs, colouring, self.scene)
         self._announce_change()
 
     def set_theme(self, name: str) -> None:
@@ -65,6 +73,7 @@ class SceneView(Viewport):
         if scene.view is not self.index.view:
             self.index = Index(scene.view)
         self.marks = Marks(self.marks.highlight, scene.view)
+        self.heat = self.heat.on(scene)
         removed = []
         if not old.parts or old.root != scene.root:
             self.go_home()
@@ -132,7 +141,7 @@ class SceneView(Viewport):
             # Whole pixels, so that lines do not shimmer as the user scrolls.
             painter.translate(round(-area.x * self.zoom), round(-area.y * self.zoom))
             painter.scale(self.zoom, self.zoom)
-            surface = Surface(painter, self.theme, self.marks, self.zoom)
+            surface = Surface(painter, self.theme, self.marks, self.zoom, self.heat)
             paint_scene(surface, self.scene, area, self.selection)
             self._fading.paint(surface, target=self._last_revealed)
 

@@ -10,7 +10,7 @@ from foldlight_app.cli.opening import opened, pass_names
 from foldlight_app.cli.qt_check import require_qt
 from foldlight_app.cli.terminal import say
 from foldlight_app.workers.placer import DotPlacer
-from foldlight_passes import FoldlightError
+from foldlight_passes import FoldlightError, InputSpec
 from foldlight_passes.data.view import View
 from foldlight_passes.support.files import atomic_write
 from foldlight_passes.support.wording import listing
@@ -24,6 +24,7 @@ def main(arguments: Namespace) -> int:
     from PySide6.QtGui import QGuiApplication
 
     from foldlight_viewer.paint.export import FORMATS, Picture
+    from foldlight_viewer.paint.heat import Heat
     from foldlight_viewer.paint.theme import measure, theme
 
     output = arguments.output
@@ -40,7 +41,10 @@ def main(arguments: Namespace) -> int:
         else:
             highlight = workspace.presenter.marks()
         scene = Layout(measure(), placer).scene(view, Display())
-        picture = Picture(scene, highlight, theme(arguments.theme))
+        heat = Heat(scene=scene)
+        if heat.has_closed_modules:
+            heat = Heat(workspace.presenter.costs(InputSpec()))
+        picture = Picture(scene, highlight, theme(arguments.theme), heat=heat)
     with atomic_write(output) as file:
         file.write(picture.data(suffix))
     say(f"Wrote {output}.{picture.remark(suffix)}")

@@ -1,0 +1,180 @@
+"""Paints costs: the figures and the bar of a closed module, a colouring, and their legend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor, QLinearGradient, QPainter
+
+from foldlight_passes.data.costs import Cost, Metric, format_amount, format_share
+from foldlight_viewer.layout.scene import Box, Kind
+from foldlight_viewer.paint.heat import Heat
+from foldlight_viewer.paint.legend import Entry
+from foldlight_viewer.paint.surface import CENTRED, NO_PEN, Surface
+from foldlight_viewer.paint.theme import LABEL_PIXELS, LINE_PIXELS, Theme, font, measure
+from foldlight_viewer.paint.zoom import DETAILS, TITLES
+
+_COLOUR = "heat"
+_FAINTEST = 0.08  # opacities; the strongest leaves the text readable
+_STRONGEST = 0.6
+_BASELINE = 11.5
+_BAR_HEIGHT = 4
+_BAR_TOP = 16
+_LEAST_BAR = 2
+_GAP = 8
+_TAG_HEIGHT = 12
+_TAG_RISE = 7  # a tag sits on the upper edge of its box, where labels leave room for badges
+_SCALE_WIDTH = 56
+
+_UNITS = {
+    Metric.PARAMETERS: " params",
+    Metric.BYTES: " of weights",
+    Metric.MACS: " MACs",
+    Metric.ACTIVATIONS: " of activations",
+    Metric.TIME: "",
+}
+_NOUNS = {
+    Metric.PARAMETERS: "parameters",
+    Metric.BYTES: "bytes of weights",
+    Metric.MACS: "MACs",
+    Metric.ACTIVATIONS: "activations",
+    Metric.TIME: "time",
+}
+
+
+def paint_costs(surface: Surface, boxes: Sequence[Box]) -> None:
+    heat = surface.heat
+    if heat.costs is None:
+        return
+    if heat.colouring:
+        for box in boxes:
+            _paint_colouring(surface, box, heat.colouring)
+    if surface.zoom >= TITLES:
+        for box in boxes:
+            if box.card.kind == Kind.MODULE:
+                _paint_strip(surface, box)
+
+
+def _tint(theme: Theme, strength: float) -> QColor:
+    return theme.tint(_COLOUR, _FAINTEST + (_STRONGEST - _FAINTEST) * strength)
+
+
+def _paint_colouring(surface: Surface, box: Box, metric: Metric) -> None:
+    heat = surface.heat
+    cost = heat.of(box.card)
+    if not cost.has(metric):
+        return
+    painter = surface.painter
+    if amount := cost.amount(metric):
+        strength = heat.strength(amount)
+        if surface.zoom < TITLES:  # there is no text to spare, and a box is a few pixels
+            halo = box.rect.grown(2 * strength / surface.zoom)
+            painter.fillRect(QRectF(*halo), surface.theme.tint(_COLOUR, strength))
+            return
+        painter.setPen(NO_PEN)
+        painter.setBrush(_tint(surface.theme, strength))
+        painter.drawRoundedRect(QRectF(*box.rect), 5, 5)
+    if surface.zoom >= DETAILS and box.card.kind != Kind.MODULE:
+        _paint_tag(surface, box, cost, metric)
+
+
+def _paint_tag(surface: Surface, box: Box, cost: Cost, metric: Metric) -> None:
+    """Write the figure too, so that nothing depends on the colour. The share comes if it fits."""
+    text = cost.text(metric)
+    if share := surface.heat.share(cost, metric):
+        longer = f"{text} · {format_share(share)}"
+        if _tag_width(longer) <= box.rect.width / 2:
+            text = longer
+    tag = QRectF(box.rect.x - 3, box.rect.y - _TAG_RISE, _tag_width(text), _TAG_HEIGHT)
+    painter = surface.painter
+    painter.setPen(surface.pen(_COLOUR))
+    painter.setBrush(surface.theme["base"])
+    painter.drawRoundedRect(tag, 3, 3)
+    painter.setPen(surface.theme["text"])
+    painter.setFont(font(LABEL_PIXELS))
+    painter.drawText(tag, CENTRED, text)
+
+
+def _line_width(text: str) -> float:
+    return measure()(text, False)
+
+
+def _tag_width(text: str) -> float:
+    return _line_width(text) * LABEL_PIXELS / LINE_PIXELS + _GAP
+
+
+def strip_text(cost: Cost, colouring: Metric | None) -> str:
+    """Write a module's main figures, as in `21.3 M params · 1.40 G MACs`."""
+    metrics = [Metric.PARAMETERS, Metric.MACS]
+    if colouring and colouring not in metrics:
+        metrics = [colouring]
+    figures = [cost.text(metric) + _UNITS[metric] for metric in metrics if cost.has(metric)]
+    return " · ".join(figures) or f"no {' or '.join(_NOUNS[metric] for metric in metrics)}"
+
+
+def _paint_strip(surface: Surface, box: Box) -> None:
+    """Write the figures, and below them a bar and a percentage for the module's share."""
+    painter = surface.painter
+    heat = surface.heat
+    cost = heat.of(box.card)
+    area = box.cost_rect
+    share = heat.share(cost, heat.bar_metric)
+    percentage = format_share(share) if share else ""
+    painter.setPen(NO_PEN)
+    bar = QRectF(area.x, area.y + _BAR_TOP, area.width, _BAR_HEIGHT)
+    _paint_bar(painter, surface.theme, bar, share)
+    if surface.zoom < DETAILS:
+        return
+    text = strip_text(cost, heat.colouring)
+    painter.setPen(surface.theme["text" if cost.parameters or share else "muted"])
+    painter.setFont(font(LINE_PIXELS))
+    painter.drawText(QPointF(area.x, area.y + _BASELINE), text)
+    left = area.right - _line_width(percentage)
+    if left >= area.x + _line_width(text) + _GAP:
+        painter.drawText(QPointF(left, area.y + _BASELINE), percentage)
+
+
+def _paint_bar(painter: QPainter, theme: Theme, bar: QRectF, share: float) -> None:
+    painter.fillRect(bar, theme.tint("wire", 0.2))
+    if share:
+        width = max(bar.width() * min(share, 1), _LEAST_BAR)
+        painter.fillRect(QRectF(bar.x(), bar.y(), width, bar.height()), theme[_COLOUR])
+
+
+# The legend
+
+
+def cost_entries(heat: Heat) -> list[Entry]:
+    """Explain the colouring or the bars, and state the sizes that they assume."""
+    costs = heat.costs
+    if costs is None or not (heat.colouring or heat.has_closed_modules):
+        return []
+    metric = heat.bar_metric
+    whole = f"{costs.total.text(metric)}{_UNITS[metric]}"
+    if heat.colouring:
+        scale = f"0 to {format_amount(heat.hottest, metric)} in a box, of {whole}"
+        entry = Entry(scale, metric.value, _paint_scale, _SCALE_WIDTH, tip=metric.meaning)
+    else:
+        entry = Entry(f"share of {whole}", sample=_paint_sample_bar, tip=metric.meaning)
+    entries = [entry]
+    if costs.sizes_text:
+        tip = "The Outline panel changes the sizes"
+        entries.append(Entry(f"at {costs.sizes_text}", is_muted=True, tip=tip))
+    if costs.total.unknown & {metric, Metric.MACS}:
+        tip = "\n".join(costs.remarks)
+        entries.append(Entry("not fully known", term="≥ ?", is_muted=True, tip=tip))
+    return entries
+
+
+def _paint_scale(painter: QPainter, theme: Theme, area: QRectF) -> None:
+    gradient = QLinearGradient(area.topLeft(), area.topRight())
+    gradient.setColorAt(0, _tint(theme, 0))
+    gradient.setColorAt(1, _tint(theme, 1))
+    painter.fillRect(area, theme["base"])
+    painter.fillRect(area, gradient)
+
+
+def _paint_sample_bar(painter: QPainter, theme: Theme, area: QRectF) -> None:
+    top = area.center().y() - _BAR_HEIGHT / 2
+    _paint_bar(painter, theme, QRectF(area.x(), top, area.width(), _BAR_HEIGHT), share=0.6)
