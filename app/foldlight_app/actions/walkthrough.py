@@ -14,7 +14,7 @@ from foldlight_passes.data.reports import Frame
 from foldlight_passes.data.view import Highlight, View
 from foldlight_passes.support.wording import format_bytes, plural
 from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.export import Picture

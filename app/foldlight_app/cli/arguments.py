@@ -180,6 +180,9 @@ def _render(parser: _Parser) -> None:
     _add_model(parser)
     parser.add_argument("-o", "--output", type=_output_path, required=True, metavar="FILE")
     parser.add_argument("--preview", metavar="PASS", help="highlight what this pass would do")
+    parser.add_argument(
+        "--collapse", action="store_true", help="draw the overview of modules, not every node"
+    )
     parser.add_argument("--theme", choices=("light", "dark"), default="light")
     _add_options(parser, "apply these first; default: none")
 

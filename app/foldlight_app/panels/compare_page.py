@@ -19,7 +19,7 @@ from foldlight_app.widgets.markup import without_quotes
 from foldlight_app.widgets.tables import Column, Table
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.scene import Box, Kind, Scene
 from foldlight_viewer.paint.theme import measure
 from foldlight_viewer.queries.index import Index

@@ -15,12 +15,12 @@ from PySide6.QtWidgets import QWidget
 from foldlight_app.engine.messages import Update
 from foldlight_app.panels.caption import Caption
 from foldlight_app.panels.search import SearchBar
-from foldlight_app.state.display import entering, uncovering
+from foldlight_app.state.display import opening_around, toggling, uncovering, with_overview
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, holder, label, row
 from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.scene import Card, Scene
 from foldlight_viewer.paint.theme import measure
 from foldlight_viewer.paint.zoom import TITLES
@@ -40,6 +40,7 @@ class _Goal(NamedTuple):
 
     keys: Sequence[int] = ()
     gently: bool = True
+    is_home: bool = False  # the place at which a model opens
 
 
 class GraphPage(QWidget):
@@ -144,7 +145,7 @@ class GraphPage(QWidget):
         is_single_step = abs(distance) == 1
         self._goal = _Goal(keys, gently=not is_single_step)
         if is_single_step and keys:
-            self._change_display(entering(self._session.display, self._index(), keys[0]))
+            self._change_display(opening_around(self._session.display, self._index(), keys[:1]))
 
     def _change_display(self, display: Display) -> None:
         if display != self._session.display:
@@ -207,6 +208,9 @@ class GraphPage(QWidget):
             self._scroll_to(goal)
 
     def _scroll_to(self, goal: _Goal) -> None:
+        if goal.is_home:
+            self.canvas.go_home()
+            return
         # A user who has zoomed far out wants to see the whole graph.
         if goal.gently and (self.canvas.zoom < TITLES or self._shows_a_highlight()):
             return
@@ -247,25 +251,24 @@ class GraphPage(QWidget):
         self._goal = _Goal(callers or self._session.selection, gently=False)
         self._session.set_display(replace(display, root=0, only=None))
 
+    def show_overview(self, is_wanted: bool) -> None:
+        """Switch to the overview, or to all nodes at the place that is selected."""
+        session = self._session
+        self.leaving.emit()
+        keys = session.module.nodes[:1] if session.module else session.selection
+        if is_wanted or not keys:
+            self._goal = _Goal(is_home=True)
+        else:
+            self._goal = _Goal(keys, gently=False)
+        session.set_display(replace(with_overview(session.display, is_wanted), root=0, only=None))
+
     def toggle(self, card: Card) -> None:
         """Open or close what a card stands for. For a plain card, show a panel about it."""
         session = self._session
         display = session.display
         node = session.view.nodes.get(card.id)
-        if card.module:
-            session.set_display(
-                replace(display, collapsed=display.collapsed - set(card.module.paths))
-            )
-        elif node and card.panes:
-            session.set_display(replace(display, closed=display.closed | {node.id}))
-        elif node and node.bodies:
-            session.set_display(
-                replace(
-                    display,
-                    closed=display.closed - {node.id},
-                    unfolded=display.unfolded | {node.id},
-                )
-            )
+        if card.module or (node and node.bodies):
+            session.set_display(toggling(display, card))
         elif node and node.function:
             self.leaving.emit()
             session.set_display(replace(display, root=node.function, only=None))

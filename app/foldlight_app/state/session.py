@@ -14,6 +14,7 @@ from foldlight_app.engine.messages import Opened, Unexpected, Update
 from foldlight_app.engine.topics import ABOUT_THE_MODEL
 from foldlight_app.state.background import Background
 from foldlight_app.state.costing import Costing
+from foldlight_app.state.display import first_display
 from foldlight_app.state.measurements import Measurements
 from foldlight_app.state.notices import Notice, Offer, Tone
 from foldlight_app.state.panel_ids import PanelId
@@ -28,7 +29,7 @@ from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.guard import Protected
 from foldlight_passes.support.log import logger
 from foldlight_passes.support.stamps import Holders
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.paint.theme import Theme, theme
 
 
@@ -77,6 +78,7 @@ class Session(QObject):
         self.holders = Holders()  # the files that hold the work
         # These are the window's own.
         self.display = Display()
+        self.prefers_overview = True  # for the models that are opened from now on
         self.selection: tuple[int, ...] = ()  # ids of nodes and values
         self.module: ModuleChoice | None = None  # selected in place of nodes and values
         self.chosen_pass: str | None = None
@@ -127,11 +129,7 @@ class Session(QObject):
         self.module = None
         self.measurements = Measurements()
         self.costing.forget()
-        self.display = Display(
-            hide_sizes=self.display.hide_sizes,
-            names=self.display.names,
-            attributes=self.display.attributes,
-        )
+        self.display = first_display(self.view, self.display, self.prefers_overview)
         if source.revived:
             self.chosen_pass = None  # it may be gone, or be what killed the engine
         elif not source.edited:

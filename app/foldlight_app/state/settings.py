@@ -33,6 +33,7 @@ class Settings:
     theme: ThemeChoice = ThemeChoice.SYSTEM
     animate: bool = True
     minimap: bool = True
+    overview: bool = True  # large models open as one column of modules
     python: str = ""  # the interpreter that has PyTorch
     recent: list[str] = field(default_factory=list)
     geometry: str = ""  # Qt's own record of the window's place, in base 64

@@ -59,6 +59,7 @@ class Icon(StrEnum):
     RUN = "run"
     FIND = "find"
     FIT = "fit"
+    OVERVIEW = "overview"
     BACK = "back"
     FORWARD = "forward"
     UP = "up"

@@ -192,7 +192,7 @@ class MainWindow(QMainWindow):
             Navigation(session, self.graph),
             escape,
             self.pages,
-            Collapsing(session, self.graph),
+            Collapsing(session, self.graph, self.settings),
             Colouring(session),
             comparing,
             Running(self.docks.run),

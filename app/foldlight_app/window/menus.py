@@ -25,11 +25,17 @@ _TOOLBAR: list[dict[Method, str]] = [
     {Opening.open_file: "Open", Saving.save_model: "Save"},
     {Stepping.undo: "Undo", Stepping.redo: "Redo"},
     {Stepping.step: "Step", Stepping.run_pass: "Pass", Stepping.optimize: "All"},
-    {Navigation.find: "Find", Navigation.fit: "Fit"},
+    {Navigation.find: "Find", Navigation.fit: "Fit", Collapsing.overview: "Overview"},
     {Running.check: "Run"},
 ]
 _GRAPH_MENU: list[list[Method]] = [
-    [Navigation.ask_why, Navigation.show_data, Collapsing.toggle_box, Collapsing.collapse_module],
+    [
+        Navigation.ask_why,
+        Navigation.show_data,
+        Collapsing.toggle_box,
+        Collapsing.list_layers,
+        Collapsing.collapse_module,
+    ],
     [Navigation.focus_around, Navigation.focus_above, Navigation.focus_below, Navigation.show_all],
     [
         Stepping.protect,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_SMALLEST_FAMILY = 4
+_SMALLEST_FAMILY = 6
 _BEFORE_A_NUMBER = re.compile(r"\D*[^\W\d_]\D*(?=\d)")  # the stem must have a letter
 
 

@@ -15,9 +15,12 @@ from foldlight_passes.data.view import Category, NodeView, View
 
 ModulePath = tuple[str, ...]  # such as ("encoder", "layer.0", "attention")
 
+# The last part of the path of a module's own nodes, which lie in none of its children.
+OTHER_NODES = "other nodes"
+
 _NUMBER = re.compile(r"\d+")
 _LEAST_SHARED_CHILDREN = 0.6
-_LEAST_SHARED_OPERATORS = 0.8
+_LEAST_SHARED_OPERATORS = 0.7
 _SMALLEST_PAIR = 3  # in nodes; two smaller modules, such as fc1 and fc2, are alike by chance
 
 
@@ -135,11 +138,15 @@ class ModuleChoice(NamedTuple):
 
     @property
     def id(self) -> int:
-        """A number for selecting it. It is negative, so no node or value has it."""
-        return -1 - hash(self.paths) % 2**30
+        """A negative number, so no node or value has it. Repeats share that of the first."""
+        return -1 - hash(self.paths[0]) % 2**30
 
     def holds(self, node: NodeView) -> bool:
-        return any(node.scope[: len(path)] == path for path in self.paths)
+        return any(lies_in(node, path) for path in self.paths)
+
+
+def lies_in(node: NodeView, path: ModulePath) -> bool:
+    return (*node.scope, OTHER_NODES)[: len(path)] == path
 
 
 def stack_title(paths: Sequence[ModulePath]) -> str:

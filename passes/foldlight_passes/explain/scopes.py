@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
+from foldlight_passes.data.modules import ModulePath
 from foldlight_passes.model.graph import Node
-
-ModulePath = tuple[str, ...]  # such as ("encoder", "layer.0", "attention")
 
 # The name of a function that stands for a module: its class, then its path with underscores.
 _MODULE_FUNCTION = re.compile(r"_[A-Z][A-Za-z0-9]*_(?P<path>.*?)(_\d+)?$")
 _MODULE_DOMAINS = ("pkg.torch", "pkg.transformers")
+# PyTorch writes this in place of a module, for the nodes that it adds by itself.
+_NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 
 
 def module_path(node: Node) -> ModulePath:
@@ -40,7 +41,9 @@ def _path_in_file(node: Node) -> ModulePath:
     if not namespace:
         return tuple(part for part in node.proto.name.split("/")[:-1] if part)
     names = [part.partition(": ")[0] for part in namespace.split("/")[:-1]]  # "name: Class"
-    return _without_repeats(tuple(name for name in names if name), separator=".")
+    return _without_repeats(
+        tuple(name for name in names if name not in ("", _NO_MODULE)), separator="."
+    )
 
 
 def _path_of_call(call: Node) -> ModulePath:

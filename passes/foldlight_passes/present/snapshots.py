@@ -14,7 +14,6 @@ from foldlight_passes.data.view import (
     ValueView,
     ViewUpdate,
 )
-from foldlight_passes.explain.scopes import module_path
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import ENTRY, EXIT, Graph, Node, Value
 from foldlight_passes.model.schemas import names
@@ -23,6 +22,7 @@ from foldlight_passes.present.labels import (
     constant_view,
     type_view,
 )
+from foldlight_passes.present.layers import ModulePaths
 from foldlight_passes.present.signatures import is_at_default, signature
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.analysis import Analysis
@@ -65,6 +65,7 @@ class ViewSource:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self._model = analysis.model
+        self._module_paths = ModulePaths(self._model.graphs())
         self._number = -1
         self._touched: set[Node] = set()
         for graph in self._model.graphs():
@@ -144,7 +145,7 @@ class ViewSource:
             ),
             bodies=_body_ids(node),
             function=function.id if function else 0,
-            scope=module_path(node),
+            scope=self._module_paths.of(node),
         )
 
     def _value_view(self, value: Value, with_type: bool) -> ValueView | None:

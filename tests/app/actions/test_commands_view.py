@@ -89,7 +89,7 @@ def test_collapsing_modules_closing_bodies_and_expanding_everything(user):
     assert titles() == ["▸ net/block", "▸ net/block", "Neg", "Exp"]
     user.do("collapse_module")
     assert titles() == ["▸ net", "▸ net", "▸ net", "Exp"]
-    user.do("close_bodies")
+    user.do("close_everything")
     assert titles() == ["▸ net", "▸ net", "▸ net", "▸ If"]
     user.do("expand_all")
     assert titles() == ["Sin", "Cos", "Neg", "Exp"]

@@ -26,6 +26,7 @@ def on_screen(user, op):
 
 def test_mouse_and_keys_move_the_view(user, qtbot):
     user.open(long_chain())
+    user.do("overview")
     canvas, spot = user.canvas, QPointF(100, 100)
     assert (canvas.zoom, canvas.scene.start().meets(canvas.area)) == (1, True)
     top = canvas.centre[1]
@@ -72,6 +73,7 @@ def test_mouse_and_keys_move_the_view(user, qtbot):
 
 def test_a_step_goes_to_its_place_and_keeps_the_selection(user):
     user.open(long_chain())
+    user.do("overview")
     user.click("Sin")
     selection, before = user.session.selection, user.canvas.scene.locate(user.node("Sin").id)
     user.do("step")
@@ -81,6 +83,7 @@ def test_a_step_goes_to_its_place_and_keeps_the_selection(user):
 
 def test_search_finds_what_is_there_and_what_is_gone(user, qtbot):
     user.open(long_chain())
+    user.do("overview")
     search = user.window.graph.search
     user.do("optimize", "go_home", "find")
     qtbot.keyClicks(search.query, "op:cos")
@@ -102,21 +105,21 @@ def test_search_finds_what_is_there_and_what_is_gone(user, qtbot):
 
 def test_collapse_focus_and_back(user):
     user.open(long_chain())
-    user.do("collapse_layers", "find")
+    user.do("find")
     user.window.graph.search.query.setText("Sin_39")
     user.wait()
     assert [marked.held for marked in user.canvas.marks[user.canvas.scene.parts[0].band].boxes] == [
-        1,
-        10,
+        11
     ]
     user.do("find_next")
-    assert len(user.session.display.collapsed) == 3
-    user.click("Cos")
+    assert [module.title for module in user.canvas.scene.open_modules()] == ["layer.0"]
+    user.session.go_to(user.node("Cos").id)
+    user.wait()
     user.do("focus_below")
     assert user.drawn == ["Add", "Cos"]
     assert len(onnx.load(user.save("save_selection", "part.onnx")).graph.node) == 1
     user.do("go_back")
-    assert len(user.drawn) == 403
+    assert len(user.drawn) == 103
 
 
 def test_bodies_open_and_close(user, qtbot):
@@ -136,6 +139,7 @@ def test_bodies_open_and_close(user, qtbot):
 
 def test_two_panes_move_together(user):
     user.open(long_chain())
+    user.do("overview")
     user.do("step", "before_and_after")
     pair = user.window.comparison
     assert [pair.table.model().index(row, 1).data() for row in range(3)] == [
@@ -157,6 +161,7 @@ def test_two_panes_move_together(user):
 def test_the_palette_runs_commands_and_preferences_are_kept(start_user, qtbot):
     user = start_user()
     user.open(long_chain())
+    user.do("overview")
     user.do("palette")
     query = user.window.findChild(Palette).query
     qtbot.keyClicks(query, "theme dark")

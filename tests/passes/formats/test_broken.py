@@ -14,7 +14,7 @@ from foldlight_passes.lessons.playing import Player
 from foldlight_passes.support import files
 from foldlight_resources import bundled
 from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from tests.models import model, weights
 from tests.passes.random_graphs import random_model
 from tests.seeds import seeds

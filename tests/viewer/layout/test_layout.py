@@ -8,7 +8,7 @@ from foldlight_passes.data.modules import module_tree
 from foldlight_passes.data.view import GraphView, NodeView, Port, ValueView, View, ViewUpdate
 from foldlight_viewer.layout import bundles, dot
 from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.geometry import Rect, flatten
 from foldlight_viewer.layout.scene import Kind
 from foldlight_viewer.layout.stacking import stack
@@ -90,12 +90,21 @@ def assert_connected(scene):
     loose_ends, continued = set(), set()
     for x, y, band in scene.parts:
         makers = {value: rect for card, rect in band.boxes for value in card.makes}
+        rects = dict(band.boxes)
+        stubs = {
+            (value, card.id): rects[stub]
+            for card in rects
+            for stub in card.stubs
+            for value in stub.values
+        }
         arrivals = set()
         for wire in band.wires:
             assert len(wire.bundle) == len(list(wire.bundle))
             (x0, y0), (x1, y1) = wire.curve[0], wire.curve[-1]
             for value in wire.bundle or [wire.value]:
-                if value in makers:
+                if (value, wire.target) in stubs:
+                    assert stubs[value, wire.target].grown(3).meets(Rect(x0, y0, 0, 0))
+                elif value in makers:
                     assert makers[value].grown(3).meets(Rect(x0, y0, 0, 0))
                 else:
                     continued.add(spot(value, x + x0, y + y0))
@@ -103,7 +112,7 @@ def assert_connected(scene):
                     arrivals.add((value, wire.target))
                 else:
                     loose_ends.add(spot(value, x + x1, y + y1))
-        assert arrivals == {(value, card.id) for card, _ in band.boxes for value in card.needs}
+        assert arrivals == {(value, card.id) for card in rects for value in card.needs} | set(stubs)
     assert continued == loose_ends
 
 
@@ -181,7 +190,9 @@ def test_bundles_carry_each_value_to_its_readers(placer, seed, monkeypatch):
     step = ViewUpdate(1, 1, {610: narrowed}, {}, {})
     assert_connected(drawing.scene(view.updated(step), Display()))
     bands = [part.band for part in scene.parts if part.band.boxes]
-    assert stack(bands[:3]).bounds.height < scene.bounds.height  # as when the first are shown early
+    assert (
+        stack(bands[:3], [()] * 3).bounds.height < scene.bounds.height
+    )  # as when the first are shown early
 
 
 def test_two_hundred_thousand_nodes():

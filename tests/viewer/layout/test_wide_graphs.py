@@ -7,7 +7,7 @@ from onnx import TensorProto, helper
 
 from foldlight_passes.data.view import Highlight, View
 from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.geometry import flatten
 from foldlight_viewer.paint.export import Picture
 from foldlight_viewer.paint.theme import measure, theme

@@ -4,7 +4,7 @@ import pygraphviz
 import pytest
 
 from foldlight_passes.data.view import Highlight, Role, ViewUpdate
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.paint.export import Picture
 from foldlight_viewer.paint.theme import theme
 from tests.viewer.layout.test_layout import layout, view_of

@@ -1,6 +1,6 @@
 import pytest
 
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.scene import Hit
 from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets import picking

@@ -8,22 +8,22 @@ A body goes through the same stages first, because its size decides the size of 
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import groupby
-from typing import Any, NamedTuple, TypeVar
 
-from foldlight_passes.data.view import GraphView, NodeView, Port, View
+from foldlight_passes.data.view import GraphView, NodeView, View
 from foldlight_viewer.layout.bands import Cuts
 from foldlight_viewer.layout.bundles import bundled_values
-from foldlight_viewer.layout.cards import CardMaker, Display, DrawnBody, Measure
+from foldlight_viewer.layout.cards import CardMaker, DrawnBody, Measure
+from foldlight_viewer.layout.contents import Contents, Stretch
+from foldlight_viewer.layout.display import Display
+from foldlight_viewer.layout.memo import Memo
 from foldlight_viewer.layout.placement import Geometry, Placer, Structure
 from foldlight_viewer.layout.placement_cache import PlacementCache
-from foldlight_viewer.layout.scene import Band, Card, Kind, Scene, Sheet
+from foldlight_viewer.layout.scene import Band, Card, Scene, Sheet
 from foldlight_viewer.layout.stacking import stack
 from foldlight_viewer.layout.visible import Visible
 from foldlight_viewer.layout.wiring import Border, make_band
-
-T = TypeVar("T")
 
 # The first bands are shown early once the user has waited this long, and they fill a screen.
 _EARLY_SECONDS = 0.1
@@ -32,38 +32,6 @@ _EARLY_HEIGHT = 1500
 
 def _never_stop() -> None:
     """The `poll` of a layout that nobody cancels."""
-
-
-class _Contents(NamedTuple):
-    """The cards of one graph, producers first, and the values that they read from outside it."""
-
-    cards: tuple[Card, ...]
-    captured: tuple[int, ...]
-
-
-class _Memo:
-    """The results that the last scene of a Layout used. All older ones are forgotten.
-
-    Cards and bands are compared by identity. So getting the very same object again is what tells
-    the later stages, and the painter, that their own results still hold.
-    """
-
-    def __init__(self) -> None:
-        self._previous: dict[Hashable, Any] = {}
-        self._current: dict[Hashable, Any] = {}
-
-    def begin_scene(self) -> None:
-        self._previous = self._current
-        self._current = {}
-
-    def call(self, make: Callable[..., T], *arguments: Hashable) -> T:
-        """Return `make(*arguments)`, or the object that this call gave for the scene before."""
-        key = (make.__name__, *arguments)  # a bound method would make a reference cycle
-        result: T | None = self._current.get(key) or self._previous.get(key)
-        if result is None:
-            result = make(*arguments)
-        self._current[key] = result
-        return result
 
 
 class Layout:
@@ -75,8 +43,8 @@ class Layout:
     def __init__(self, measure: Measure, placer: Placer) -> None:
         self._maker = CardMaker(measure)
         self._placements = PlacementCache(placer)
-        self._memo = _Memo()
-        self._cuts: dict[int, Cuts] = {}  # by graph
+        self._memo = Memo()
+        self._cuts: dict[Hashable, Cuts] = {}  # by stretch
         # Nodes are too many to hash for the memo at every step, so they are compared by identity.
         self._node_cards: dict[int, tuple[NodeView, Card]] = {}
         # These two belong to the scene that is being made.
@@ -105,23 +73,21 @@ class Layout:
         root = display.root if display.root in view.graphs else view.main
         started = time.monotonic()
         bands: list[Band] = []
-        for band in self._bands(root, self._contents(view.graphs[root]).cards):
+        frames = []
+        for band, frames_around in self._bands(root, self._stretches(view.graphs[root])):
             bands.append(band)
+            frames.append(frames_around)
             if early and _is_worth_showing(bands, seconds=time.monotonic() - started):
-                sheet = stack(bands)
+                sheet = stack(bands, frames)
                 early(Scene(view, root, sheet.bounds, sheet.parts, complete=False))
                 early = None
-        sheet = stack(bands)
+        sheet = stack(bands, frames)
         return Scene(view, root, sheet.bounds, sheet.parts)
 
     # From nodes to cards
 
-    def _contents(self, graph: GraphView) -> _Contents:
-        nodes = self._visible.nodes(graph.id)
-        cards = self._cards_of(nodes)
-        if self._visible.display.collapsed:
-            cards = self._with_modules_collapsed(nodes, cards)
-        return self._with_terminals(graph, cards, self._visible.is_excerpt(graph.id, nodes))
+    def _stretches(self, graph: GraphView) -> tuple[Stretch, ...]:
+        return Contents(self._visible, self._maker, self._memo).stretches(graph, self._cards_of)
 
     def _cards_of(self, nodes: Sequence[NodeView]) -> list[Card]:
         cards = []
@@ -143,78 +109,45 @@ class Layout:
 
     def _frame(self, node: NodeView, plain: Card) -> Card:
         """Make the card of a node with bodies."""
-        graphs = [self._visible.view.graphs[body] for body in node.bodies]
-        contents = [self._contents(graph) for graph in graphs]
-        captured = tuple(value for content in contents for value in content.captured)
-        if self._visible.is_closed(node):
-            hidden = tuple(inner.id for inner in self._visible.inside(node))
-            return self._memo.call(self._maker.closed_frame, plain, captured, hidden)
+        visible = self._visible
+        captured = visible.captured(node)
+        if visible.is_closed(node):
+            return self._memo.call(
+                self._maker.closed_frame, plain, captured, visible.hidden_by(node)
+            )
         bodies = []
-        for graph, content in zip(graphs, contents, strict=True):
-            sheet = self._memo.call(self._sheet, graph.id, content.cards)
-            bodies.append(DrawnBody(graph.id, graph.title, sheet))
+        for body in node.bodies:
+            graph = visible.view.graphs[body]
+            sheet = self._memo.call(self._sheet, body, self._stretches(graph))
+            bodies.append(DrawnBody(body, graph.title, sheet))
         return self._memo.call(self._maker.open_frame, plain, captured, tuple(bodies))
-
-    def _with_modules_collapsed(
-        self, nodes: Sequence[NodeView], cards: Sequence[Card]
-    ) -> list[Card]:
-        """Only nodes that follow each other share a box, so collapsing never makes a cycle."""
-        module_of = dict(zip(cards, self._visible.collapsed_modules(nodes), strict=True))
-        result = []
-        for module, members in groupby(cards, key=lambda card: module_of[card]):
-            if module:
-                result.append(self._memo.call(self._maker.module, module, tuple(members)))
-            else:
-                result += members
-        return result
-
-    def _with_terminals(self, graph: GraphView, cards: list[Card], is_excerpt: bool) -> _Contents:
-        """Add the graph's inputs and outputs, and a card for each value that comes from outside.
-
-        An excerpt gets only the inputs and outputs that its own cards are wired to.
-        """
-        made = {value for card in cards for value in card.makes}
-        needed = {value for card in cards for value in card.needs}
-        inputs = [port for port in graph.inputs if not port.constant]
-        if is_excerpt:
-            inputs = [port for port in inputs if port.value in needed]
-            outputs = [port for port in graph.outputs if port.value in made]
-        else:
-            left_out = {port.value for port in graph.outputs} & self._visible.hidden_sizes
-            left_out -= made
-            outputs = [port for port in graph.outputs if port.value not in left_out]
-        needed.update(port.value for port in outputs if not port.constant)
-        captured = sorted(needed - made - {port.value for port in inputs})
-
-        before = [self._terminal(graph, port.value, Kind.INPUT, port) for port in inputs]
-        for value in captured:
-            before.append(self._terminal(graph, value, Kind.OUTER, Port(value, slot="")))
-        # One value can be several outputs, and an input too, so outputs are known by position.
-        after = [
-            self._terminal(graph, (Kind.OUTPUT, position), Kind.OUTPUT, port)
-            for position, port in enumerate(outputs)
-        ]
-        return _Contents((*before, *cards, *after), tuple(captured))
-
-    def _terminal(self, graph: GraphView, key: Hashable, kind: Kind, port: Port) -> Card:
-        value = self._visible.view.values.get(port.value)
-        name = value.name if value else "?"
-        in_body = graph.owner != 0
-        return self._memo.call(self._maker.terminal, key, kind, port, name, in_body)
 
     # From cards to bands
 
-    def _sheet(self, graph: int, cards: tuple[Card, ...]) -> Sheet:
-        return stack(list(self._bands(graph, cards)))
+    def _sheet(self, graph: int, stretches: tuple[Stretch, ...]) -> Sheet:
+        framed = list(self._bands(graph, stretches))
+        return stack([band for band, _ in framed], [frames for _, frames in framed])
 
-    def _bands(self, graph: int, cards: tuple[Card, ...]) -> Iterator[Band]:
-        groups = self._cuts.setdefault(graph, Cuts()).update(cards)
+    def _bands(
+        self, graph: int, stretches: Sequence[Stretch]
+    ) -> Iterator[tuple[Band, tuple[Card, ...]]]:
+        """Yield each band of a graph, with the frames around it."""
+        groups = []
+        frames = []
+        seen: Counter[Hashable] = Counter()
+        for stretch in stretches:
+            module = stretch.frames[-1].key if stretch.frames else ()
+            seen[module] += 1
+            cuts = self._cuts.setdefault((graph, module, seen[module]), Cuts())
+            for group in cuts.update(stretch.cards):
+                groups.append(group)
+                frames.append(stretch.frames)
         crossing = {value for group in groups for value in group.needs}
         bundled = bundled_values(groups)
-        for group in groups:
+        for group, frames_around in zip(groups, frames, strict=True):
             top = Border.of(group.needs, bundled)
             bottom = Border.of(sorted(crossing & group.makes), bundled)
-            yield self._memo.call(self._band, group.cards, top, bottom)
+            yield self._memo.call(self._band, group.cards, top, bottom), frames_around
 
     def _band(self, cards: tuple[Card, ...], top: Border, bottom: Border) -> Band:
         return make_band(cards, top, bottom, self._place)

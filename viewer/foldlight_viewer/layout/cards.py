@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
-from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.view import NodeView, Port
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import (
-    COST_STRIP,
     HEADER,
     LINE,
     PADDING,
@@ -38,25 +38,10 @@ _SHORT_NAME = 24
 # In pixels.
 _LEAST_NODE_WIDTH = 56
 _LEAST_TERMINAL_WIDTH = 32
-_LEAST_MODULE_WIDTH = 200
 _WIDTH_STEP = 8  # widths are rounded up, so that bands which differ in a digit share a placement
 _ROUND_ENDS = 8  # what a terminal needs for them
 _LINES_MARGIN = 5
 _WIDEST_ROW = 900  # wider bodies go one above the other, or neither would be on screen
-
-
-@dataclass(frozen=True)
-class Display:
-    """How the user wants the model shown. The window keeps one for the open model."""
-
-    root: int = 0  # the graph of the function to draw, or 0 for the main graph
-    closed: frozenset[int] = frozenset()  # the nodes whose bodies are not drawn
-    unfolded: frozenset[int] = frozenset()  # those that would start closed, and are open
-    collapsed: frozenset[tuple[str, ...]] = frozenset()  # the paths of modules drawn as one box
-    only: frozenset[int] | None = None  # the nodes in focus, or None for all
-    hide_sizes: bool = False  # leave out the shape arithmetic
-    names: bool = False  # show the names of nodes
-    attributes: bool = False  # show all attributes, and not only where they are few
 
 
 class DrawnBody(NamedTuple):
@@ -71,7 +56,7 @@ class CardMaker:
     """Makes the cards of a Layout. Equal arguments give cards that look the same."""
 
     def __init__(self, measure: Measure) -> None:
-        self._measure = measure
+        self.measure = measure
 
     def node(self, node: NodeView, display: Display, unseen: Container[int] = ()) -> Card:
         """Make the card of a node. `unseen` are inputs that hidden shape arithmetic makes."""
@@ -87,9 +72,9 @@ class CardMaker:
             title=title,
             colour=node.category,
             lines=lines,
-            needs=_without_repeats(wired),
+            needs=_at_most_twice(wired),
             makes=node.outputs,
-            size=self._size(title, lines, _LEAST_NODE_WIDTH),
+            size=self.size(title, lines, _LEAST_NODE_WIDTH),
         )
 
     def closed_frame(self, plain: Card, captured: Iterable[int], hidden: tuple[int, ...]) -> Card:
@@ -104,14 +89,14 @@ class CardMaker:
             title=title,
             lines=lines,
             needs=_without_repeats([*plain.needs, *captured]),
-            size=self._size(title, lines, _LEAST_NODE_WIDTH),
+            size=self.size(title, lines, _LEAST_NODE_WIDTH),
             hidden=hidden,
         )
 
     def open_frame(self, plain: Card, captured: Iterable[int], bodies: Sequence[DrawnBody]) -> Card:
         """Turn the plain card of a node with bodies into one with a pane for each body."""
         title = f"▾ {plain.title}"
-        text_width, text_height = self._size(title, plain.lines, _LEAST_NODE_WIDTH)
+        text_width, text_height = self.size(title, plain.lines, _LEAST_NODE_WIDTH)
         sizes = [self._pane_size(body) for body in bodies]
         top = text_height + PADDING
         if sum(width for width, _ in sizes) <= _WIDEST_ROW:
@@ -133,14 +118,14 @@ class CardMaker:
     def terminal(self, key: Hashable, kind: Kind, port: Port, name: str, in_body: bool) -> Card:
         """Make the card of a graph's input or output, or of a value from outside."""
         if kind == Kind.OUTER:
-            title = f"↑ {_short_name(name)}"
+            title = f"↑ {short_name(name)}"
         elif in_body:
-            title = _short_name(name)
+            title = short_name(name)
         else:
             title = clip(name)
         lines = (Line(port.constant.label, port.value),) if port.constant else ()
         is_output = kind == Kind.OUTPUT
-        width, height = self._size(title, lines, _LEAST_TERMINAL_WIDTH)
+        width, height = self.size(title, lines, _LEAST_TERMINAL_WIDTH)
         return Card(
             key=key,
             id=port.value,
@@ -153,35 +138,29 @@ class CardMaker:
             size=(width + _ROUND_ENDS, height),
         )
 
-    def module(self, scope: tuple[str, ...], members: Sequence[Card]) -> Card:
-        """Make one card that stands for the cards of a collapsed module."""
-        makes = _without_repeats(value for card in members for value in card.makes)
-        made_inside = set(makes)
-        needs = [value for card in members for value in card.needs if value not in made_inside]
-        hidden = tuple(key for card in members for key in (card.id, *card.hidden))
-        parent_and_name = "/".join(scope[-2:])
-        title = f"▸ {clip(parent_and_name)}"
-        lines = (_count_line(hidden),)
-        module = ModuleChoice(scope[-1], (scope,), hidden)
-        width, height = self._size(title, lines, _LEAST_MODULE_WIDTH)
+    def family(self, key: Hashable, kind: Kind, title: str, values: tuple[int, ...]) -> Card:
+        """Make one card for many inputs or outputs, such as those of a cache."""
+        is_output = kind == Kind.OUTPUT
+        lines = (Line(f"{len(values):,} {'outputs' if is_output else 'inputs'}"),)
+        width, height = self.size(clip(title), lines, _LEAST_TERMINAL_WIDTH)
         return Card(
-            key=(scope, members[0].id),
-            id=module.id,
-            kind=Kind.MODULE,
-            title=title,
-            colour="module",
+            key=key,
+            id=values[0],
+            kind=kind,
+            title=clip(title),
+            colour="terminal",
             lines=lines,
-            needs=_without_repeats(needs),
-            makes=makes,
-            size=(width, height + COST_STRIP),
-            hidden=hidden,
-            module=module,
+            needs=values if is_output else (),
+            makes=() if is_output else values,
+            size=(width + _ROUND_ENDS, height),
+            values=values,
         )
 
-    def _size(self, title: str, lines: Sequence[Line], least_width: int) -> tuple[int, int]:
-        text_width = self._measure(title, True)
+    def size(self, title: str, lines: Sequence[Line], least_width: int) -> tuple[int, int]:
+        """Measure a card with this text."""
+        text_width = self.measure(title, True)
         for line in lines:
-            text_width = max(text_width, self._measure(line.text, False))
+            text_width = max(text_width, self.measure(line.text, False))
         steps = (int(text_width) + 2 * PADDING + _WIDTH_STEP - 1) // _WIDTH_STEP
         height = HEADER
         if lines:
@@ -190,7 +169,7 @@ class CardMaker:
 
     def _pane_size(self, body: DrawnBody) -> tuple[int, int]:
         bounds = body.sheet.bounds
-        title_width = self._measure(clip(body.title), True)
+        title_width = self.measure(clip(body.title), True)
         width = int(max(bounds.width, title_width)) + 2 * PANE_PADDING
         height = int(bounds.height) + PANE_HEADER + 2 * PANE_PADDING
         return width, height
@@ -222,7 +201,7 @@ def _count_line(hidden: Sequence[int]) -> Line:
     return Line(f"{len(hidden):,} inside")
 
 
-def _short_name(name: str) -> str:
+def short_name(name: str) -> str:
     """Leave out the path that exporters put before a name."""
     _, _, last_part = name.rpartition("/")
     return clip(last_part or name, _SHORT_NAME)
@@ -230,6 +209,15 @@ def _short_name(name: str) -> str:
 
 def _without_repeats(values: Iterable[int]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(values))
+
+
+def _at_most_twice(values: Sequence[int]) -> tuple[int, ...]:
+    """Mul(x, x) has two edges. More from the same value would only be a smear."""
+    distinct = _without_repeats(values)
+    if len(distinct) == len(values):
+        return distinct
+    counts = Counter(values)
+    return (*distinct, *(value for value in distinct if counts[value] > 1))
 
 
 def _side_by_side(sizes: Sequence[tuple[int, int]], top: int, least_width: int) -> list[Rect]:

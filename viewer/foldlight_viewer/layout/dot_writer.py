@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import graphviz
 
-from foldlight_viewer.layout.placement import BOX_GAP, ROW_GAP, Structure
+from foldlight_passes.data.view import View
+from foldlight_viewer.layout.placement import BOX_GAP, MODULE_ROW_GAP, ROW_GAP, Structure
 from foldlight_viewer.layout.scene import Card, Kind, Part, Scene
 from foldlight_viewer.wording import edge_text
 
@@ -24,7 +25,8 @@ _PORT_INCHES = "0.02"
 def band_dot(structure: Structure) -> str:
     """Write a band as empty boxes of fixed sizes, named by their numbers in the structure."""
     graph = graphviz.Digraph()
-    graph.attr(ranksep=_inches(ROW_GAP), nodesep=_inches(BOX_GAP))
+    row_gap = MODULE_ROW_GAP if structure.main_line else ROW_GAP
+    graph.attr(ranksep=_inches(row_gap), nodesep=_inches(BOX_GAP))
     graph.attr(nslimit="3", mclimit="0.6")  # fewer rounds of improvement, to save time
     graph.attr("node", shape="box", fixedsize="true", label="")
     graph.attr("node", width=_PORT_INCHES, height=_PORT_INCHES)
@@ -51,7 +53,7 @@ def _edge_weights(structure: Structure) -> list[int]:
     edges_from = Counter(source for source, _ in structure.edges)
     edges_to = Counter(target for _, target in structure.edges)
     weights = []
-    for source, target in structure.edges:
+    for number, (source, target) in enumerate(structure.edges):
         weight = 1
         if source < box_count and target < box_count:
             weight = 2
@@ -59,6 +61,8 @@ def _edge_weights(structure: Structure) -> list[int]:
                 weight += 2
             if edges_to[target] == 1:
                 weight += 4
+        if number in structure.main_line:
+            weight += 40
         weights.append(weight)
     return weights
 
@@ -107,19 +111,21 @@ def _named_cards(parts: Sequence[Part], prefix: str) -> dict[str, Card]:
     inner_bands = {part.band for pane in panes for part in pane.sheet.parts}
     own_bands = [part.band for part in parts if part.band not in inner_bands]
     cards = [box.card for band in own_bands for box in band.boxes]
+    cards = [card for card in cards if card.kind != Kind.STUB]
     return {f"{prefix}{number}": card for number, card in enumerate(cards)}
 
 
 def _add_cards(
     graph: graphviz.Digraph, cards: dict[str, Card], scene: Scene, style: SceneStyle
 ) -> None:
-    values = scene.view.values
     makers = {value: name for name, card in cards.items() for value in card.makes}
     for name, card in cards.items():
         graph.node(name, **_card_attributes(card, style))
-        for value in card.needs:
-            text = edge_text(values[value].type) if value in values else ""
-            graph.edge(makers[value], name, label=_label(text))
+        for source, text in _incoming_edges(card, makers, scene.view):
+            graph.edge(source, name, label=_label(text))
+        for number, stub in enumerate(card.stubs):
+            graph.node(f"{name}_{number}", label=_label(stub.title), shape="plaintext", style="")
+            graph.edge(f"{name}_{number}", name)
         for pane in card.panes:
             inner_cards = _named_cards(pane.sheet.parts, prefix=f"g{pane.graph}_")
             with graph.subgraph(name=f"cluster_{pane.graph}") as cluster:
@@ -128,6 +134,22 @@ def _add_cards(
             for inner_name, inner_card in inner_cards.items():
                 if inner_card.kind == Kind.OUTPUT:
                     graph.edge(inner_name, name, style="dashed")
+
+
+def _incoming_edges(card: Card, makers: Mapping[int, str], view: View) -> list[tuple[str, str]]:
+    """List the source and the label of each edge. Different values from one box share one."""
+    by_source: dict[str, list[int]] = {}
+    for value in card.needs:
+        by_source.setdefault(makers[value], []).append(value)
+    edges = []
+    for source, values in by_source.items():
+        if len(set(values)) > 1:
+            edges.append((source, f"{len(set(values)):,} values"))
+        else:
+            known = view.values.get(values[0])
+            text = edge_text(known.type) if known else ""
+            edges += [(source, text) for _ in values]
+    return edges
 
 
 def _card_attributes(card: Card, style: SceneStyle) -> dict[str, str]:

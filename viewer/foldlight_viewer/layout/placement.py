@@ -12,6 +12,7 @@ from typing import NamedTuple
 from foldlight_viewer.layout.geometry import Curve, Point
 
 ROW_GAP = 36  # between a row of boxes and the next; it has room for two rows of labels
+MODULE_ROW_GAP = 44  # modules are wide, so their wires need more height to reach across
 BOX_GAP = 22  # between the boxes of a row
 WIRE_GAP = 10  # between wires that run side by side
 
@@ -27,6 +28,7 @@ class Structure(NamedTuple):
     edges: tuple[tuple[int, int], ...]  # the number of each edge's source and target
     tops: int  # how many ports there are at the top
     bottoms: int
+    main_line: frozenset[int] = frozenset()  # the edges to draw straight, by their numbers
 
     @property
     def top_ports(self) -> range:

@@ -2,7 +2,8 @@
 
 A scene is a column of bands, each with its own coordinates. A band holds boxes and wires, and a
 box shows a card. A card with open bodies is called a frame: it has one pane for each body, and
-each pane holds a sheet, which is again a column of bands.
+each pane holds a sheet, which is again a column of bands. An open module is simpler: its contents
+are bands of the same column, and its frame only lies behind them.
 """
 
 from __future__ import annotations
@@ -80,6 +81,8 @@ class Card:
     size: tuple[int, int]
     hidden: tuple[int, ...] = ()  # the nodes that it stands for while it is closed
     panes: tuple[Pane, ...] = ()
+    values: tuple[int, ...] = ()  # those that a stub or a family of terminals stands for
+    stubs: tuple[Card, ...] = ()  # they bring the inputs that are not among `needs`
     module: ModuleChoice | None = None  # what a module's box or frame stands for
 
     @property
@@ -151,6 +154,7 @@ class Band:
     inlet: Tap = field(default_factory=Tap)
     outlet: Tap = field(default_factory=Tap)
     is_seam: bool = False  # it only joins the bundles above and below
+    module_frame: Box | None = None  # if it is only the background of the parts that follow
 
     @cached_property
     def frames(self) -> list[Box]:
@@ -163,9 +167,11 @@ class Band:
         index = {line.value: box for box in self.boxes for line in box.card.lines if line.value}
         for box in self.boxes:
             card = box.card
-            if card.kind not in (Kind.OUTER, Kind.OUTPUT):
+            if card.kind not in (Kind.OUTER, Kind.OUTPUT, Kind.STUB):
                 for key in (card.id, *card.hidden, *card.makes):
                     index[key] = box
+        if self.module_frame:
+            index[self.module_frame.card.id] = self.module_frame
         return index
 
 
@@ -226,6 +232,16 @@ class Scene:
             found += [box.moved(x, y) for box in band.boxes if box.rect.meets(local_area)]
         return found
 
+    def module_frames_in(self, area: Rect) -> list[Box]:
+        """List the frames of the open modules that meet an area, the outer ones first."""
+        parts = self.parts_in(area)
+        return [band.module_frame.moved(x, y) for x, y, band in parts if band.module_frame]
+
+    def open_modules(self) -> list[ModuleChoice]:
+        """List the modules that are drawn as frames."""
+        frames = self.module_frames_in(self.bounds)
+        return [card.module for card, _ in frames if card.module]
+
     def locate(self, key: int) -> Box | None:
         """Find the box that shows or hides a node or value, in the scene's coordinates."""
         for x, y, band in self.parts:
@@ -244,14 +260,15 @@ class Scene:
 
     def start(self) -> Rect:
         """Find where reading begins: the middle one of the highest inputs, or the highest box."""
-        if not self.parts or not self.parts[0].band.boxes:
+        first = next((part for part in self.parts if part.band.boxes), None)
+        if first is None:
             return self.bounds
 
         def preference(box: Box) -> tuple[bool, float, float]:
             row = box.rect.y // _SAME_HEIGHT
             return box.card.kind != Kind.INPUT, row, abs(box.rect.centre_x)
 
-        x, y, band = self.parts[0]
+        x, y, band = first
         return min(band.boxes, key=preference).rect.moved(x, y)
 
     def hit(self, x: float, y: float, reach: float) -> Hit | None:
@@ -263,7 +280,12 @@ class Scene:
             if not is_inside_frame:
                 return Hit(innermost.id_at(y), box=innermost)
         wire = self._nearest_wire(x, y, reach)
-        return Hit(wire.value, wire=wire) if wire else None
+        if wire:
+            return Hit(wire.value, wire=wire)
+        for frame in self.module_frames_in(Rect.at(x, y)):
+            if y <= frame.rect.y + HEADER:
+                return Hit(frame.card.id, box=frame)
+        return None
 
     def _nearest_wire(self, x: float, y: float, reach: float) -> Wire | None:
         nearest = None

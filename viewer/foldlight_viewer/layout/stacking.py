@@ -6,6 +6,7 @@ to where it enters the lower. A value that skips a band passes it in a lane at i
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -13,11 +14,11 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from foldlight_viewer.layout.bundles import Strand, Trunk
-from foldlight_viewer.layout.geometry import Curve, Rect, bend
+from foldlight_viewer.layout.geometry import Curve, Point, Rect, bend
+from foldlight_viewer.layout.margins import Margins, Positions, Section
 from foldlight_viewer.layout.placement import WIRE_GAP
-from foldlight_viewer.layout.scene import Band, Part, Sheet, Wire
+from foldlight_viewer.layout.scene import HEADER, Band, Box, Card, Part, Sheet, Wire
 
-Positions = dict[int, float]  # the x of each value's wire
 Run = tuple[int, float, float]  # a value, and the x of its wire at the top and at the bottom
 
 # The further its wires move sideways, the higher a seam is.
@@ -26,87 +27,81 @@ _HIGHEST_SEAM = 140
 _SEAM_MARGIN = 2
 _UNWIRED_GAP = 4 * WIRE_GAP  # between two bands that no wire joins
 
-_LEFT = -1
-_RIGHT = 1
+_FRAME_HEADER = HEADER + 2
+_FRAME_FOOTER = 8
+_FRAME_GAP = 8  # between the frames of two modules
 
 
-def stack(bands: Sequence[Band]) -> Sheet:
-    """Put bands one below the other, with their seams, their lanes and the trunk of bundles."""
-    all_lanes = _lanes(bands)
-    rights = [
-        max([band.bounds.right, *lanes.values()])
-        for band, lanes in zip(bands, all_lanes, strict=True)
-    ]
-    trunk = Trunk(bands, rights)
+class _Seam(NamedTuple):
+    """The heights in a seam. Its wires run straight through the footers and headers of frames."""
+
+    footers: float
+    turn: float
+    headers: float
+
+    @property
+    def height(self) -> float:
+        return self.footers + self.turn + self.headers
+
+
+def stack(bands: Sequence[Band], frames: Sequence[Sequence[Card]]) -> Sheet:
+    """Put bands one below the other, with their seams, their lanes and the trunk of bundles.
+
+    `frames` has the cards of the open modules around each band, outermost first.
+    """
+    margins = Margins(bands, frames)
+    trunk = Trunk(bands, margins.rights)
+    starting = Counter(section.first for section in margins.sections)
+    ending = Counter(section.last for section in margins.sections)
 
     parts: list[Part] = []
+    tops = []
     y = 0.0
-    left = 0.0
-    right = 0.0
+    right = max([0, *margins.rights])
     arriving: Positions = {}  # the wires that come down from above
-    for index, (band, lanes) in enumerate(zip(bands, all_lanes, strict=True)):
+    for index, (band, lanes) in enumerate(zip(bands, margins.lanes, strict=True)):
         if len(band.boxes) == 1 and len(band.tops) > 1:
             band = _untangled(band, arriving)
-        seam = _seam(_runs(arriving, band, lanes), trunk.above(index))
-        if seam:
-            parts += [Part(0, y, strip) for strip in seam]
-            y += seam[0].bounds.height
-        elif parts:
-            y += _UNWIRED_GAP
+        runs = _runs(arriving, band, lanes)
+        strands = trunk.above(index)
+        turn = _turn_height(runs, strands) if parts else 0
+        if ending[index - 1] and starting[index]:
+            turn = max(turn, _FRAME_GAP)
+        seam = _Seam(ending[index - 1] * _FRAME_FOOTER, turn, starting[index] * _FRAME_HEADER)
+        if runs:
+            parts.append(Part(0, y, _strip(runs, seam)))
+        if strands:
+            parts.append(Part(0, y, _bundle_strip(strands, seam, is_seam=True)))
+        y += seam.height
 
+        tops.append(y)
         parts += _with_bodies(Part(0, y, band))
-        height = band.bounds.height
+        beside = _Seam(footers=0, turn=band.bounds.height, headers=0)
         if lanes:
             straight_down = tuple((value, x, x) for value, x in lanes.items())
-            parts.append(Part(0, y, _strip(straight_down, height)))
-        passing = trunk.beside(index)
-        if passing:
-            parts.append(Part(0, y, _bundle_strip(passing, height, is_seam=False)))
+            parts.append(Part(0, y, _strip(straight_down, beside)))
+        if passing := trunk.beside(index):
+            parts.append(Part(0, y, _bundle_strip(passing, beside, is_seam=False)))
             right = max(right, trunk.x)
-
-        left = min(left, band.bounds.x, *lanes.values())
-        right = max(right, rights[index])
-        y += height
+        y += band.bounds.height
         arriving = band.bottoms | lanes
-    return Sheet(Rect(left, 0, right - left, y), tuple(parts))
+
+    y += ending[len(bands) - 1] * _FRAME_FOOTER
+    backgrounds = []
+    for section in margins.sections:  # each is inside those before it
+        top = tops[section.first] - starting[section.first] * _FRAME_HEADER
+        bottom = tops[section.last] + bands[section.last].bounds.height
+        bottom += ending[section.last] * _FRAME_FOOTER
+        starting[section.first] -= 1
+        ending[section.last] -= 1
+        backgrounds.append(Part(0, top, _background(section, height=bottom - top)))
+    return Sheet(Rect(margins.left, 0, right - margins.left, y), (*backgrounds, *parts))
 
 
-class _Skip(NamedTuple):
-    """A value that needs a lane. Sorting puts the shortest lanes first."""
-
-    length: int  # the number of bands that it passes
-    first: int  # the first of them
-    value: int
-    side: int
-
-
-def _lanes(bands: Sequence[Band]) -> list[Positions]:
-    """Find, for each band, the x of the values that pass beside it.
-
-    A lane is straight, and lies just outside all that it passes. Short lanes are laid first, so
-    they lie innermost.
-    """
-    last_reader = {value: index for index, band in enumerate(bands) for value in band.tops}
-    skips = []
-    for index, band in enumerate(bands):
-        for value, x in band.bottoms.items():
-            length = last_reader.get(value, 0) - index - 1
-            if length > 0:
-                side = _LEFT if x < 0 else _RIGHT
-                skips.append(_Skip(length, index + 1, value, side))
-
-    # How far from the middle each band is taken up, on each side.
-    taken = {
-        _LEFT: [WIRE_GAP - band.bounds.x for band in bands],
-        _RIGHT: [WIRE_GAP + band.bounds.x + band.bounds.width for band in bands],
-    }
-    lanes: list[Positions] = [{} for _ in bands]
-    for length, first, value, side in sorted(skips):
-        offset = max(taken[side][first : first + length]) + WIRE_GAP
-        for index in range(first, first + length):
-            taken[side][index] = offset
-            lanes[index][value] = side * offset
-    return lanes
+def _background(section: Section, height: float) -> Band:
+    rect = Rect(section.left, 0, section.right - section.left, height)
+    frame = Box(section.card, rect)
+    return Band(rect, boxes=(), wires=(), keys=frozenset([section.card.id]), module_frame=frame)
 
 
 # The last result of `_untangled` for each band, with the order that it was made for. Giving the
@@ -151,37 +146,38 @@ def _runs(arriving: Positions, band: Band, lanes: Positions) -> tuple[Run, ...]:
     return tuple((value, arriving[value], x) for value, x in onward if value in arriving)
 
 
-def _seam(runs: tuple[Run, ...], strands: Sequence[Strand]) -> list[Band]:
-    """Make the strips, all of one height, that join the wires above a seam to those below."""
+def _turn_height(runs: Sequence[Run], strands: Sequence[Strand]) -> float:
+    """Find the height in which the wires above a seam can bend to those below."""
     shifts = [abs(top - bottom) for _, top, bottom in (*runs, *strands)]
-    height = round(min(max(shifts, default=0) * _SEAM_SLOPE, _HIGHEST_SEAM)) + _SEAM_MARGIN
-    strips = []
-    if runs:
-        strips.append(_strip(runs, height))
-    if strands:
-        strips.append(_bundle_strip(strands, height, is_seam=True))
-    return strips
+    if not shifts:
+        return _UNWIRED_GAP
+    return round(min(max(shifts) * _SEAM_SLOPE, _HIGHEST_SEAM)) + _SEAM_MARGIN
 
 
 @lru_cache(maxsize=1024)
-def _strip(runs: tuple[Run, ...], height: float) -> Band:
-    wires = tuple(Wire(value, _curve_down(top, bottom, height)) for value, top, bottom in runs)
+def _strip(runs: tuple[Run, ...], seam: _Seam) -> Band:
+    wires = tuple(Wire(value, _curve_down(top, bottom, seam)) for value, top, bottom in runs)
     xs = [x for _, top, bottom in runs for x in (top, bottom)]
-    return Band(_strip_bounds(xs, height), boxes=(), wires=wires)
+    return Band(_strip_bounds(xs, seam.height), boxes=(), wires=wires)
 
 
-def _bundle_strip(strands: Sequence[Strand], height: float, is_seam: bool) -> Band:
+def _bundle_strip(strands: Sequence[Strand], seam: _Seam, is_seam: bool) -> Band:
     wires = tuple(
-        Wire(value=0, curve=_curve_down(top, bottom, height), bundle=values)
+        Wire(value=0, curve=_curve_down(top, bottom, seam), bundle=values)
         for values, top, bottom in strands
     )
     xs = [x for strand in strands for x in (strand.top, strand.bottom)]
-    return Band(_strip_bounds(xs, height), boxes=(), wires=wires, is_seam=is_seam)
+    return Band(_strip_bounds(xs, seam.height), boxes=(), wires=wires, is_seam=is_seam)
 
 
-def _curve_down(top_x: float, bottom_x: float, height: float) -> Curve:
-    start = (top_x, 0)
-    return (start, *bend(start, (bottom_x, height)))
+def _curve_down(top_x: float, bottom_x: float, seam: _Seam) -> Curve:
+    points: list[Point] = [(top_x, 0)]
+    if seam.footers:
+        points += bend(points[-1], (top_x, seam.footers))
+    points += bend(points[-1], (bottom_x, seam.footers + seam.turn))
+    if seam.headers:
+        points += bend(points[-1], (bottom_x, seam.height))
+    return tuple(points)
 
 
 def _strip_bounds(xs: Sequence[float], height: float) -> Rect:

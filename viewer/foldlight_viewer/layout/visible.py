@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 
-from foldlight_passes.data.view import Category, NodeView, View
-from foldlight_viewer.layout.cards import Display
+from foldlight_passes.data.view import Category, GraphView, NodeView, View
+from foldlight_viewer.layout.display import Display
 
-ModulePath = tuple[str, ...]
+_MOST_NODES_IN_OPEN_BODIES = 400  # in all the bodies of a node that starts open
 
 
 class Visible:
@@ -20,6 +20,7 @@ class Visible:
         self.hidden_sizes: set[int] = set()  # the values of shape arithmetic that is left out
         if display.hide_sizes:
             self.hidden_sizes = {key for key, value in view.values.items() if value.holds_sizes}
+        self._captured: dict[int, tuple[int, ...]] = {}  # by node
         self._nodes_by_graph: dict[int, list[NodeView]] = {}
         for node in view.nodes.values():
             self._nodes_by_graph.setdefault(node.graph, []).append(node)
@@ -46,40 +47,48 @@ class Visible:
         variables = [port.value for port in node.inputs if not port.constant]
         return frozenset(self.hidden_sizes.intersection(variables))
 
+    def reads(self, nodes: Sequence[NodeView]) -> list[int]:
+        """List the values whose wires end at these nodes, or inside their bodies."""
+        values = [port.value for node in nodes for port in node.inputs if not port.constant]
+        for owner in [node for node in nodes if node.bodies]:
+            values += self.captured(owner)
+        if self.hidden_sizes:
+            return [value for value in values if value not in self.hidden_sizes]
+        return values
+
+    def captured(self, node: NodeView) -> tuple[int, ...]:
+        """List the values from outside that the bodies of a node read."""
+        if node.id not in self._captured:
+            graphs = [self.view.graphs[body] for body in node.bodies]
+            values = [value for graph in graphs for value in self._captured_by(graph)]
+            self._captured[node.id] = tuple(dict.fromkeys(values))
+        return self._captured[node.id]
+
+    def _captured_by(self, body: GraphView) -> list[int]:
+        nodes = self.nodes(body.id)
+        needed = set(self.reads(nodes))
+        if not self.is_excerpt(body.id, nodes):
+            needed |= {port.value for port in body.outputs if not port.constant} - self.hidden_sizes
+        needed.difference_update([port.value for port in body.inputs])
+        needed.difference_update([value for node in nodes for value in node.outputs])
+        return sorted(needed)
+
     def is_closed(self, node: NodeView) -> bool:
         """Tell whether the bodies of a node are hidden."""
-        if node.id in self.display.closed or self._collapsed_module(node):
+        if node.id in self.display.closed:
             return True
-        return node.category == Category.GROUP and node.id not in self.display.unfolded
+        if node.id in self.display.unfolded:
+            return False
+        if node.category == Category.GROUP:
+            return True
+        return len(self.hidden_by(node)) > _MOST_NODES_IN_OPEN_BODIES
 
-    def inside(self, node: NodeView) -> Iterator[NodeView]:
-        """Yield all nodes in the bodies of a node, at any depth."""
+    def hidden_by(self, node: NodeView) -> tuple[int, ...]:
+        """List all nodes in the bodies of a node, at any depth."""
+        hidden = []
         for body in node.bodies:
             for inner in self._nodes_by_graph.get(body, ()):
-                yield inner
-                yield from self.inside(inner)
-
-    def collapsed_modules(self, nodes: Sequence[NodeView]) -> list[ModulePath]:
-        """Give, for each of a graph's nodes in order, the module whose box hides it, or ().
-
-        Nodes with no module path of their own are taken along if they lie between two nodes of
-        one collapsed module.
-        """
-        modules = [self._collapsed_module(node) for node in nodes]
-        previous = None  # the index of the last node that had a module path
-        for index, node in enumerate(nodes):
-            if not node.scope:
-                continue
-            if previous is not None and modules[previous] == modules[index]:
-                for between in range(previous + 1, index):
-                    modules[between] = modules[index]
-            previous = index
-        return modules
-
-    def _collapsed_module(self, node: NodeView) -> ModulePath:
-        """Find the outermost collapsed module that a node lies in."""
-        for length in range(1, len(node.scope) + 1):
-            path = node.scope[:length]
-            if path in self.display.collapsed:
-                return path
-        return ()
+                hidden.append(inner.id)
+                if inner.bodies:
+                    hidden += self.hidden_by(inner)
+        return tuple(hidden)

@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from foldlight_passes.data.modules import OTHER_NODES
 from foldlight_viewer.layout.geometry import Curve, Rect
 from foldlight_viewer.layout.placement import Geometry, Structure
 from foldlight_viewer.layout.scene import Band, Box, Card, Tap, Wire
-
-_MOST_PARALLEL = 24  # edges from one box to another, before they are drawn as one bundle
 
 
 class Border(NamedTuple):
@@ -60,6 +59,7 @@ def make_band(
     cards: Sequence[Card], top: Border, bottom: Border, place: Callable[[Structure], Geometry]
 ) -> Band:
     """Make the band that holds these cards, with a port for what crosses each of its borders."""
+    cards = [shown for card in cards for shown in (*card.stubs, card)]
     box_count = len(cards)
     first_exit = box_count + top.port_count
     makers = {value: number for number, card in enumerate(cards) for value in card.makes}
@@ -71,6 +71,7 @@ def make_band(
         edges=tuple((edge.source, edge.target) for edge in edges),
         tops=top.port_count,
         bottoms=bottom.port_count,
+        main_line=_main_line(cards, edges),
     )
     height, centres, curves = _centred(place(structure), box_count)
 
@@ -94,7 +95,7 @@ def make_band(
 
 
 def _edges(cards: Sequence[Card], sources: dict[int, int], exits: dict[int, int]) -> list[_Edge]:
-    """Make an edge for each use of a value. Those that share a port, or are very many, become one.
+    """Join each box or port to those that it reads by one edge, or by two as in Mul(x, x).
 
     `sources` has the box or port that each value comes from, and `exits` the port it leaves by.
     """
@@ -107,12 +108,34 @@ def _edges(cards: Sequence[Card], sources: dict[int, int], exits: dict[int, int]
             parallel.setdefault((source, target), []).append(value)
     edges = []
     for (source, target), values in parallel.items():
-        has_port = source >= len(cards) or target >= len(cards)
-        if has_port or len(values) > _MOST_PARALLEL:
+        if len(set(values)) > 1:
             edges.append(_Edge(source, target, values))
         else:
             edges += [_Edge(source, target, [value]) for value in values]
+    for number, card in enumerate(cards):
+        for source, stub in enumerate(card.stubs, number - len(card.stubs)):
+            edges.append(_Edge(source, number, list(stub.values)))
     return edges
+
+
+def _main_line(cards: Sequence[Card], edges: Sequence[_Edge]) -> frozenset[int]:
+    """Choose the edges that make a column of modules: those that carry one tensor to the next."""
+    modules = {number for number, card in enumerate(cards) if card.module}
+    if not modules:
+        return frozenset()
+    beside = {number for number, card in enumerate(cards) if _stands_beside(card)}
+    chosen = set()
+    for number, (source, target, values) in enumerate(edges):
+        ends = {source, target}
+        if len(values) == 1 and ends & modules and not ends & beside:
+            chosen.add(number)
+    return frozenset(chosen)
+
+
+def _stands_beside(card: Card) -> bool:
+    if card.module:
+        return card.module.paths[0][-1] == OTHER_NODES
+    return bool(card.values)
 
 
 def _centred(geometry: Geometry, box_count: int) -> Geometry:

@@ -8,13 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from foldlight_viewer.layout.geometry import Rect
-from foldlight_viewer.layout.scene import Part, Scene
+from foldlight_viewer.layout.scene import Kind, Part, Scene
 from foldlight_viewer.paint.boxes import paint_box
 from foldlight_viewer.paint.costs import paint_costs
 from foldlight_viewer.paint.dominance import paint_dominator, paint_paths
 from foldlight_viewer.paint.highlights import paint_roles
 from foldlight_viewer.paint.labelling import labels_of, outlines_of
 from foldlight_viewer.paint.labels import paint_labels, shows_labels
+from foldlight_viewer.paint.modules import paint_module_frame, paint_stub
 from foldlight_viewer.paint.overview import paint_overview
 from foldlight_viewer.paint.regions import paint_regions
 from foldlight_viewer.paint.selection import Selection, paint_selection
@@ -38,7 +39,9 @@ def paint_scene(surface: Surface, scene: Scene, area: Rect, selected: Iterable[i
         x, y, band = part
         painter.setTransform(scene_transform)
         painter.translate(x, y)
-        if surface.zoom >= TITLES:
+        if band.module_frame:
+            paint_module_frame(surface, band.module_frame, selection)
+        elif surface.zoom >= TITLES:
             _paint_band(surface, scene, part, area.moved(-x, -y), selection)
         else:
             paint_overview(surface, band, selection)
@@ -55,7 +58,10 @@ def _paint_band(
     paint_paths(surface, scene.view, band, area)
     paint_wires(surface, band, area, selection)
     for box in boxes:
-        paint_box(surface, box, left_edge=area.x + _OVERHANG)
+        if box.card.kind == Kind.STUB:
+            paint_stub(surface, box)
+        else:
+            paint_box(surface, box, left_edge=area.x + _OVERHANG)
     paint_costs(surface, boxes)
     paint_roles(surface, band, area)
     paint_dominator(surface, boxes)

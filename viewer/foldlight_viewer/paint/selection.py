@@ -42,7 +42,7 @@ def paint_selection(surface: Surface, selection: Selection, boxes: Sequence[Box]
     painter.setBrush(NO_BRUSH)
     painter.setPen(surface.pen("accent", 2.5))
     for card, rect in boxes:
-        if card.id in keys or not keys.isdisjoint(card.hidden):
+        if card.id in keys or not keys.isdisjoint(card.hidden or card.values):
             painter.drawRoundedRect(QRectF(*rect.grown(5)), 9, 9)
         for index, line in enumerate(card.lines):
             if line.value in keys:

@@ -15,7 +15,7 @@ from foldlight_passes.data.view import View
 from foldlight_passes.support.files import atomic_write
 from foldlight_passes.support.wording import listing
 from foldlight_viewer.layout.arrange import Layout
-from foldlight_viewer.layout.cards import Display
+from foldlight_viewer.layout.display import Display
 
 
 def main(arguments: Namespace) -> int:
@@ -40,7 +40,7 @@ def main(arguments: Namespace) -> int:
             highlight = workspace.preview(arguments.preview).highlight
         else:
             highlight = workspace.presenter.marks()
-        scene = Layout(measure(), placer).scene(view, Display())
+        scene = Layout(measure(), placer).scene(view, Display(overview=arguments.collapse))
         heat = Heat(scene=scene)
         if heat.has_closed_modules:
             heat = Heat(workspace.presenter.costs(InputSpec()))

@@ -1,0 +1,143 @@
+"""From the nodes of one graph to its cards, sorted by the frames that they lie in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from foldlight_passes.data.view import GraphView, NodeView
+from foldlight_viewer.layout import module_cards
+from foldlight_viewer.layout.cards import CardMaker
+from foldlight_viewer.layout.memo import Memo
+from foldlight_viewer.layout.nesting import Block, blocks
+from foldlight_viewer.layout.places import Holder, Places
+from foldlight_viewer.layout.scene import Card
+from foldlight_viewer.layout.stubs import StubChooser, widely_read, with_stubs
+from foldlight_viewer.layout.terminals import TerminalMaker, Terminals
+from foldlight_viewer.layout.visible import Visible
+
+CardsOf = Callable[[Sequence[NodeView]], list[Card]]
+
+
+class Stretch(NamedTuple):
+    """Cards that follow each other with no border of a frame between them. Producers come first."""
+
+    frames: tuple[Card, ...]  # those around it, outermost first
+    cards: tuple[Card, ...]
+
+
+class Contents:
+    """Makes the stretches of each graph of one scene."""
+
+    def __init__(self, visible: Visible, maker: CardMaker, memo: Memo) -> None:
+        self._visible = visible
+        self._maker = maker
+        self._memo = memo
+
+    def stretches(self, graph: GraphView, cards_of: CardsOf) -> tuple[Stretch, ...]:
+        """`cards_of` makes the cards of the nodes that no closed module hides."""
+        visible = self._visible
+        nodes = visible.nodes(graph.id)
+        places = Places(nodes, visible.display, is_main=graph.id == visible.view.main)
+        if places.is_flat:
+            stretches = [Stretch((), tuple(cards_of(nodes)))]
+        else:
+            stretches = self._nested(blocks(nodes, places, visible.reads), places, cards_of)
+        cards = [card for stretch in stretches for card in stretch.cards]
+        terminals = TerminalMaker(graph, visible, self._maker, self._memo)
+        is_excerpt = visible.is_excerpt(graph.id, nodes)
+        stretches = _with_terminals(stretches, terminals.around(cards, is_excerpt))
+        return self._with_stubs(stretches, nodes)
+
+    def _nested(self, found: Sequence[Block], places: Places, cards_of: CardsOf) -> list[Stretch]:
+        stretches = []
+        for frames, members in groupby(
+            zip(self._frames(found, places), found, strict=True), key=lambda pair: pair[0]
+        ):
+            cards = []
+            for _, (holders, nodes) in members:
+                if len(holders) > len(frames):
+                    closed = module_cards.describe(holders[-1], nodes, places, self._visible)
+                    cards.append(self._memo.call(module_cards.closed_card, self._maker, closed))
+                else:
+                    cards += cards_of(nodes)
+            stretches.append(Stretch(frames, tuple(cards)))
+        return stretches
+
+    def _frames(self, found: Sequence[Block], places: Places) -> list[tuple[Card, ...]]:
+        """Give the frames around each block. Blocks in a row with the same holder share one."""
+        frames: list[tuple[Card, ...]] = [() for _ in found]
+        for depth in range(max((len(block.holders) for block in found), default=0)):
+            holders = [_open_holder(block, depth) for block in found]
+            for holder, run in groupby(range(len(found)), key=holders.__getitem__):
+                if holder is None:
+                    continue
+                numbers = list(run)
+                nodes = [node for number in numbers for node in found[number].nodes]
+                module = module_cards.choice(holder, nodes, places, self._visible)
+                frame = self._memo.call(module_cards.frame_card, self._maker, module)
+                for number in numbers:
+                    frames[number] += (frame,)
+        return frames
+
+    def _with_stubs(
+        self, stretches: Sequence[Stretch], nodes: Sequence[NodeView]
+    ) -> tuple[Stretch, ...]:
+        chooser = StubChooser(
+            self._visible.view, widely_read(nodes), [cards for _, cards in stretches]
+        )
+        if not chooser.values:
+            return tuple(stretches)
+        result = []
+        for number, stretch in enumerate(stretches):
+            cards = list(stretch.cards)
+            for position, card in enumerate(cards):
+                if chooser.values.isdisjoint(card.needs):
+                    continue
+                if stubs := chooser.stubs(card, number):
+                    cards[position] = self._memo.call(with_stubs, self._maker.measure, card, stubs)
+            result.append(Stretch(stretch.frames, tuple(cards)))
+        return tuple(result)
+
+
+def _open_holder(block: Block, depth: int) -> Holder | None:
+    if depth < len(block.holders) and block.holders[depth].is_open:
+        return block.holders[depth]
+    return None
+
+
+def _with_terminals(stretches: Sequence[Stretch], terminals: Terminals) -> list[Stretch]:
+    """Put each input outside the frames above its first reader, and each output below its maker."""
+    if len(stretches) == 1 and not stretches[0].frames:
+        return [Stretch((), (*terminals.before, *stretches[0].cards, *terminals.after))]
+    stretches = list(stretches)
+    if not stretches or stretches[0].frames:
+        stretches.insert(0, Stretch((), ()))
+    if stretches[-1].frames:
+        stretches.append(Stretch((), ()))
+    last = len(stretches) - 1
+
+    start_for: dict[int, int] = {}  # the stretch for an input, by value
+    end_for: dict[int, int] = {}  # and for an output
+    unframed = 0
+    for number, (frames, cards) in enumerate(stretches):
+        if not frames:
+            unframed = number
+        ends_the_graph = number == last - 1 and not stretches[last].cards
+        for card in cards:
+            for value in card.needs:
+                start_for.setdefault(value, unframed)
+            end_for.update(dict.fromkeys(card.makes, last if ends_the_graph else number))
+
+    before: list[list[Card]] = [[] for _ in stretches]
+    after: list[list[Card]] = [[] for _ in stretches]
+    for card in terminals.before:
+        before[min(start_for.get(value, 0) for value in card.makes)].append(card)
+    for card in terminals.after:
+        after[max((end_for.get(value, last) for value in card.needs), default=last)].append(card)
+    completed = [
+        Stretch(frames, (*before[number], *cards, *after[number]))
+        for number, (frames, cards) in enumerate(stretches)
+    ]
+    return [stretch for stretch in completed if stretch.cards]
