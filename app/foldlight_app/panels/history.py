@@ -24,7 +24,7 @@ from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROU
 from foldlight_passes.support.wording import format_bytes
 
 _MOST_CHILDREN = 500
-_TITLE, _VERDICT, _NODES, _BYTES = range(4)  # the columns
+_TITLE, _VERDICT, _NODES = range(3)  # the columns
 
 
 class _Badge(NamedTuple):
@@ -46,9 +46,9 @@ class _Row(TreeRow):
     def __init__(
         self, title: str, subtitle: str, size: EntryInfo | Change | BranchInfo, tip: str
     ) -> None:
-        cells = [title, "", f"{size.nodes:,}", format_bytes(size.bytes)]
-        super().__init__(cells, tip, numbers=(_NODES, _BYTES))
-        set_subtitle(self, without_quotes(subtitle))
+        cells = [title, "", f"{size.nodes:,}"]
+        super().__init__(cells, tip, numbers=(_NODES,))
+        set_subtitle(self, without_quotes(subtitle), format_bytes(size.bytes))
 
 
 class _StepsRow(_Row):
@@ -141,7 +141,7 @@ class HistoryPanel(Panel):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.tree = SubtitledTree("History", "Step", "", "Nodes", "Bytes")
+        self.tree = SubtitledTree("History", "Step", "", "Nodes")
         self.tree.header().setMinimumSectionSize(14)
         self.tree.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
@@ -210,7 +210,7 @@ class HistoryPanel(Panel):
             font.setItalic(is_undone)
             row.setFont(_TITLE, font)
             colour = self.session.theme[Tone.MUTED if is_undone else "text"]
-            for cell in (_TITLE, _NODES, _BYTES):
+            for cell in (_TITLE, _NODES):
                 row.setForeground(cell, colour)
             parent = row.parent()
             if row.holds(self._position) and (parent is None or parent.isExpanded()):

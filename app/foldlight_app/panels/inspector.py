@@ -9,12 +9,13 @@ from functools import partial
 from foldlight_app.engine.topics import Topic
 from foldlight_app.panels.cost_text import cost_html
 from foldlight_app.panels.panel import Panel
-from foldlight_app.panels.rows import sentence_html, table_html
+from foldlight_app.panels.rows import Folds, sentence_html, table_html
 from foldlight_app.state.notices import Tone
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import column
-from foldlight_app.widgets.markup import escape, markdown, paragraphs, toned
+from foldlight_app.widgets.markdown import markdown
+from foldlight_app.widgets.markup import escape, paragraphs, toned
 from foldlight_app.widgets.page import Links, Page
 from foldlight_passes.data.reports import Details, Row
 from foldlight_viewer.wording import clip
@@ -34,7 +35,8 @@ class InspectorPanel(Panel):
         self._shown_id: int | None = None
         self._rewrite: Callable[[], None] | None = None  # the page, while that is up to date
         session.changed.connect(self._outdate)
-        session.costing.changed.connect(self._show_costs)
+        session.costing.changed.connect(self._write_again)
+        self._folds = Folds(self._write_again)
         session.opened.connect(lambda: self.page.hint("Inferring the shapes…"))
 
     def refresh(self) -> None:
@@ -72,7 +74,7 @@ class InspectorPanel(Panel):
         parts = [self._heading(details, links)]
         for index, section in enumerate(details.sections):
             parts.append(f"<h4>{escape(section.title)}</h4>")
-            parts.append(table_html(section.rows, self.session, links))
+            parts.append(table_html(section.rows, self.session, links, self._folds))
             if index == 0:
                 parts.append(cost_html(self.session, details.id, links))
         if rule_answers:
@@ -91,7 +93,7 @@ class InspectorPanel(Panel):
     def _outdate(self) -> None:
         self._rewrite = None
 
-    def _show_costs(self) -> None:
+    def _write_again(self) -> None:
         if self._rewrite:
             self._rewrite()
 

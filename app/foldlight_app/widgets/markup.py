@@ -1,7 +1,7 @@
 """Turns text into HTML.
 
 Whatever comes from a model, a lesson or a rule goes through `escape` or `paragraphs`, so that it
-stays text. Only ONNX's own documentation is Markdown.
+stays text. Only ONNX's own documentation goes through `markdown.py`.
 """
 
 from __future__ import annotations
@@ -9,17 +9,9 @@ from __future__ import annotations
 import html
 import re
 
-from PySide6.QtGui import QTextDocument
-
 from foldlight_app.state.notices import Tone
 
 _LONGEST_TOOLTIP = 2000
-_Feature = QTextDocument.MarkdownFeature
-_MARKDOWN_LINK = re.compile(r"!?\[([^\]]*)\]\((?:http|[^)\s]*\.md)[^)\s]*\)")
-# Markdown would read a*b*c as emphasis and x[i](j) as a link, and drop their signs.
-_FORMULA_SIGNS = re.compile(r"(?<=\w)\*+(?=\w)|(?<=\])\(")
-_HIDE = str.maketrans("*(", "\ue000\ue001")  # characters for private use, which no text holds
-_UNHIDE = str.maketrans("\ue000\ue001", "*(")
 
 
 def escape(text: str) -> str:
@@ -58,16 +50,6 @@ def paragraphs(text: str) -> str:
             joined = re.sub(r"\n(?![-*] )", " ", block)  # only an item of a list starts a line
             blocks.append(paragraph(joined))
     return "".join(blocks)
-
-
-def markdown(text: str) -> str:
-    """Show the documentation of an ONNX operator. Never give it text from a model."""
-    text = _MARKDOWN_LINK.sub(r"\1", text)  # they lead to files that the user does not have
-    text = _FORMULA_SIGNS.sub(lambda signs: signs[0].translate(_HIDE), text)
-    document = QTextDocument()
-    document.setMarkdown(text, _Feature.MarkdownDialectCommonMark | _Feature.MarkdownNoHTML)
-    _, body, _ = re.split(r"</?body[^>]*>", document.toHtml())
-    return body.translate(_UNHIDE)
 
 
 def tooltip(text: str) -> str:

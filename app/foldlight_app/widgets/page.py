@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 
-from PySide6.QtCore import QUrl
+from PySide6.QtCore import QByteArray, QUrl
 from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QFrame, QTextBrowser
 
@@ -18,6 +18,9 @@ a {{ color: {accent}; text-decoration: none }}
 code, pre {{ font-family: '{fixed}', monospace; white-space: pre-wrap }}
 .label {{ color: {muted}; white-space: nowrap }}
 p {{ margin-top: 0; margin-bottom: 6px }}
+.grid {{ border-collapse: collapse; border-color: {border}; margin-bottom: 6px }}
+.grid p {{ white-space: nowrap }}
+h5 {{ font-size: medium }}
 h3 {{ margin: 0 }}
 h4 {{ margin-top: 12px; margin-bottom: 2px }}
 """
@@ -76,6 +79,10 @@ class Page(QTextBrowser):
         """Replace the text by a plain one in grey."""
         self.put(paragraph(text, Tone.MUTED))
 
+    def loadResource(self, kind: int, name: QUrl | str) -> QByteArray:
+        """Read no picture or style sheet. With None, Qt would look for the file itself."""
+        return QByteArray()
+
     def _follow_link(self, url: QUrl) -> None:
         self._links.follow(url)
 
@@ -84,6 +91,7 @@ class Page(QTextBrowser):
         sheet = _STYLE.format(
             accent=colours["accent"].name(),
             muted=colours[Tone.MUTED].name(),
+            border=colours["border"].name(),
             fixed=fixed_font().family(),
         )
         for tone in Tone:

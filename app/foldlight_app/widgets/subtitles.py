@@ -14,8 +14,10 @@ _SUBTITLE = Qt.ItemDataRole.AccessibleDescriptionRole  # so that a screen reader
 _PADDING = 3
 
 
-def set_subtitle(row: QTreeWidgetItem, text: str) -> None:
+def set_subtitle(row: QTreeWidgetItem, text: str, figure: str) -> None:
+    """`figure` stands at the right end of the line."""
     row.setData(0, _SUBTITLE, clip(text, LONGEST_CELL))
+    row.setData(1, _SUBTITLE, figure)
 
 
 class _UpperLine(QStyledItemDelegate):
@@ -42,11 +44,15 @@ class SubtitledTree(Tree):
         area = self.visualRect(index).adjusted(_PADDING, 0, 0, -_PADDING)
         area.setRight(self.viewport().width() - _PADDING)
         subtitle = index.data(_SUBTITLE) or ""
-        text = self.fontMetrics().elidedText(subtitle, Qt.TextElideMode.ElideMiddle, area.width())
+        figure = index.sibling(index.row(), 1).data(_SUBTITLE) or ""
+        metrics = self.fontMetrics()
+        room = area.width() - metrics.horizontalAdvance(f"  {figure}")
+        text = metrics.elidedText(subtitle, Qt.TextElideMode.ElideMiddle, room)
         role = QPalette.ColorRole.PlaceholderText
         if self.selectionModel().isSelected(index):
             role = QPalette.ColorRole.HighlightedText
         painter.save()
         painter.setPen(self.palette().color(role))
         painter.drawText(area, Qt.AlignmentFlag.AlignBottom, text)
+        painter.drawText(area, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignRight, figure)
         painter.restore()

@@ -119,6 +119,7 @@ class Row(NamedTuple):
     target: int = 0  # the id of a node or value
     position: int = 0  # of the history
     detail: str = ""  # a second line, such as the type of a value
+    folded: tuple[Row, ...] = ()  # shown below it once the user opens it
 
 
 class InputRow(NamedTuple):

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 
 from foldlight_passes.data.reports import Row
+from foldlight_passes.explain.stacks import StackFrame, own_frame, read_stack
 from foldlight_passes.model.graph import Node
+from foldlight_passes.support.wording import plural, shorten
 
-_PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d+), in (\S+)\n?\s*(.*)')
-_TORCHSCRIPT_FRAME = re.compile(r"^(\S+\.py)\((\d+)\): (\S+)", re.MULTILINE)
+_LONGEST_STACK = 20_000  # characters; no exporter writes more
+_LONGEST_LINE = 300
 
 
 def exporter_rows(node: Node) -> list[Row]:
@@ -22,8 +24,7 @@ def exporter_rows(node: Node) -> list[Row]:
     if hierarchy := re.findall(r"'([^']+)'", metadata.get("pkg.torch.onnx.class_hierarchy", "")):
         classes = hierarchy[:-1] or hierarchy  # its last entry is the operator
         rows.append(Row("Class", classes[-1]))
-    doc = node.proto.doc_string
-    rows += _source_rows(metadata.get("pkg.torch.onnx.stack_trace") or doc, doc)
+    rows += _source_rows(metadata.get("pkg.torch.onnx.stack_trace") or node.proto.doc_string)
     if "foldlight.rule" in metadata:
         text = f"{metadata['foldlight.rule']} from {metadata.get('foldlight.from')}"
         rows.append(Row("Made earlier by", text))
@@ -45,13 +46,20 @@ def module_class(node: Node, path: tuple[str, ...]) -> str:
     return ""
 
 
-def _source_rows(python_stack: str, torchscript_stack: str) -> list[Row]:
-    """Name the innermost line of the user's own code."""
-    if frames := _PYTHON_FRAME.findall(python_stack):
-        own = [frame for frame in frames if "/torch/" not in frame[0].replace("\\", "/")]
-        file, line, function, code = (own or frames)[-1]
-        return [Row("Source", f"{file}:{line} in {function}"), Row("Line", code.strip())]
-    if frame := _TORCHSCRIPT_FRAME.search(torchscript_stack):
-        file, line, function = frame.groups()
-        return [Row("Source", f"{file}:{line} in {function}")]
-    return []
+def _source_rows(stack_text: str) -> list[Row]:
+    """Name the innermost line of the model's own code, with the whole stack behind it."""
+    stack = read_stack(stack_text[:_LONGEST_STACK])
+    if not stack:
+        return []
+    own = own_frame(stack)
+    rows = [Row("Source", shorten(own.place, _LONGEST_LINE)), Row("Line", _as_code(own))]
+    frames = tuple(
+        Row("", f"{frame.place}\n{_as_code(frame)}".strip(), detail=frame.file) for frame in stack
+    )
+    rows.append(Row("Stack", plural(len(stack), "frame"), folded=frames))
+    return rows
+
+
+def _as_code(frame: StackFrame) -> str:
+    code = shorten(frame.code.strip(), _LONGEST_LINE)
+    return f"`{code}`" if code else ""

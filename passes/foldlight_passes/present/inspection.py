@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from foldlight_passes.data.families import families
 from foldlight_passes.data.reports import Details, Row, Section
 from foldlight_passes.explain.origins import origin_rows
 from foldlight_passes.explain.pairs import blocker_id
@@ -26,6 +27,7 @@ from foldlight_passes.steps.history import History
 from foldlight_passes.support.wording import format_bytes, plural, shorten
 
 _MOST_ROWS = 60  # in a section
+_MOST_FOLDED_ROWS = 400
 _LONGEST_TEXT = 400
 _MOST_BYTES_SHOWN = 2**24  # a larger tensor is not read just to show its corners
 _DEEPEST_CALL = 64
@@ -35,12 +37,15 @@ def sections_of(rows_by_title: Mapping[str, Iterable[Row]]) -> tuple[Section, ..
     """Leave out the sections that are empty, and shorten those that are long."""
     sections = []
     for title, all_rows in rows_by_title.items():
-        rows = list(all_rows)
-        if len(rows) > _MOST_ROWS:
-            rows[_MOST_ROWS:] = [Row("", f"and {len(rows) - _MOST_ROWS:,} more")]
-        if rows:
-            sections.append(Section(title, tuple(rows)))
+        if rows := _at_most(list(all_rows), _MOST_ROWS):
+            sections.append(Section(title, rows))
     return tuple(sections)
+
+
+def _at_most(rows: Sequence[Row], most: int) -> tuple[Row, ...]:
+    if len(rows) <= most:
+        return tuple(rows)
+    return (*rows[:most], Row("", f"and {len(rows) - most:,} more"))
 
 
 def value_row(label: str, value: Value | None, facts: Facts) -> Row:
@@ -56,6 +61,23 @@ def value_row(label: str, value: Value | None, facts: Facts) -> Row:
     return Row(label, f"`{shorten(value.name, 200)}`", value.id, detail=description.strip())
 
 
+def interface_rows(values: Sequence[Value], facts: Facts) -> list[Row]:
+    """List values by their names. A family, such as the tensors of a cache, is one row."""
+    rows = []
+    for family in families([value.name for value in values]):
+        members = [value_row("", values[position], facts) for position in family.members]
+        if len(members) == 1:
+            rows += members
+            continue
+        types = {member.detail for member in members}
+        detail = f"{len(members):,} values of {len(types):,} types"
+        if len(types) == 1:
+            detail = f"{len(members):,} × {members[0].detail}"
+        title = f"`{shorten(family.title, 200)}`"
+        rows.append(Row("", title, detail=detail, folded=_at_most(members, _MOST_FOLDED_ROWS)))
+    return rows
+
+
 # A node
 
 
@@ -66,7 +88,7 @@ def node_details(node: Node, facts: Facts, history: History) -> Details:
             "Node": _node_rows(node, facts.model),
             "Attributes": _attribute_rows(node),
             "Inputs": _slot_rows(node.inputs, input_names, facts),
-            "Captures": _slot_rows(node.captures(), None, facts),
+            "Captures": interface_rows(node.captures(), facts),
             "Outputs": _slot_rows(node.outputs, output_names, facts),
             "Origin": origin_rows(history, node),
         }
@@ -99,12 +121,8 @@ def _attribute_rows(node: Node) -> list[Row]:
     return rows
 
 
-def _slot_rows(
-    values: Sequence[Value | None], names: Sequence[str] | None, facts: Facts
-) -> list[Row]:
+def _slot_rows(values: Sequence[Value | None], names: Sequence[str], facts: Facts) -> list[Row]:
     """Label the values by the operator's names for them, or by number if it has too few."""
-    if names is None:
-        return [value_row("", value, facts) for value in values]
     if len(values) > len(names):
         names = [str(index) for index in range(len(values))]
     return [value_row(name, value, facts) for name, value in zip(names, values, strict=False)]
@@ -209,8 +227,8 @@ def model_details(facts: Facts) -> Details:
     sections = sections_of(
         {
             "Model": _model_rows(model),
-            "Inputs": _slot_rows(model.graph.required_inputs, None, facts),
-            "Outputs": _slot_rows(model.graph.outputs, None, facts),
+            "Inputs": interface_rows(model.graph.required_inputs, facts),
+            "Outputs": interface_rows(model.graph.outputs, facts),
             "Metadata": metadata,
             "Operators": operators,
         }

@@ -53,7 +53,8 @@ class Record:
         if not isinstance(self.step, ApplyRule):
             return self.summary
         if self.matched:
-            return f"{self.matched[-1].op} {self.step.site_name}"
+            site = self.matched[-1]
+            return f"{site.op} {site.name or self.step.site_name}"
         return self.step.site_name
 
 

@@ -4,9 +4,10 @@ import inspect
 import re
 
 import onnx
-from PySide6.QtGui import QTextDocument
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QImage, QTextDocument
 
-from foldlight_app.widgets.markup import markdown
+from foldlight_app.widgets.markdown import markdown
 from tests.models import model
 
 
@@ -27,6 +28,23 @@ def test_no_operator_loses_a_product(qapp):
         doc = inspect.cleandoc(schema.doc or "")
         text = shown(markdown(doc))
         assert [found for found in re.findall(r"\w\*+\w", doc) if found not in text] == []
+
+
+def test_every_table_of_an_operator_is_a_table(qapp):
+    for schema in onnx.defs.get_all_schemas():
+        doc = inspect.cleandoc(schema.doc or "")
+        html = markdown(doc)
+        prose = re.sub("```.*?```", "", doc, flags=re.DOTALL)
+        assert html.count("<table") == len(re.findall(r"^ *\| ?:?--", prose, re.MULTILINE)), doc
+        assert "<br>" not in shown(html)
+        assert not re.search("<img|<a ", html)
+
+
+def test_a_page_reads_no_picture(user, tmp_path):
+    QImage(40, 40, QImage.Format.Format_RGB32).save(str(tmp_path / "x.png"))
+    page = user.docks.inspector.page
+    address = QUrl.fromLocalFile(tmp_path / "x.png")
+    assert not page.document().resource(QTextDocument.ResourceType.ImageResource.value, address)
 
 
 def test_the_documentation_of_a_model_stays_text(user):

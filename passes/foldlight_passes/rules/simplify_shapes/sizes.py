@@ -12,7 +12,7 @@ from foldlight_passes.model.tensor import INT64
 from foldlight_passes.rewrite.build import ints, op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, replace, rule
-from foldlight_passes.rewrite.sentences import built_for, source_of
+from foldlight_passes.rewrite.sentences import built_for
 from foldlight_passes.rules.helpers.counting import cheapest, gain
 from foldlight_passes.rules.simplify_shapes.sources import SizeSources, holds_symbols
 from foldlight_passes.shapes.fact import Fact, Shape, all_ints
@@ -42,7 +42,8 @@ def share_sizes(node: Node, facts: Facts) -> Outcome:
     earlier = facts.shared(SizeSources).by_fact.earliest(fact, node, most=1)
     if not earlier:
         return NO_MATCH
-    summary = f"Removed {node}: {source_of(earlier[0])} is {_shown(fact)} already."
+    source = earlier[0].producer or earlier[0]
+    summary = f"Removed {node}: the earlier {source} gives {_shown(fact)} already."
     return replace(node, earlier[0], summary)
 
 
