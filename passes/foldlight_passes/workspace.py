@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -132,13 +131,8 @@ class Workspace:
         self, inputs: InputSpec = InputSpec(), options: RunOptions = RunOptions()
     ) -> Summary:
         """Count the costs at these inputs' sizes. It runs the model only for `options.profile`."""
-        if options.profile:
-            result = self.run(inputs, options)
-            costs = self.presenter.costs(replace(inputs, sizes=result.lengths)).timed(
-                result.profile
-            )
-        else:
-            costs = self.presenter.costs(inputs)
+        run = self.run(inputs, options) if options.profile else None
+        costs = self.presenter.costs(inputs, run)
         return summarize(View().updated(self.presenter.view_at(self.position)), costs)
 
     def run(

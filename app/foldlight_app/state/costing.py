@@ -55,30 +55,30 @@ class Costing(QObject):
             self._inputs = inputs
             self.outdate()
         if not self._is_asked:
-            self._ask(inputs)
+            self._ask()
 
     def add_profile(self, result: RunResult) -> None:
-        """Add a run's times, and colour by them. The run may have had to try other lengths."""
+        """Add a run's times, and colour by them."""
         self._profile = result
         self.colouring = Metric.TIME
-        self._ask(replace(self._inputs, sizes={**self._inputs.sizes, **result.lengths}))
+        self._ask()
 
     def colour_by(self, metric: Metric | None) -> None:
         self.colouring = metric
         self.changed.emit()
 
-    def _ask(self, inputs: InputSpec) -> None:
+    def _ask(self) -> None:
         self._is_asked = True
         self._engine.query(
             Topic.COSTS,
-            lambda api: api.presenter.costs(inputs=inputs),
+            lambda api: api.presenter.costs(inputs=self._inputs, run=self._profile),
             then=self._take,
             failed=self._refused,
             idle=True,
         )
 
     def _take(self, costs: Costs) -> None:
-        self.costs = costs.timed(self._profile.profile) if self._profile else costs
+        self.costs = costs
         self.error = ""
         self.is_current = True
         self.changed.emit()

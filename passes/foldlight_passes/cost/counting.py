@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from foldlight_passes.cost.macs import has_formula
 from foldlight_passes.cost.sizes import choose_sizes
 from foldlight_passes.cost.walk import Tally, Walk
-from foldlight_passes.data.costs import Costs, Metric, Operator, Work
-from foldlight_passes.data.results import InputSpec
+from foldlight_passes.data.costs import Costs, Metric, Operator, Times, Work
+from foldlight_passes.data.results import InputSpec, NodeTime, RunResult
 from foldlight_passes.model.graph import Node
 from foldlight_passes.shapes.standard import plain_error
 from foldlight_passes.steps.stepper import Stepper
@@ -18,19 +19,29 @@ from foldlight_passes.support.wording import listing, plural
 _MOST_NAMED = 3
 
 
-def count_costs(stepper: Stepper, inputs: InputSpec) -> Costs:
-    """Count the present model's costs, at the sizes that a run with these inputs would have."""
+def count_costs(stepper: Stepper, inputs: InputSpec, run: RunResult | None = None) -> Costs:
+    """Count the present model's costs, at the sizes that a run with these inputs would have.
+
+    A `run` with a profile adds its times, and tells the shapes that depend on the data.
+    """
+    profile = run.profile if run else ()
+    if run:  # it may have had to try other lengths than the usual ones
+        inputs = replace(inputs, sizes={**inputs.sizes, **run.lengths})
     model = stepper.model
     sizes = choose_sizes(stepper, inputs)
-    walk = Walk(model, sizes, stepper.monitor.poll)
+    walk = Walk(model, sizes, stepper.monitor.poll, profile)
     tallies = walk.tallies()
 
     by_node: dict[Node, list[Work]] = defaultdict(list)
     by_operator: dict[str, list[Work]] = defaultdict(list)
     for tally in tallies:
+        stepper.monitor.poll()
         by_operator[tally.node.op].append(tally.work)
         for node in (*tally.calls, tally.node):
             by_node[node].append(tally.work)
+    remarks = _remarks(tallies)
+    if walk.has_used_profile:
+        remarks.append("The shapes that depend on the data are those of the profile's last run.")
     return Costs(
         lengths=sizes.lengths,
         controls={name: str(number).lower() for name, number in sizes.controls.items()},
@@ -46,8 +57,22 @@ def count_costs(stepper: Stepper, inputs: InputSpec) -> Costs:
             Operator(op, len(works), _together(works)) for op, works in by_operator.items()
         ),
         notes={tally.node.id: tally.note for tally in tallies if tally.note},
-        remarks=tuple(_remarks(tallies)),
+        remarks=tuple(remarks),
+        times=_times(profile, owners={node.id for node in by_node if node.bodies}),
     )
+
+
+def _times(profile: Sequence[NodeTime], owners: set[int]) -> Times:
+    """Add up a profile. A call, such as a fused group, gets the times of its nodes."""
+    by_node: dict[int, float] = defaultdict(float)
+    by_operator: dict[str, float] = defaultdict(float)
+    for time in profile:
+        if time.id in owners:
+            continue  # the time of an If or a Loop is that of the nodes in it
+        by_operator[time.op] += time.seconds
+        for key in (*time.calls, time.id):
+            by_node[key] += time.seconds
+    return Times(dict(by_node), dict(by_operator))
 
 
 def _together(works: Sequence[Work]) -> Work:
@@ -72,12 +97,14 @@ def _remarks(tallies: Sequence[Tally]) -> list[str]:
     if foreign:
         remarks.append(f"The multiply-accumulates of {_some(foreign)} are not counted.")
     sources = [str(tally.node) for tally in tallies if tally.starts_unknown and not tally.error]
+    shapeless = sum(Metric.ACTIVATIONS in tally.work.unknown for tally in tallies)
     if sources:
-        shapeless = sum(Metric.ACTIVATIONS in tally.work.unknown for tally in tallies)
         remarks.append(
-            f"Only a run can tell the shapes after {_some(sources)}, so the figures of "
+            f"The shapes after {_some(sources)} are known only in a run, so the figures of "
             f"{plural(shapeless, 'node')} are incomplete."
         )
+    elif shapeless and not failed:
+        remarks.append(f"The figures of {plural(shapeless, 'node')} are incomplete.")
     remarks += [f"{tally.node}: {tally.note}" for tally in tallies if tally.is_guess][:_MOST_NAMED]
     return remarks
 

@@ -67,7 +67,7 @@ def count_macs(node: Node, shapes: Shapes) -> int | None:
 @_counts(
     "MatMul MatMulInteger MatMulInteger16 QLinearMatMul FusedMatMul FusedMatMulActivation "
     "TransposeMatMul MatMulIntegerToFloat DynamicQuantizeMatMul MatMulNBits MatMulBnb4 "
-    "Gemm FusedGemm QGemm GemmFastGelu GemmFloat8"
+    "Gemm FusedGemm QGemm GemmFastGelu GemmFloat8 GroupedMatMul"
 )
 def matrix_product(node: Node, shapes: Shapes) -> int:
     """Each element of the result is a sum over the inner axis."""
@@ -108,7 +108,9 @@ def _axis_lengths(term: str, shape: tuple[int, ...]) -> dict[str, int]:
     return dict(zip(axes, shape, strict=True))
 
 
-@_counts("Conv ConvInteger QLinearConv DeformConv FusedConv NhwcConv NhwcFusedConv")
+@_counts(
+    "Conv ConvInteger QLinearConv DeformConv FusedConv NhwcConv NhwcFusedConv CausalConvWithState"
+)
 def convolution(node: Node, shapes: Shapes) -> int:
     """Each element of the result is one filter's sum. A filter sees only its group's channels."""
     weights = shapes.input(3 if node.op == "QLinearConv" else 1)
@@ -128,10 +130,10 @@ def recurrent_layer(node: Node, shapes: Shapes) -> int:
     return steps * (math.prod(shapes.input(1)) + math.prod(shapes.input(2)))
 
 
-@_counts("Attention QAttention")
+@_counts("Attention FlexAttention QAttention")
 def attention(node: Node, shapes: Shapes) -> int:
     """Each query meets each key, and its scores then weigh each value."""
-    if node.domain:
+    if node.domain == MICROSOFT:
         return _projecting_attention(node, shapes)
     keys = shapes.input(1)[-2] + _past_length(node, shapes, slot=4)
     return keys * (math.prod(shapes.input(0)) + math.prod(shapes.output()))
@@ -163,6 +165,14 @@ def grouped_attention(node: Node, shapes: Shapes) -> int:
     """Sharing keys between heads saves memory, but no multiplication."""
     keys = shapes.input(0)[1] + _past_length(node, shapes, slot=3)
     return 2 * keys * math.prod(shapes.output())
+
+
+@_counts("MoE")
+def mixture_of_experts(node: Node, shapes: Shapes) -> int:
+    """Each token goes through the two or three matrices of k experts."""
+    tokens = math.prod(shapes.input(0)[:-1])
+    expert = sum(math.prod(shapes.input(slot)[1:]) for slot in (2, 4, 6) if node.input(slot))
+    return tokens * int(node.attr("k", 1)) * expert
 
 
 def _past_length(node: Node, shapes: Shapes, slot: int) -> int:

@@ -39,6 +39,13 @@ def same_shape(node: Node, inputs: Inputs) -> list[Result]:
     return [Draft(typed.dtype, inputs[0].shape)]
 
 
+@_estimates("SkipLayerNormalization SkipSimplifiedLayerNormalization")
+def skip_normalization(node: Node, inputs: Inputs) -> list[Result]:
+    same = Draft(inputs[0].dtype, inputs[0].shape)
+    statistic = Draft(FLOAT, [*_shape(inputs[0])[:-1], 1])
+    return [same, statistic, statistic, same]
+
+
 @_estimates("DequantizeLinear")
 def dequantized(node: Node, inputs: Inputs) -> list[Result]:
     return [Draft(inputs[1].dtype, inputs[0].shape)]

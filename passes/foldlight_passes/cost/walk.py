@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from foldlight_passes.cost import bodies
@@ -12,17 +13,18 @@ from foldlight_passes.cost.macs import Shapes, count_macs, has_formula
 from foldlight_passes.cost.sizes import Sizes
 from foldlight_passes.cost.weights import Weights
 from foldlight_passes.data.costs import Metric, Work
+from foldlight_passes.data.results import NodeTime
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.instance import instantiate_call
 from foldlight_passes.model.model import Function, Model
 from foldlight_passes.model.tensor import BOOL, INT64
 from foldlight_passes.shapes import control_flow
-from foldlight_passes.shapes.drafts import Draft, Result, either
+from foldlight_passes.shapes.drafts import Draft, Result, either, type_only
 from foldlight_passes.shapes.errors import MALFORMED
 from foldlight_passes.shapes.fact import Fact
 from foldlight_passes.support.wording import plural
 
-_DEEPEST_CALL = 64
+_DEEPEST_CALL = 32
 
 Calls = tuple[Node, ...]  # those that a node is reached through, outermost first
 
@@ -62,12 +64,16 @@ class _Inner(NamedTuple):
 class Walk:
     """One pass over a model at one set of sizes. It changes nothing."""
 
-    def __init__(self, model: Model, sizes: Sizes, poll: Callable[[], None]) -> None:
+    def __init__(
+        self, model: Model, sizes: Sizes, poll: Callable[[], None], profile: Sequence[NodeTime] = ()
+    ) -> None:
+        self.has_used_profile = False
+        self._seen = {(*time.calls, time.id): time.shapes for time in profile}
         self.weights = Weights()
         self._model = model
         self._poll = poll
         self._shapes = SizedInferrer(model, sizes)
-        self._room = float(model.node_limit)  # for the nodes of functions
+        self._room = float(model.node_limit)  # for the nodes of functions and of repeated bodies
 
     def tallies(self) -> list[Tally]:
         return self._nodes(self._model.graph.ordered(), calls=())
@@ -95,6 +101,8 @@ class Walk:
 
     def _operator(self, node: Node, calls: Calls) -> Tally:
         error = self._shapes.infer(node)
+        if self._seen and not error:
+            self._take_seen_shapes(node, calls)
         weights = self.weights.take(node)
         macs = None
         if not error or not has_formula(node):
@@ -118,6 +126,17 @@ class Walk:
         work = Work(weights, macs or 0, sum(filter(None, sizes)), frozenset(unknown))
         starts_unknown = None in sizes and self._has_known_inputs(node)
         return Tally(_original(node, calls), calls, work, note, error, starts_unknown)
+
+    def _take_seen_shapes(self, node: Node, calls: Calls) -> None:
+        """What the data decides is as it was in the profile."""
+        shapes = self._seen.get(tuple(each.id for each in (*calls, _original(node, calls))), ())
+        if len(shapes) != len(node.results):
+            return
+        for value, shape in zip(node.results, shapes, strict=True):
+            fact = self._shapes.fact(value)
+            if fact.static_shape is None and not fact.container:
+                self._shapes.settle([value], [Draft(fact.dtype, shape)])
+                self.has_used_profile = True
 
     def _has_known_inputs(self, node: Node) -> bool:
         return all(
@@ -143,12 +162,20 @@ class Walk:
     # Bodies
 
     def _with_bodies(self, node: Node, calls: Calls) -> list[Tally]:
-        inner = self._run_bodies(node, calls)
-        work = Work(self.weights.take(node))
-        own = Tally(_original(node, calls), calls, work, inner.note, is_guess=inner.is_guess)
-        return [*inner.tallies, own]
+        inner = self._control_flow(node, calls)
+        if inner is None:  # such as a BeamSearch, which runs its bodies as it sees fit
+            tallies = []
+            for body in node.bodies:
+                tallies += self._body(body, control_flow.declared_types(body), calls)
+            inner = _repeated(tallies, None)
+            own = self._operator(node, calls)
+        else:
+            returned = [self.weights.take_returned(body) for body in node.bodies]
+            work = Work(tuple(chain(self.weights.take(node), *returned)))
+            own = Tally(_original(node, calls), calls, work)
+        return [*inner.tallies, own._replace(note=inner.note, is_guess=inner.is_guess)]
 
-    def _run_bodies(self, node: Node, calls: Calls) -> _Inner:
+    def _control_flow(self, node: Node, calls: Calls) -> _Inner | None:
         with suppress(*MALFORMED):
             if node.kind == "If":
                 return self._if(node, calls)
@@ -156,10 +183,7 @@ class Walk:
                 return self._loop(node, calls)
             if bodies.is_plain_scan(node):
                 return self._scan(node, calls)
-        tallies = []
-        for body in node.bodies:
-            tallies += self._body(body, control_flow.declared_types(body), calls)
-        return _repeated(tallies, None)
+        return None
 
     def _body(self, body: Graph, inputs: Sequence[Result], calls: Calls) -> list[Tally]:
         self._shapes.settle(body.inputs, inputs)
@@ -193,10 +217,13 @@ class Walk:
         guess = control_flow.first_iteration(loop, body, self._shapes.fact)
         guess[:2] = [Draft(INT64, []), Fact(BOOL, (), elements=(1,))]  # or it would not run
         while True:
+            if self._room <= 0:  # nested loops multiply their rounds
+                guess = list(map(type_only, guess))
             tallies = self._body(body, guess, calls)
             weaker = control_flow.weakened(guess, body, self._shapes.fact)
-            if weaker == guess:
+            if not any(map(_is_weaker, weaker, guess)):
                 break
+            self._room -= len(tallies)
             guess = weaker
         returned = self._shapes.facts(body.outputs)
         count = bodies.loop_count(loop, self._shapes.numbers)
@@ -219,6 +246,10 @@ def _original(node: Node, calls: Calls) -> Node:
     while calls and not node.id and node.template:
         node = node.template
     return node
+
+
+def _is_weaker(after: Result, before: Result) -> bool:
+    return before.shape is not None and (after.shape is None or [*after.shape] != [*before.shape])
 
 
 def _costliness(tallies: list[Tally]) -> tuple[bool, bool, int, int]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from foldlight_passes.cost.macs import has_formula
 from foldlight_passes.data.costs import Weight
-from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.schemas import RANDOM, names
 from foldlight_passes.model.tensor import BOOL, INT32, INT64, STRING, Tensor
 
@@ -63,7 +63,6 @@ _AUXILIARY_INPUTS = {
     "LSTM": (4, 5, 6),
     "DynamicQuantizeLSTM": (4, 5, 6, 8, 9, 10, 11),
 }
-_PACKED = names("MatMulNBits MatMulBnb4")  # their second input holds several weights in a byte
 
 
 def _use_of(node: Node, slot: int) -> Use:
@@ -108,13 +107,23 @@ class Weights:
         if self._only_prepares(node):
             behind = tuple(dict.fromkeys(stored for each in read.values() for stored in each))
             self._prepared.update(dict.fromkeys(node.results, behind))
-            if not any(value.is_output for value in node.results):
+            if node.graph.owner or not any(value.is_output for value in node.results):
                 return ()
+        found = [(stored, _packed_count(node, slot)) for slot in read for stored in read[slot]]
+        return self._number(found)
+
+    def take_returned(self, body: Graph) -> tuple[int, ...]:
+        """List the weights that a body returns as they are, as when an If chooses between two."""
+        return self._number(
+            [(stored, 0) for value in body.outputs for stored in self._behind(value)]
+        )
+
+    def _number(self, found: list[tuple[Stored, int]]) -> tuple[int, ...]:
+        """Give the positions of those that are weights. Each comes with its `_packed_count`."""
         positions = []
-        for slot, each in read.items():
-            for stored in each:
-                if weight := _as_weight(stored, node, slot):
-                    positions.append(self._position(stored.tensor, weight))
+        for stored, packed_count in found:
+            if weight := _as_weight(stored, packed_count):
+                positions.append(self._position(stored.tensor, weight))
         return tuple(dict.fromkeys(positions))
 
     def _only_prepares(self, node: Node) -> bool:
@@ -154,12 +163,17 @@ class Weights:
         return position
 
 
-def _as_weight(stored: Stored, node: Node, slot: int) -> Weight | None:
+def _packed_count(node: Node, slot: int) -> int:
+    """Count the weights in an input that holds several in a byte. It is 0 for any other."""
+    if node.op in ("MatMulNBits", "MatMulBnb4") and slot == 1:
+        return int(node.attr("K", 0) * node.attr("N", 0))
+    return 0
+
+
+def _as_weight(stored: Stored, packed_count: int) -> Weight | None:
     tensor = stored.tensor
     if stored.use is Use.AUXILIARY:
         return Weight(parameters=0, bytes=tensor.nbytes)
     if stored.use is Use.PLAIN and (tensor.size <= 1 or tensor.dtype in _NOT_WEIGHTS):
         return None
-    if node.op in _PACKED and slot == 1:
-        return Weight(node.attr("K", 0) * node.attr("N", 0), tensor.nbytes)
-    return Weight(max(tensor.size, 0), tensor.nbytes)
+    return Weight(packed_count or tensor.size, tensor.nbytes)

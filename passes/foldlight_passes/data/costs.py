@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from foldlight_passes.data.results import NodeTime
 from foldlight_passes.support.wording import (
     format_bytes,
     format_count,
@@ -71,8 +69,11 @@ class Cost(NamedTuple):
                 return self.seconds
 
     def share(self, metric: Metric, whole: Cost) -> float:
+        """It is 0 if the whole is incomplete: a share of the known part would mislead."""
         total = whole.amount(metric)
-        return self.amount(metric) / total if total else 0.0
+        if not total or metric in whole.unknown:
+            return 0.0
+        return self.amount(metric) / total
 
     def text(self, metric: Metric) -> str:
         """Write one figure, as in `1.4 G`. An incomplete one is `≥ 1.4 G`, or `?`."""
@@ -165,18 +166,6 @@ class Costs:
     @cached_property
     def total(self) -> Cost:
         return self.of(self.work.keys() | self.times.by_node.keys())
-
-    def timed(self, profile: Iterable[NodeTime]) -> Costs:
-        """Add the times of a profile. A call, such as a fused group, gets those of its nodes."""
-        by_node: dict[int, float] = defaultdict(float)
-        by_operator: dict[str, float] = defaultdict(float)
-        for time in profile:
-            if time.id in self.in_bodies:
-                continue  # the time of an If or a Loop is that of the nodes in it
-            by_operator[time.op] += time.seconds
-            for key in (*time.calls, time.id):
-                by_node[key] += time.seconds
-        return replace(self, times=Times(dict(by_node), dict(by_operator)))
 
     def of(self, nodes: Iterable[int]) -> Cost:
         """Add up these nodes and those in their bodies. Each node and each weight counts once."""

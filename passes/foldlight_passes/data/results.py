@@ -119,6 +119,7 @@ class NodeTime(NamedTuple):
     seconds: float
     provider: str
     calls: tuple[int, ...] = ()  # that lead to a node of a function, outermost first
+    shapes: tuple[tuple[int, ...], ...] = ()  # of its results, unless they vary within a run
 
 
 @dataclass(frozen=True)

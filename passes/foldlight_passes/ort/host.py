@@ -17,7 +17,7 @@ import onnxruntime as ort
 from foldlight_passes.data.devices import Device
 from foldlight_passes.ort import providers
 from foldlight_passes.ort.api import OrtApi
-from foldlight_passes.ort.packed import Feeds, Measures, Outputs, Packed
+from foldlight_passes.ort.packed import Feeds, Measures, Outputs, Packed, Shapes
 from foldlight_passes.support.process import serve
 
 _NUMPY_TYPES = re.compile(r"tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)")
@@ -142,15 +142,33 @@ class Host:
             for part in self._session.get_provider_graph_assignment_info()
             for node in part.get_nodes()
         }
-        node_times = _read_profile(self._session, len(times)) if profile else {}
-        return Measures(self._load_seconds, times, placement, node_times)
+        events = _read_profile(self._session) if profile else []
+        node_times = _node_times(events, len(times))
+        return Measures(self._load_seconds, times, placement, node_times, _last_shapes(events))
 
 
-def _read_profile(session: Any, count: int) -> dict[str, float]:
-    """Each node's median time in the last `count` runs. In a Loop, its iterations add up."""
+def _read_profile(session: Any) -> list[dict[str, Any]]:
     path = Path(session.end_profiling())
-    events = json.loads(path.read_text(encoding="utf-8", errors="replace"))
+    events: list[dict[str, Any]] = json.loads(path.read_text(encoding="utf-8", errors="replace"))
     path.unlink()
+    return events
+
+
+def _last_shapes(events: list[dict[str, Any]]) -> dict[str, Shapes]:
+    """The shapes of each node's results in the last run, unless a Loop gave it several."""
+    ends = [index for index, event in enumerate(events) if event["name"] == "model_run"]
+    start = ends[-2] if len(ends) > 1 else 0
+    seen: dict[str, set[Shapes]] = defaultdict(set)
+    for event in events[start:]:
+        if event["name"].endswith("_kernel_time"):
+            results = event["args"].get("output_type_shape", ())  # each is {type: shape}
+            shapes = tuple(tuple(shape) for result in results for shape in result.values())
+            seen[event["name"].removesuffix("_kernel_time")].add(shapes)
+    return {name: shapes.pop() for name, shapes in seen.items() if len(shapes) == 1}
+
+
+def _node_times(events: list[dict[str, Any]], count: int) -> dict[str, float]:
+    """Each node's median time in the last `count` runs. In a Loop, its iterations add up."""
     runs: list[dict[str, float]] = [defaultdict(float)]
     for event in events:
         if event["name"].endswith("_kernel_time"):

@@ -15,6 +15,7 @@ class Packed(NamedTuple):
 
 Feeds = dict[str, Any]  # one set of inputs, by name
 Outputs = dict[str, Any]
+Shapes = tuple[tuple[int, ...], ...]
 
 
 class Measures(NamedTuple):
@@ -24,3 +25,4 @@ class Measures(NamedTuple):
     run_seconds: list[float]
     placement: dict[str, str]  # node name to provider
     profile: dict[str, float]  # node name to seconds
+    shapes: dict[str, Shapes]  # of each node's results, in the profile's last run

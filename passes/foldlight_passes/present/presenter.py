@@ -18,7 +18,7 @@ from foldlight_passes.data.reports import (
     RuleInfo,
     Status,
 )
-from foldlight_passes.data.results import InputSpec, RunOptions, TensorReport
+from foldlight_passes.data.results import InputSpec, RunOptions, RunResult, TensorReport
 from foldlight_passes.data.steps import ApplyRule
 from foldlight_passes.data.view import Dominance, Highlight, ViewUpdate
 from foldlight_passes.explain.near_misses import near_miss
@@ -165,9 +165,9 @@ class Presenter:
         paragraphs = [f"`{rule}`: {docs[rule]}" for rule in used if rule in docs]
         return "\n\n".join(paragraphs[:_MOST_RULES_IN_A_FRAME])
 
-    def costs(self, inputs: InputSpec) -> Costs:
-        """Count what each node costs, at the sizes of a run with these inputs."""
-        return count_costs(self._stepper, inputs)
+    def costs(self, inputs: InputSpec, run: RunResult | None = None) -> Costs:
+        """Count what each node costs with these inputs. A profiled `run` adds its times."""
+        return count_costs(self._stepper, inputs, run)
 
     # The inspector
 

@@ -138,11 +138,9 @@ class Session:
                 node = self._stepper.item(node_id(name))
                 provider = measures.placement.get(name, "").removesuffix("ExecutionProvider")
                 if isinstance(node, Node):
-                    times.append(
-                        NodeTime(
-                            node.id, node.label, node.op, seconds, provider, calls_behind(name)
-                        )
-                    )
+                    time = NodeTime(node.id, node.label, node.op, seconds, provider)
+                    shapes = measures.shapes.get(name, ())
+                    times.append(time._replace(calls=calls_behind(name), shapes=shapes))
                 else:
                     times.append(NodeTime(0, name, "added by onnxruntime", seconds, provider))
         return tuple(times)

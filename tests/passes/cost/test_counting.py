@@ -83,6 +83,16 @@ def test_an_if_on_the_data_counts_its_costlier_branch(open_model):
     assert "else branch, the costlier" in summary.remarks[0]
 
 
+def test_weights_that_an_if_chooses_between_are_parameters(open_model):
+    body = """
+        s = ReduceSum<keepdims=0>(x)  c = Greater(s, 0.0)
+        u = If(c) <then_branch = t() => (a) { a = Identity(w) },
+                   else_branch = e() => (b) { b = Transpose(v) }>
+        y = MatMul(x, u)"""
+    total = open_model(model(body, x="float[1,4]", w=W, v=W + 1)).summary().total
+    assert (total.parameters, total.macs) == (32, 16)
+
+
 def loop(condition):
     return f"""
         l, s = Loop(5, true, x) <body = b(int64 i, bool c, h) => (d, n, o) {{

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from foldlight_passes.data.costs import Metric
-from foldlight_passes.data.results import InputSpec
+from foldlight_passes.data.results import InputSpec, RunOptions
 from tests.models import feeds, model, run, weights
 
 
@@ -105,6 +105,11 @@ LAYERS = {
         {"x": "float[3,32]", "w": ones(5, 2, 8, dtype=np.uint8), "s": ones(10)},
         3 * 32 * 5,
     ),
+    "MoE": (
+        'y = com.microsoft.MoE<k=2, activation_type="relu">(x, p, up, "", down)',
+        {"x": "float[3,4]", "p": "float[3,5]", "up": weights(5, 8, 4), "down": weights(5, 4, 8)},
+        3 * 2 * (32 + 32),
+    ),
     "three operands": (
         'y = Einsum<equation="ij,jk,kl->il">(x, a, b)',
         {"x": "float[2,3]", "a": weights(3, 4), "b": weights(4, 5)},
@@ -146,6 +151,9 @@ def test_what_depends_on_the_data_is_said_to_be_unknown(open_model):
     assert summary.total.text(Metric.MACS) == "≥ 60"
     assert [node.cost.text(Metric.MACS) for node in summary.nodes] == ["60", "0", "0", "?"]
     assert "after NonZero `i`" in summary.remarks[0]
+
+    profiled = open_model(proto).summary(options=RunOptions(profile=True))
+    assert (profiled.total.macs, profiled.total.unknown) == (60 + 6 * 2 * 15, frozenset())
 
 
 def test_an_unknown_operator_is_not_free_and_the_file_tells_its_shape(open_model):

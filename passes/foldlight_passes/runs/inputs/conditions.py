@@ -39,10 +39,11 @@ def _divides(part: int, whole: int) -> bool:
     return part != 0 and whole % part == 0
 
 
-def conditions(facts: Facts) -> list[Condition]:
+def conditions(facts: Facts, poll: Callable[[], None]) -> list[Condition]:
     """List the conditions in the order of the nodes, each once."""
     found: dict[Condition, None] = {}
     for node in facts.model.graph.walk():
+        poll()
         try:
             found.update(dict.fromkeys(_of_node(node, facts)))
         except (dims.TooComplex, IndexError, ValueError, TypeError):

@@ -35,7 +35,7 @@ class Solver:
     def _conditions(self) -> dict[Condition, list[str]]:
         """Those that the inputs' lengths decide, each with the names that it depends on."""
         found = {}
-        for condition in conditions(self._facts):
+        for condition in conditions(self._facts, self._poll):
             leaves = dims.leaves(condition.left) | dims.leaves(condition.right)
             if leaves and leaves <= self._names.keys():
                 found[condition] = sorted(self._names[leaf] for leaf in leaves)
