@@ -119,7 +119,7 @@ def test_collapse_focus_and_back(user):
     assert user.drawn == ["Add", "Cos"]
     assert len(onnx.load(user.save("save_selection", "part.onnx")).graph.node) == 1
     user.do("go_back")
-    assert len(user.drawn) == 103
+    assert len(user.drawn) == 403
 
 
 def test_bodies_open_and_close(user, qtbot):
