@@ -21,7 +21,7 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, holder, label, row
 from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.display import Display
-from foldlight_viewer.layout.scene import Card, Scene
+from foldlight_viewer.layout.scene import Card, Kind, Scene
 from foldlight_viewer.paint.theme import measure
 from foldlight_viewer.paint.zoom import TITLES
 from foldlight_viewer.queries.index import Index
@@ -40,6 +40,7 @@ class _Goal(NamedTuple):
 
     keys: Sequence[int] = ()
     gently: bool = True
+    opened: int = 0  # a module whose new frame should be seen
     is_home: bool = False  # the place at which a model opens
 
 
@@ -208,6 +209,10 @@ class GraphPage(QWidget):
             self._scroll_to(goal)
 
     def _scroll_to(self, goal: _Goal) -> None:
+        if goal.opened:
+            for frame in self.canvas.scene.locate_all([goal.opened]):
+                self.canvas.nudge_into_view(frame.rect)
+            return
         if goal.is_home:
             self.canvas.go_home()
             return
@@ -268,6 +273,8 @@ class GraphPage(QWidget):
         display = session.display
         node = session.view.nodes.get(card.id)
         if card.module or (node and node.bodies):
+            if card.kind == Kind.MODULE:
+                self._goal = _Goal(opened=card.id)
             session.set_display(toggling(display, card))
         elif node and node.function:
             self.leaving.emit()

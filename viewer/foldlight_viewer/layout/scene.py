@@ -15,7 +15,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from foldlight_passes.data.modules import ModuleChoice
+from foldlight_passes.data.modules import OTHER_NODES, ModuleChoice
 from foldlight_passes.data.view import View
 from foldlight_viewer.layout.geometry import Curve, Point, Rect, distance_to_curve
 
@@ -89,6 +89,11 @@ class Card:
     def is_terminal(self) -> bool:
         """Whether it stands for a value, and not for nodes."""
         return self.kind not in (Kind.NODE, Kind.MODULE, Kind.FRAME)
+
+    @property
+    def is_for_other_nodes(self) -> bool:
+        """Whether it stands for the nodes of an overview that lie in none of its modules."""
+        return self.module is not None and self.module.paths[0] == (OTHER_NODES,)
 
 
 class Box(NamedTuple):

@@ -79,8 +79,19 @@ def _are_scattered(rows: list[int]) -> bool:
     return len(places) >= _LEAST_PLACES
 
 
+class _Source(NamedTuple):
+    """The card that makes a value, and the number of its stretch."""
+
+    card: Card
+    stretch: int
+
+
 class StubChooser:
-    """Decides which inputs of one graph's cards come from stubs. It lasts for one scene."""
+    """Decides which inputs of one graph's cards come from stubs. It lasts for one scene.
+
+    Three kinds of value get them: the widely read; the members of a family of inputs; and those
+    that a closed module sends in numbers across the border of a frame.
+    """
 
     def __init__(
         self, view: View, first_readers: Mapping[int, Set[int]], stretches: Sequence[Sequence[Card]]
@@ -88,13 +99,13 @@ class StubChooser:
         """`first_readers` is from `widely_read`. No border of a frame runs through a stretch."""
         self._view = view
         self._first_readers = first_readers
-        self._sources: dict[int, tuple[Card, int]] = {}  # with the number of the stretch
+        self._sources: dict[int, _Source] = {}
         self._reader_counts: Counter[int] = Counter()  # in cards
         self.values = set(first_readers)  # all that may get a stub
+        self.values |= _sent_in_numbers(stretches, apart_from=first_readers.keys())
         for stretch in stretches:
-            for card in stretch:
-                if card.values and card.kind == Kind.INPUT:
-                    self.values.update(card.values)
+            for family in [card for card in stretch if card.values and card.kind == Kind.INPUT]:
+                self.values.update(family.values)
         if not self.values:
             return
         for number, stretch in enumerate(stretches):
@@ -103,61 +114,85 @@ class StubChooser:
                     self._reader_counts.update(self.values.intersection(card.needs))
                 if not self.values.isdisjoint(card.makes):
                     for value in self.values.intersection(card.makes):
-                        self._sources[value] = card, number
+                        self._sources[value] = _Source(card, number)
 
     def stubs(self, reader: Card, stretch: int) -> tuple[Stub, ...]:
         """List the stubs of a card that lies in the stretch with this number."""
         if reader.is_terminal or reader.panes:
             return ()
-        by_source: dict[Card, list[int]] = {}
+        by_source: dict[_Source, list[int]] = {}
         for value in dict.fromkeys(reader.needs):
             if value in self._sources:
-                source, _ = self._sources[value]
-                by_source.setdefault(source, []).append(value)
+                by_source.setdefault(self._sources[value], []).append(value)
         stubs = []
         for source, values in by_source.items():
-            if reader.kind != Kind.MODULE:
-                far = [value for value in values if not self._keeps_wire(value, reader, stretch)]
-                stubs += [Stub(self._title(source, [value]), (value,)) for value in far]
-            elif not self._are_joined(source, values, reader, stretch):
-                stubs.append(Stub(self._title(source, values), tuple(values)))
+            if source.stretch == stretch:
+                wired = self._wired_within_a_stretch(source.card, values, reader)
+            else:
+                wired = self._wired_across_frames(source, values, reader, stretch)
+            far = [value for value in values if value not in wired]
+            if far and reader.module:
+                stubs.append(Stub(self._title(source.card, far), tuple(far)))
+            else:
+                stubs += [Stub(self._title(source.card, [value]), (value,)) for value in far]
         if len(stubs) > _MOST_STUBS:
             return ()
         return tuple(stubs)
 
-    def _are_joined(self, source: Card, values: Sequence[int], module: Card, stretch: int) -> bool:
-        """Tell whether a closed module has a wire from a source. All the values then share it."""
-        _, source_stretch = self._sources[values[0]]
-        if stretch == source_stretch:
-            if source.values:
-                return len(values) > _MOST_STUBS
-            if not set(module.needs).difference(values).isdisjoint(source.makes):
-                return True
-        return any(self._keeps_wire(value, module, stretch) for value in values)
-
-    def _keeps_wire(self, value: int, reader: Card, stretch: int) -> bool:
-        source, source_stretch = self._sources[value]
+    def _wired_within_a_stretch(self, source: Card, values: list[int], reader: Card) -> list[int]:
         if source.values:  # a wire from a family would not say which of its members is read
-            return False
-        has_module = source.module is not None or reader.module is not None
-        if has_module and stretch == source_stretch and self._reader_counts[value] <= _MOST_WIRES:
+            return values if len(values) >= _MOST_STUBS else []
+        near = [value for value in values if self._reads_first(reader, value)]
+        if not source.module and not reader.module:
+            return near
+        # Between two boxes all values share one wire, so if there is one, no stub is needed.
+        has_wire = near or not set(reader.needs).difference(values).isdisjoint(source.makes)
+        if has_wire or all(self._reader_counts[value] <= _MOST_WIRES for value in values):
+            return values
+        return []
+
+    def _wired_across_frames(
+        self, source: _Source, values: list[int], reader: Card, stretch: int
+    ) -> list[int]:
+        """Keep a wire only from the stretch just above, to a box that has no other."""
+        if source.card.values or source.card.is_for_other_nodes:
+            return []
+        if source.stretch != stretch - 1 or not self.values.issuperset(reader.needs):
+            return []
+        return [value for value in values if self._reads_first(reader, value)][:_MOST_WIRES]
+
+    def _reads_first(self, reader: Card, value: int) -> bool:
+        if value not in self._first_readers:
             return True
         first_readers = self._first_readers[value]
-        if reader.id not in first_readers and first_readers.isdisjoint(reader.hidden):
-            return False
-        # A wire goes into or past a frame only if the reader would otherwise hang in the air.
-        return stretch == source_stretch or self.values.issuperset(reader.needs)
+        return reader.id in first_readers or not first_readers.isdisjoint(reader.hidden)
 
     def _title(self, source: Card, values: Sequence[int]) -> str:
-        if source.module:
-            return source.module.title
+        """Name one value by itself, and several by the box that they come from."""
         if len(values) > 1:
-            return source.title
+            return source.module.title if source.module else source.title
         name = self._view.values[values[0]].name
-        if source.kind != Kind.NODE:
+        if source.is_terminal:
             return clip(name)
-        name = short_name(name).removesuffix("_output_0")
-        return clip("/".join([*self._view.nodes[source.id].scope[-1:], name]))
+        return short_name(name).removesuffix("_output_0")
+
+
+def _sent_in_numbers(stretches: Sequence[Sequence[Card]], apart_from: Set[int]) -> set[int]:
+    """Find the values of each closed module of which more than one is read in later stretches."""
+    found: set[int] = set()
+    if len(stretches) == 1:
+        return found
+    read_later: set[int] = set()
+    for stretch in reversed(stretches):
+        for card in stretch:
+            if card.kind == Kind.MODULE:
+                sent = read_later.intersection(card.makes) - apart_from
+                if len(sent) > 1:
+                    found |= sent
+        for card in stretch:
+            if not card.is_terminal:
+                read_later.update(card.needs)
+    return found
 
 
 def with_stubs(measure: Measure, reader: Card, stubs: Sequence[Stub]) -> Card:

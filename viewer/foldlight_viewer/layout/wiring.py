@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from foldlight_passes.data.modules import OTHER_NODES
 from foldlight_viewer.layout.geometry import Curve, Rect
 from foldlight_viewer.layout.placement import Geometry, Structure
 from foldlight_viewer.layout.scene import Band, Box, Card, Tap, Wire
@@ -123,19 +122,13 @@ def _main_line(cards: Sequence[Card], edges: Sequence[_Edge]) -> frozenset[int]:
     modules = {number for number, card in enumerate(cards) if card.module}
     if not modules:
         return frozenset()
-    beside = {number for number, card in enumerate(cards) if _stands_beside(card)}
+    beside = {number for number, card in enumerate(cards) if card.values or card.is_for_other_nodes}
     chosen = set()
     for number, (source, target, values) in enumerate(edges):
         ends = {source, target}
         if len(values) == 1 and ends & modules and not ends & beside:
             chosen.add(number)
     return frozenset(chosen)
-
-
-def _stands_beside(card: Card) -> bool:
-    if card.module:
-        return card.module.paths[0][-1] == OTHER_NODES
-    return bool(card.values)
 
 
 def _centred(geometry: Geometry, box_count: int) -> Geometry:

@@ -15,7 +15,7 @@ from foldlight_viewer.paint.surface import NO_BRUSH, NO_PEN, Surface
 from foldlight_viewer.paint.theme import LOOKS
 from foldlight_viewer.paint.zoom import EVERYTHING
 
-_BUNDLE_WIDTH = 4
+_BUNDLE_WIDTH = 3
 _MOST_BOLD_WIRES = 150  # bold wires are slow to draw, so more than these stay thin
 
 

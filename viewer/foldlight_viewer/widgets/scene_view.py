@@ -100,21 +100,29 @@ class SceneView(Viewport):
             return box.card.id not in selected, distance
 
         boxes = [box for box in self.scene.boxes_in(self.area) if box.card.kind in _LANDMARK_KINDS]
+        frames = self.scene.module_frames_in(self.area)
+        boxes += [frame for frame in frames if frame.card.id in selected]
         return sorted(boxes, key=preference)
 
     def _keep_place(self, old: Scene, landmarks: Sequence[Box]) -> Point:
         """Move the camera as far as the landmarks have moved since `old`. Return that shift."""
-        showed_all = self.shows(old.bounds)
+        # Opening a box moves nothing else, even if the graph would then fit at another zoom.
+        showed_all = self.shows(old.bounds) and not self._has_toggled_a_module(old)
         waited_for_rest = self._at_home and not old.complete
         x, y = self.centre
         dx, dy = self._drift(old, landmarks)
         self.look_at(x + dx, y + dy)
-        survivors = [box for box in landmarks if box.card.id in self.scene.view.nodes]
+        survivors = [
+            box for box in landmarks if box.card.module or box.card.id in self.scene.view.nodes
+        ]
         if len(survivors) < len(landmarks) / 2:
             self._centre_across()
         if waited_for_rest or (showed_all and self.is_small):
             self.go_home()
         return dx, dy
+
+    def _has_toggled_a_module(self, old: Scene) -> bool:
+        return old.view is self.scene.view and old.open_modules() != self.scene.open_modules()
 
     def _drift(self, old: Scene, landmarks: Sequence[Box]) -> Point:
         """Measure how far the best landmark that is still drawn has moved.
@@ -123,6 +131,8 @@ class SceneView(Viewport):
         """
         for card, before in landmarks[:_MOST_LANDMARKS]:
             now = self.scene.locate(card.id)
+            if now is None and card.module:  # a closed layer may have joined its repeats
+                now = self.scene.locate(card.module.nodes[0])
             if now is not None:
                 return now.rect.centre_x - before.centre_x, now.rect.y - before.y
         x, y = self.centre

@@ -131,6 +131,15 @@ class Viewport(QWidget):
                 self.look_at(*target.centre, zoom)
         self._last_revealed = first.centre
 
+    def nudge_into_view(self, rect: Rect) -> None:
+        """Move as little as possible to show the top left part of a rectangle, at this zoom."""
+        inner = self.area.grown(-_FIT_MARGIN / self.zoom)
+        bottom = rect.y + min(rect.height, inner.height / 2)
+        dx = clamp(0, rect.right - inner.right, rect.x - inner.x)
+        dy = clamp(0, bottom - inner.bottom, rect.y - inner.y)
+        x, y = self.centre
+        self.look_at(x + dx, y + dy)
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         if self._at_home:
             self.go_home()
