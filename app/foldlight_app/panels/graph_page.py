@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QWidget
 from foldlight_app.engine.messages import Update
 from foldlight_app.panels.caption import Caption
 from foldlight_app.panels.search import SearchBar
-from foldlight_app.state.display import opening_around, toggling, uncovering, with_overview
+from foldlight_app.state.display import opening, opening_around, toggling, uncovering, with_overview
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, holder, label, row
@@ -197,9 +197,13 @@ class GraphPage(QWidget):
     # Scrolling
 
     def _bring_into_view(self, keys: Sequence[int], gently: bool) -> None:
+        module = self._session.module
         if keys and not gently:
             self.leaving.emit()
-            self._change_display(uncovering(self._session.display, self._index(), keys[0]))
+            if module and keys[0] == module.id:
+                self._change_display(opening(self._session.display, module.paths[0]))
+            else:
+                self._change_display(uncovering(self._session.display, self._index(), keys[0]))
         self._scroll_when_drawn(_Goal(keys, gently))
 
     def _scroll_when_drawn(self, goal: _Goal) -> None:

@@ -105,7 +105,7 @@ class OutlinePanel(Panel):
         session.withdraw_overlay(self)
         if entry.module:
             session.select_module(entry.module)
-        elif entry.is_node:
+        elif entry.op:
             session.select(entry.nodes)
         else:
             nodes = [key for key in entry.nodes if key in session.view.nodes]
@@ -113,4 +113,8 @@ class OutlinePanel(Panel):
 
     def _go_to(self, entry: OutlineEntry) -> None:
         session = self.session
-        session.bring_into_view(key for key in entry.nodes if key in session.view.nodes)
+        keys = [key for key in entry.nodes if key in session.view.nodes]
+        if entry.module:
+            session.select_module(entry.module)
+            keys.insert(0, entry.module.id)
+        session.bring_into_view(keys)

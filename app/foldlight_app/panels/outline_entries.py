@@ -33,7 +33,7 @@ class OutlineEntry(NamedTuple):
     size: int  # in nodes
     children: tuple[OutlineEntry, ...] = ()
     module: ModuleChoice | None = None
-    is_node: bool = False
+    op: str = ""  # of a node
 
 
 class Outliner:
@@ -54,9 +54,7 @@ class Outliner:
     def _node(self, node: NodeView) -> OutlineEntry:
         row = node_cost(node, self._view, self._costs)
         size = 1 + len(self._costs.in_bodies.get(node.id, ()))
-        return OutlineEntry(
-            node.id, f"{row.op}  {row.name}", row.cost, (node.id,), size, is_node=True
-        )
+        return OutlineEntry(node.id, row.name, row.cost, (node.id,), size, op=row.op)
 
     def _operators(self) -> list[OutlineEntry]:
         """These count the whole model, through its calls. Each opens to the nodes of this graph."""

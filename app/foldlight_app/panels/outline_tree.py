@@ -19,15 +19,20 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.markup import tooltip
 from foldlight_app.widgets.trees import RIGHT, Tree, TreeRow
 from foldlight_passes.data.costs import Cost, Metric, format_share
+from foldlight_viewer.paint.costs import HEAT_COLOUR
 
 _NAME = 0
-_NODES = 1
+_KIND = 1  # the operator of a node, or else the number of nodes
+_TITLES = ["Name", "Nodes", *(metric.value for metric in Metric)]
+_ARROWS = {Qt.SortOrder.AscendingOrder: "▴", Qt.SortOrder.DescendingOrder: "▾"}
 _METRICS = dict(enumerate(Metric, start=2))  # by column
 _UNSORTED = -1
 _SHARE = Qt.ItemDataRole.UserRole
 _MOST_ROWS = 400  # below one parent; sorting brings the others
 _FEW_ROWS = 8  # rows open by themselves until there are this many
 _COLUMN_WIDTH = 96
+_KIND_WIDTH = 130
+_LEAST_BAR = 0.02  # a smaller share would be a speck
 _BAR_HEIGHT = 2
 _BAR_MARGIN = 4
 
@@ -36,8 +41,8 @@ class _Row(TreeRow):
     def __init__(self, entry: OutlineEntry, whole: Cost) -> None:
         cost = entry.cost
         figures = [cost.text(metric) if cost.has(metric) else "" for metric in Metric]
-        size = "" if entry.is_node and entry.size == 1 else f"{entry.size:,}"
-        super().__init__([entry.title, size, *figures], entry.title, numbers=(_NODES, *_METRICS))
+        kind = entry.op or f"{entry.size:,}"
+        super().__init__([entry.title, kind, *figures], entry.title, numbers=(_KIND, *_METRICS))
         self.entry = entry
         for column, metric in _METRICS.items():
             if share := cost.share(metric, whole):
@@ -61,11 +66,12 @@ class _ShareBars(QStyledItemDelegate):
         index: QModelIndex | QPersistentModelIndex,
     ) -> None:
         super().paint(painter, option, index)
-        if share := index.data(_SHARE):
+        share = index.data(_SHARE) or 0
+        if share >= _LEAST_BAR:
             cell = QRectF(option.rect).adjusted(_BAR_MARGIN, 0, -_BAR_MARGIN, -1)
             width = cell.width() * min(share, 1)
             bar = QRectF(cell.right() - width, cell.bottom() - _BAR_HEIGHT, width, _BAR_HEIGHT)
-            painter.fillRect(bar, self._session.theme["heat"])
+            painter.fillRect(bar, self._session.theme[HEAT_COLOUR])
 
 
 class OutlineTree(Tree):
@@ -75,7 +81,7 @@ class OutlineTree(Tree):
     entered = Signal(object)
 
     def __init__(self, session: Session) -> None:
-        super().__init__("Outline", "Name", "Nodes", *(metric.value for metric in Metric))
+        super().__init__("Outline", *_TITLES)
         self._entries: Sequence[OutlineEntry] = ()
         self._whole = Cost()
         self._is_open: dict[Hashable, bool] = {}  # by key, where the user has chosen
@@ -83,12 +89,11 @@ class OutlineTree(Tree):
         self.setExpandsOnDoubleClick(False)
         header = self.header()
         header.setSectionsClickable(True)
-        header.setSortIndicatorShown(True)
         header.setSortIndicatorClearable(True)
         header.setSortIndicator(_UNSORTED, Qt.SortOrder.AscendingOrder)
-        for column in (_NODES, *_METRICS):
+        for column in (_KIND, *_METRICS):
             header.setSectionResizeMode(column, QHeaderView.ResizeMode.Interactive)
-            header.resizeSection(column, _COLUMN_WIDTH)
+            header.resizeSection(column, _KIND_WIDTH if column == _KIND else _COLUMN_WIDTH)
             self.headerItem().setTextAlignment(column, RIGHT)
             costliest_first = Qt.SortOrder.DescendingOrder.value
             self.headerItem().setData(column, Qt.ItemDataRole.InitialSortOrderRole, costliest_first)
@@ -118,7 +123,12 @@ class OutlineTree(Tree):
         self.doItemsLayout()  # so that the scroll bar has its range again
         self.verticalScrollBar().setValue(place)
 
-    def _sort(self) -> None:
+    def _sort(self, sorted_column: int, order: Qt.SortOrder) -> None:
+        """Qt's own arrow would cover a title that is set to the right."""
+        titles = list(_TITLES)
+        if sorted_column != _UNSORTED:
+            titles[sorted_column] = f"{_ARROWS[order]} {titles[sorted_column]}"
+        self.setHeaderLabels(titles)
         self._refill()
         self.scrollToTop()
 
@@ -155,8 +165,8 @@ class OutlineTree(Tree):
         def key(entry: OutlineEntry) -> Any:
             if column == _NAME:
                 return entry.title.casefold()
-            if column == _NODES:
-                return entry.size
+            if column == _KIND:
+                return entry.size, entry.op
             return entry.cost.amount(_METRICS[column])
 
         descending = self.header().sortIndicatorOrder() == Qt.SortOrder.DescendingOrder

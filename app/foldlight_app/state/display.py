@@ -37,10 +37,15 @@ def toggling(display: Display, card: Card) -> Display:
     if card.module and card.kind == Kind.FRAME:
         return closing(display, card.module.paths[0])
     if card.module:
-        return _opening(display, _around(card.module.paths[0]))
+        return opening(display, card.module.paths[0])
     if card.panes:
         return replace(display, closed=display.closed | {card.id})
     return _unfolding(display, {card.id})
+
+
+def opening(display: Display, path: ModulePath) -> Display:
+    """Open a module by one level, and all that it lies in."""
+    return _opening(display, _around(path))
 
 
 def closing(display: Display, path: ModulePath) -> Display:

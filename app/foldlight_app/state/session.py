@@ -207,6 +207,8 @@ class Session(QObject):
     def bring_into_view(self, keys: Iterable[int], gently: bool = False) -> None:
         """Scroll to these nodes or values, and open whatever hides the first.
 
+        The first may also be the id of the selected module, which is then opened by one level.
+
         With `gently`, nothing is opened, and the view stays if it already shows a highlight.
         """
         self.view_wanted.emit(tuple(keys), gently)

@@ -137,11 +137,12 @@ class Docks:
     def _follow_selection(self) -> None:
         """Bring up the panels that describe what the user clicked, in docks that are open."""
         session = self._session
-        if not session.selection or session.settling.isActive():
+        if not (session.selection or session.module) or session.settling.isActive():
             return
         if self._is_one_sided and self.history.isVisible():
             self._show(PanelId.INSPECTOR)
-        if self._below.isVisible() and session.selection[0] in session.view.values:
+        is_value = bool(session.selection) and session.selection[0] in session.view.values
+        if self._below.isVisible() and is_value:
             self._show(PanelId.TENSOR)
 
     def set_one_sided(self, is_one_sided: bool) -> None:

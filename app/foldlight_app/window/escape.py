@@ -37,7 +37,7 @@ class Escape:
             self.search.dismiss()
         elif self.presentation.is_on:
             self.presentation.end()
-        elif self.session.selection:
+        elif self.session.selection or self.session.module:
             self.session.select([])
         else:
             self.banner.hide()

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from foldlight_passes.data.modules import ModulePath
 from foldlight_passes.model.graph import Node
 
 # The name of a function that stands for a module: its class, then its path with underscores.
 _MODULE_FUNCTION = re.compile(r"_[A-Z][A-Za-z0-9]*_(?P<path>.*?)(_\d+)?$")
+_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _MODULE_DOMAINS = ("pkg.torch", "pkg.transformers")
 # PyTorch writes this in place of a module, for the nodes that it adds by itself.
 _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
@@ -22,7 +24,7 @@ def module_path(node: Node) -> ModulePath:
     """
     inlined: ModulePath = ()
     while node.origin and node.origin.sources:
-        replaced = node.origin.sources[-1]
+        replaced = _main_source(node.origin.sources)
         if node.origin.rule == "inline-call":
             inlined = _path_of_call(replaced) + (inlined or _path_in_file(node))
             node = replaced
@@ -31,6 +33,13 @@ def module_path(node: Node) -> ModulePath:
     if inlined:
         return _without_repeats(inlined, separator="_")
     return _path_in_file(node)
+
+
+def _main_source(sources: Sequence[Node]) -> Node:
+    """A fusion stays in the module of its matrix product, so that weights and work do too."""
+    products = [source for source in sources if source.op in _PRODUCTS]
+    placed = [product for product in products if product.origin or _path_in_file(product)]
+    return (placed or sources)[-1]
 
 
 def _path_in_file(node: Node) -> ModulePath:

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from foldlight_passes.data.families import families
 from foldlight_passes.data.modules import ModuleChoice, ModulePath
 from foldlight_passes.data.reports import Details, Row
 from foldlight_passes.explain.exporter_notes import module_class
 from foldlight_passes.model.graph import Node, Value, by_rank
-from foldlight_passes.present.inspection import operator_counts, sections_of, value_row
+from foldlight_passes.present.inspection import (
+    interface_rows,
+    operator_counts,
+    sections_of,
+    value_row,
+)
 from foldlight_passes.present.snapshots import holds_sizes
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.support.wording import shorten
 
 _MOST_SIZES_LISTED = 2
+_MOST_SIZES_FOLDED = 200
 _MOST_ASKED_FOR_THE_CLASS = 50  # nodes
 
 
@@ -85,12 +90,8 @@ def _value_rows(values: Sequence[Value], facts: Facts) -> list[Row]:
             sizes.append(value)
         else:
             rows.append(value_row("", value, facts))
-    for title, members in families([value.name for value in interface]):
-        row = value_row("", interface[members[0]], facts)
-        if len(members) > 1:
-            row = row._replace(text=f"`{title}` ×{len(members):,}")
-        rows.append(row)
+    rows += interface_rows(interface, facts)
+    size_rows = [value_row("", value, facts) for value in sizes[:_MOST_SIZES_FOLDED]]
     if len(sizes) > _MOST_SIZES_LISTED:
-        return [*rows, Row("", f"{len(sizes):,} values that hold sizes")]
-    rows += [value_row("", value, facts) for value in sizes]
-    return rows
+        return [*rows, Row("", f"{len(sizes):,} values that hold sizes", folded=tuple(size_rows))]
+    return rows + size_rows

@@ -222,3 +222,13 @@ def test_summary(cli):
     assert lines[0] == "2,000 parameters and 2,000 multiply-accumulates."
     assert lines[1].startswith("Counted at batch=1.")
     assert "fc 1 2.00 k 7.8 KiB 2.00 k 100% 2.0 KiB" in lines
+
+
+def test_a_collapsed_picture_has_its_costs(cli):
+    body = "".join(f'["/layer.{n}/MatMul"] h{n + 1} = MatMul(h{n}, w{n})\n' for n in range(3))
+    stored = {f"w{n}": weights(4, 4) for n in range(3)}
+    onnx.save(model(body, h0="float[rows,2,4]", outputs="h3", **stored), "stack.onnx")
+    cli("render", "stack.onnx", "--collapse", "-o", "stack.svg")
+    picture = Path("stack.svg").read_text(encoding="utf-8")
+    assert "48 params · 96 MACs" in picture
+    assert "at rows=1" in picture

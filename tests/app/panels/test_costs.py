@@ -74,6 +74,25 @@ def test_the_outline_sorts_selects_and_follows_the_sizes(user):
     assert rows(top) == [("MatMul", "76"), ("Relu", "")]
 
 
+def test_a_row_opens_its_module_and_each_box_has_its_own_sum(user):
+    user.open(stack())
+    user.do("overview", "colour_by_macs")
+    assert user.canvas.heat.hottest == 68
+    user.show(PanelId.OUTLINE)
+    tree = user.docks.outline.tree
+    tree.topLevelItem(1).setExpanded(True)
+    tree.itemActivated.emit(tree.topLevelItem(1).child(2), 0)
+    user.wait()
+    assert [module.paths for module in user.canvas.scene.open_modules()] == [(("layer.2",),)]
+    assert user.canvas.heat.hottest == 36
+
+    picture = user.save("export_picture", "graph.dot").read_text()
+    assert "32 params · 32 MACs" in picture
+    assert "at batch=1" in picture
+    user.do("dismiss", "dismiss")
+    assert (user.session.module, user.canvas.heat.colouring) == (None, None)
+
+
 def test_a_colouring_follows_the_steps_and_a_group_takes_its_members_time(user):
     user.open(stack())
     user.do("colour_by_parameters", "colour_by_bytes")

@@ -157,6 +157,15 @@ def test_equal_groups_keep_their_costs_and_get_their_own_times(open_model):
     assert sum(times) == pytest.approx(summary.total.seconds)
 
 
+def test_a_fusion_leaves_the_work_in_its_module(open_model):
+    body = '["/fc/MatMul"] h = MatMul(x, w)  ["/act/Relu"] y = Relu(h)'
+    workspace = open_model(model(body, x="float[2,4]", w=W))
+    workspace.run_pass("fuse-groups")
+    assert [(module.path, module.cost.macs) for module in workspace.summary().modules] == [
+        ("fc", 32)
+    ]
+
+
 def test_modules_have_their_repeats(open_model):
     body = "".join(
         f'["/net/layer.{n}/fc/MatMul"] h{n + 1} = MatMul(h{n}, w{n})\n' for n in range(3)

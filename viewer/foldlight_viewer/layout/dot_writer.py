@@ -8,7 +8,7 @@ numbers, since a colon in the name of an edge's end would be read as a port.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import graphviz
@@ -80,6 +80,7 @@ class SceneStyle(NamedTuple):
     colours: Mapping[str, str]  # codes such as "#1c2128", by their names in the theme
     heading: Sequence[str]  # the lines above the graph
     outlines: Mapping[int, Outline]  # by the id of a card
+    cost_of: Callable[[Card], str]
 
 
 def scene_dot(scene: Scene, style: SceneStyle) -> str:
@@ -154,7 +155,7 @@ def _incoming_edges(card: Card, makers: Mapping[int, str], view: View) -> list[t
 
 def _card_attributes(card: Card, style: SceneStyle) -> dict[str, str]:
     attributes = {
-        "label": _label(card.title, *(line.text for line in card.lines)),
+        "label": _label(card.title, *(line.text for line in card.lines), style.cost_of(card)),
         "fillcolor": style.colours[card.colour],
     }
     outline = style.outlines.get(card.id)

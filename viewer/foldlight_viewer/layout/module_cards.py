@@ -14,7 +14,7 @@ from foldlight_viewer.layout.scene import COST_STRIP, Card, Kind, Line
 from foldlight_viewer.layout.visible import Visible
 from foldlight_viewer.wording import clip
 
-_LEAST_WIDTH = 200
+_LEAST_WIDTH = 224  # for two costs and a share
 _LONGEST_LINE = 32  # in characters
 _LONGEST_TITLE = 44
 _MOST_NAMES = 4

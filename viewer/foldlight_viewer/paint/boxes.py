@@ -10,6 +10,7 @@ from PySide6.QtGui import QPainterPath
 
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import HEADER, LINE, LINES_TOP, PADDING, Box, Card, Kind, Pane
+from foldlight_viewer.paint.costs import paint_tint
 from foldlight_viewer.paint.surface import CENTRED, Surface
 from foldlight_viewer.paint.theme import LINE_PIXELS, LOOKS, TITLE_PIXELS, font
 from foldlight_viewer.paint.zoom import DETAILS, EVERYTHING, TITLES
@@ -40,6 +41,7 @@ def paint_box(surface: Surface, box: Box, left_edge: float = -math.inf) -> None:
         _paint_outline(surface, card, area)
     if (card.lines or card.panes) and not card.is_terminal:
         _paint_header(surface, card, rect)
+    paint_tint(surface, box)
 
     painter.setPen(surface.theme["muted" if card.kind == Kind.OUTER else "text"])
     painter.setFont(font(TITLE_PIXELS))

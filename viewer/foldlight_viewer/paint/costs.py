@@ -8,16 +8,19 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QLinearGradient, QPainter
 
 from foldlight_passes.data.costs import Cost, Metric, format_amount, format_share
-from foldlight_viewer.layout.scene import Box, Kind
+from foldlight_viewer.layout.scene import Band, Box, Card, Kind
 from foldlight_viewer.paint.heat import Heat
 from foldlight_viewer.paint.legend import Entry
 from foldlight_viewer.paint.surface import CENTRED, NO_PEN, Surface
 from foldlight_viewer.paint.theme import LABEL_PIXELS, LINE_PIXELS, Theme, font, measure
-from foldlight_viewer.paint.zoom import DETAILS, TITLES
+from foldlight_viewer.paint.zoom import DETAILS
 
-_COLOUR = "heat"
+HEAT_COLOUR = "heat"
+
 _FAINTEST = 0.08  # opacities; the strongest leaves the text readable
-_STRONGEST = 0.6
+_STRONGEST = 0.55
+_HALO = 2  # in pixels of the screen
+_RADIUS = 5
 _BASELINE = 11.5
 _BAR_HEIGHT = 4
 _BAR_TOP = 16
@@ -43,40 +46,37 @@ _NOUNS = {
 }
 
 
-def paint_costs(surface: Surface, boxes: Sequence[Box]) -> None:
-    heat = surface.heat
-    if heat.costs is None:
-        return
-    if heat.colouring:
-        for box in boxes:
-            _paint_colouring(surface, box, heat.colouring)
-    if surface.zoom >= TITLES:
-        for box in boxes:
-            if box.card.kind == Kind.MODULE:
-                _paint_strip(surface, box)
+def paint_tint(surface: Surface, box: Box) -> None:
+    """Colour a box whose text is still to come."""
+    if strength := surface.heat.strength(box.card):
+        surface.painter.setPen(NO_PEN)
+        surface.painter.setBrush(_tint(surface.theme, strength))
+        surface.painter.drawRoundedRect(QRectF(*box.rect), _RADIUS, _RADIUS)
 
 
 def _tint(theme: Theme, strength: float) -> QColor:
-    return theme.tint(_COLOUR, _FAINTEST + (_STRONGEST - _FAINTEST) * strength)
+    return theme.tint(HEAT_COLOUR, _FAINTEST + (_STRONGEST - _FAINTEST) * strength)
 
 
-def _paint_colouring(surface: Surface, box: Box, metric: Metric) -> None:
+def paint_hot_spots(surface: Surface, band: Band) -> None:
+    """Colour a band from afar, where there is no text to spare and a box is a few pixels."""
+    for rect, strength in surface.heat.spots(band):
+        spot = rect.grown(_HALO * strength / surface.zoom)
+        surface.painter.fillRect(QRectF(*spot), surface.theme.tint(HEAT_COLOUR, strength))
+
+
+def paint_costs(surface: Surface, boxes: Sequence[Box]) -> None:
+    """Write the costs of closed modules, and with a colouring those of all other boxes too."""
     heat = surface.heat
-    cost = heat.of(box.card)
-    if not cost.has(metric):
+    if heat.costs is None:
         return
-    painter = surface.painter
-    if amount := cost.amount(metric):
-        strength = heat.strength(amount)
-        if surface.zoom < TITLES:  # there is no text to spare, and a box is a few pixels
-            halo = box.rect.grown(2 * strength / surface.zoom)
-            painter.fillRect(QRectF(*halo), surface.theme.tint(_COLOUR, strength))
-            return
-        painter.setPen(NO_PEN)
-        painter.setBrush(_tint(surface.theme, strength))
-        painter.drawRoundedRect(QRectF(*box.rect), 5, 5)
-    if surface.zoom >= DETAILS and box.card.kind != Kind.MODULE:
-        _paint_tag(surface, box, cost, metric)
+    for box in boxes:
+        if box.card.kind == Kind.MODULE:
+            _paint_strip(surface, box)
+        elif heat.colouring and surface.zoom >= DETAILS:
+            cost = heat.of(box.card)
+            if cost.has(heat.colouring):
+                _paint_tag(surface, box, cost, heat.colouring)
 
 
 def _paint_tag(surface: Surface, box: Box, cost: Cost, metric: Metric) -> None:
@@ -88,7 +88,7 @@ def _paint_tag(surface: Surface, box: Box, cost: Cost, metric: Metric) -> None:
             text = longer
     tag = QRectF(box.rect.x - 3, box.rect.y - _TAG_RISE, _tag_width(text), _TAG_HEIGHT)
     painter = surface.painter
-    painter.setPen(surface.pen(_COLOUR))
+    painter.setPen(surface.pen(HEAT_COLOUR))
     painter.setBrush(surface.theme["base"])
     painter.drawRoundedRect(tag, 3, 3)
     painter.setPen(surface.theme["text"])
@@ -104,7 +104,7 @@ def _tag_width(text: str) -> float:
     return _line_width(text) * LABEL_PIXELS / LINE_PIXELS + _GAP
 
 
-def strip_text(cost: Cost, colouring: Metric | None) -> str:
+def _strip_text(cost: Cost, colouring: Metric | None) -> str:
     """Write a module's main figures, as in `21.3 M params · 1.40 G MACs`."""
     metrics = [Metric.PARAMETERS, Metric.MACS]
     if colouring and colouring not in metrics:
@@ -126,7 +126,7 @@ def _paint_strip(surface: Surface, box: Box) -> None:
     _paint_bar(painter, surface.theme, bar, share)
     if surface.zoom < DETAILS:
         return
-    text = strip_text(cost, heat.colouring)
+    text = _strip_text(cost, heat.colouring)
     painter.setPen(surface.theme["text" if cost.parameters or share else "muted"])
     painter.setFont(font(LINE_PIXELS))
     painter.drawText(QPointF(area.x, area.y + _BASELINE), text)
@@ -139,10 +139,20 @@ def _paint_bar(painter: QPainter, theme: Theme, bar: QRectF, share: float) -> No
     painter.fillRect(bar, theme.tint("wire", 0.2))
     if share:
         width = max(bar.width() * min(share, 1), _LEAST_BAR)
-        painter.fillRect(QRectF(bar.x(), bar.y(), width, bar.height()), theme[_COLOUR])
+        painter.fillRect(QRectF(bar.x(), bar.y(), width, bar.height()), theme[HEAT_COLOUR])
 
 
-# The legend
+# For DOT files, and for the legend
+
+
+def cost_line(heat: Heat, card: Card) -> str:
+    """Say in plain text what a picture shows of a box's cost."""
+    cost = heat.of(card)
+    if heat.costs and card.kind == Kind.MODULE:
+        return _strip_text(cost, heat.colouring)
+    if heat.colouring and cost.has(heat.colouring):
+        return cost.text(heat.colouring) + _UNITS[heat.colouring]
+    return ""
 
 
 def cost_entries(heat: Heat) -> list[Entry]:
@@ -151,12 +161,14 @@ def cost_entries(heat: Heat) -> list[Entry]:
     if costs is None or not (heat.colouring or heat.has_closed_modules):
         return []
     metric = heat.bar_metric
-    whole = f"{costs.total.text(metric)}{_UNITS[metric]}"
+    whole = costs.total.text(metric)
     if heat.colouring:
-        scale = f"0 to {format_amount(heat.hottest, metric)} in a box, of {whole}"
+        scale = f"0 to {format_amount(heat.hottest, metric)} a box; {whole} in all"
         entry = Entry(scale, metric.value, _paint_scale, _SCALE_WIDTH, tip=metric.meaning)
     else:
-        entry = Entry(f"share of {whole}", sample=_paint_sample_bar, tip=metric.meaning)
+        entry = Entry(
+            f"share of {whole}{_UNITS[metric]}", sample=_paint_sample_bar, tip=metric.meaning
+        )
     entries = [entry]
     if costs.sizes_text:
         tip = "The Outline panel changes the sizes"

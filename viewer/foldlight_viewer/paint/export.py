@@ -6,6 +6,7 @@ import html
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
 from PySide6.QtGui import QFontInfo, QImage, QPageSize, QPainter, QPdfWriter
@@ -15,6 +16,7 @@ from foldlight_passes.data.view import Highlight
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.census import Census
+from foldlight_viewer.paint.costs import cost_entries, cost_line
 from foldlight_viewer.paint.heat import NO_HEAT, Heat
 from foldlight_viewer.paint.legend import Legend, least_width
 from foldlight_viewer.paint.legend_entries import legend_entries
@@ -151,7 +153,13 @@ class Picture:
             key: Outline(colours[LOOKS[role].colour], LOOKS[role].sign)
             for key, role in self._marks.roles.items()
         }
-        return scene_dot(self._scene, SceneStyle(colours, heading, outlines))
+        heading += [
+            f"{entry.term} {entry.text}".strip()
+            for entry in cost_entries(self._heat)
+            if not entry.sample
+        ]
+        style = SceneStyle(colours, heading, outlines, partial(cost_line, self._heat))
+        return scene_dot(self._scene, style)
 
 
 def _whole_area(scene: Scene) -> Rect:

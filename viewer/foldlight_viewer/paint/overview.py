@@ -10,7 +10,7 @@ from PySide6.QtCore import QRectF
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import HEADER, Band
 from foldlight_viewer.paint.boxes import paint_frame
-from foldlight_viewer.paint.costs import paint_costs
+from foldlight_viewer.paint.costs import paint_hot_spots
 from foldlight_viewer.paint.marks import Spot
 from foldlight_viewer.paint.selection import Selection
 from foldlight_viewer.paint.shapes import shapes_of
@@ -31,10 +31,11 @@ def paint_overview(surface: Surface, band: Band, selection: Selection) -> None:
         paint_frame(surface, frame, left_edge=frame.rect.x)
     if surface.zoom >= BLOCKS:
         _paint_blocks(surface, band)
+        paint_hot_spots(surface, band)
         _paint_spots(surface, band, selection)
-        paint_costs(surface, band.boxes)
     elif band.boxes:
         _paint_silhouette(surface, band)
+        paint_hot_spots(surface, band)
         _paint_spots(surface, band, selection)
 
 

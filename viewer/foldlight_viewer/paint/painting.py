@@ -62,9 +62,9 @@ def _paint_band(
             paint_stub(surface, box)
         else:
             paint_box(surface, box, left_edge=area.x + _OVERHANG)
-    paint_costs(surface, boxes)
     paint_roles(surface, band, area)
     paint_dominator(surface, boxes)
     paint_selection(surface, selection, boxes)
+    paint_costs(surface, boxes)
     if shows_labels(surface):
         paint_labels(surface, labels_of(scene, part, surface.marks), area)

@@ -9,6 +9,7 @@ from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEv
 from PySide6.QtWidgets import QWidget
 
 from foldlight_viewer.layout.scene import Part
+from foldlight_viewer.paint.costs import HEAT_COLOUR
 from foldlight_viewer.paint.shapes import shapes_of
 from foldlight_viewer.paint.theme import REGION_COLOUR
 from foldlight_viewer.widgets.canvas import Canvas
@@ -23,6 +24,7 @@ _MOST_STRETCH = 4  # how much more it may be scaled down the map than across it
 # The map is a grid of cells, each of which shows at most one highlight, as a tick.
 _CELL_WIDTH = 4
 _CELL_HEIGHT = 2
+_LONGEST_HEAT_BAR = 16
 
 
 class Minimap(QWidget):
@@ -49,6 +51,7 @@ class Minimap(QWidget):
         with QPainter(self._picture) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._paint_boxes(painter, parts)
+            self._paint_heat(painter, parts)
             self._paint_ticks(painter, parts)
         self.update()
 
@@ -76,6 +79,20 @@ class Minimap(QWidget):
             else:
                 painter.drawRects(shapes_of(band).silhouette)
         painter.resetTransform()
+
+    def _paint_heat(self, painter: QPainter, parts: Sequence[Part]) -> None:
+        """Give each row of cells a bar at the edge, for the costliest box at its height."""
+        scene_to_map = self._scene_to_map()
+        down = scene_to_map.m22()
+        top = scene_to_map.dy()
+        strengths: dict[int, float] = {}
+        for _, y, band in parts:
+            for rect, strength in self._canvas.heat.spots(band):
+                row = int(top + (y + rect.centre[1]) * down) // _CELL_HEIGHT
+                strengths[row] = max(strength, strengths.get(row, 0))
+        for row, strength in strengths.items():
+            bar = QRectF(0, row * _CELL_HEIGHT, _LONGEST_HEAT_BAR * strength, _CELL_HEIGHT)
+            painter.fillRect(bar, self._canvas.theme[HEAT_COLOUR])
 
     def _paint_ticks(self, painter: QPainter, parts: Sequence[Part]) -> None:
         scene_to_map = self._scene_to_map()
