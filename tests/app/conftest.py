@@ -12,6 +12,7 @@ from foldlight_app.engine.link import EngineLink
 from foldlight_app.widgets import dialogs
 from foldlight_app.window.launch import Start, make_window
 from foldlight_app.workers.placer import DotPlacer
+from foldlight_passes.data.view import call_of
 from foldlight_resources import ROOT
 from tests.driving import action_named
 
@@ -150,9 +151,10 @@ class User:
 
     @property
     def drawn(self):
-        """The operators on the canvas."""
+        """The operators on the canvas, without the members of fused groups."""
         view = self.canvas.scene.view
-        return sorted(node.op for node in view.nodes.values() if self.canvas.scene.locate(node.id))
+        nodes = [node for node in view.nodes.values() if not call_of(node.id)]
+        return sorted(node.op for node in nodes if self.canvas.scene.locate(node.id))
 
     @property
     def caption(self):

@@ -24,7 +24,7 @@ from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.reports import Change, EntryInfo, Mention, Status
 from foldlight_passes.data.results import Comparison, InputSpec, RunOptions
 from foldlight_passes.data.steps import SetOption
-from foldlight_passes.data.view import Highlight, NodeView, View
+from foldlight_passes.data.view import Highlight, NodeView, View, call_of
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.guard import Protected
 from foldlight_passes.support.log import logger
@@ -184,7 +184,10 @@ class Session(QObject):
 
     @property
     def selected_nodes(self) -> list[NodeView]:
-        return [self.view.nodes[key] for key in self.selection if key in self.view.nodes]
+        """The nodes that commands act on. A fused group stands in for its members."""
+        nodes = self.view.nodes
+        keys = dict.fromkeys(call_of(key) or key for key in self.selection if key in nodes)
+        return [nodes[key] for key in keys]
 
     def _existing(self, keys: Iterable[int]) -> tuple[int, ...]:
         return tuple(key for key in keys if key in self.view.nodes or key in self.view.values)

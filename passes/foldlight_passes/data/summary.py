@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from foldlight_passes.data.costs import Cost, Costs, Metric
 from foldlight_passes.data.modules import Module, ModuleChoice, tree_of
-from foldlight_passes.data.view import NodeView, View
+from foldlight_passes.data.view import NodeView, View, call_of
 
 
 class ModuleCost(NamedTuple):
@@ -94,7 +94,7 @@ def nodes_under(view: View, root: int) -> list[NodeView]:
         outermost = view.enclosing(graph.owner)[-1] if graph.owner else graph.id
         if outermost == root:
             graphs.add(graph.id)
-    nodes = [node for node in view.nodes.values() if node.graph in graphs]
+    nodes = [node for node in view.nodes.values() if node.graph in graphs and not call_of(node.id)]
     return sorted(nodes, key=attrgetter("graph", "rank"))
 
 

@@ -14,6 +14,18 @@ from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+_ID_BITS = 32  # no id of a model needs more
+
+
+def member_id(call: int, item: int) -> int:
+    """Give the id that a part of a fused group's function has inside one call of it."""
+    return call << _ID_BITS | item
+
+
+def call_of(key: int) -> int:
+    """Give the fused group that an id from `member_id` lies in, or 0 for any other id."""
+    return max(key >> _ID_BITS, 0)
+
 
 class Role(StrEnum):
     """Why something is highlighted, in the words of the legend."""

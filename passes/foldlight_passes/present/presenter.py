@@ -20,11 +20,12 @@ from foldlight_passes.data.reports import (
 )
 from foldlight_passes.data.results import InputSpec, RunOptions, RunResult, TensorReport
 from foldlight_passes.data.steps import ApplyRule
-from foldlight_passes.data.view import Dominance, Highlight, ViewUpdate
+from foldlight_passes.data.view import Dominance, Highlight, ViewUpdate, call_of
 from foldlight_passes.explain.near_misses import near_miss
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.present import grouping, inspection, tensors, timeline
 from foldlight_passes.present.highlights import preview_highlight, result_highlight
+from foldlight_passes.present.member_pages import member_details
 from foldlight_passes.present.mentions import mentions_after
 from foldlight_passes.present.module_details import module_details
 from foldlight_passes.present.snapshots import ViewSource
@@ -174,6 +175,9 @@ class Presenter:
     def details(self, key: int) -> Details:
         """Describe the node or value with this id, or the whole model if there is none."""
         stepper = self._stepper
+        call = stepper.item(call_of(key))
+        if isinstance(call, Node) and (page := member_details(key, call, stepper.driver.analysis)):
+            return page
         item = stepper.item(key)
         if item is None:
             return inspection.model_details(stepper.facts)
@@ -190,6 +194,8 @@ class Presenter:
         """List what each rule says about the node: its rewrite, or why it refuses."""
         stepper = self._stepper
         stepper.require_sound()
+        if isinstance(node, int) and call_of(node):
+            return []  # no rule is asked about the inside of a fused group
         return inspection.rule_rows(
             stepper.node(node), stepper.passes.all, stepper.driver, stepper.facts
         )
@@ -198,6 +204,8 @@ class Presenter:
         self, key: int, inputs: InputSpec, options: RunOptions, index: Sequence[int] = ()
     ) -> TensorReport:
         """Describe a constant's data, or what a value holds in a run."""
+        if call_of(key):
+            raise FoldlightError("A run keeps no value inside a fused group. Ungroup it first.")
         value = self._stepper.item(key)
         if not isinstance(value, Value):
             raise FoldlightError("That value is no longer in the model.")

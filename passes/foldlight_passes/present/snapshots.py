@@ -13,9 +13,10 @@ from foldlight_passes.data.view import (
     TypeView,
     ValueView,
     ViewUpdate,
+    member_id,
 )
 from foldlight_passes.model import schemas
-from foldlight_passes.model.graph import ENTRY, EXIT, Graph, Node, Value
+from foldlight_passes.model.graph import ENTRY, EXIT, Graph, Node, Value, by_rank
 from foldlight_passes.model.schemas import names
 from foldlight_passes.present.labels import (
     attribute_text,
@@ -23,6 +24,7 @@ from foldlight_passes.present.labels import (
     type_view,
 )
 from foldlight_passes.present.layers import ModulePaths
+from foldlight_passes.present.members import MemberViews, group_body
 from foldlight_passes.present.signatures import is_at_default, signature
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.analysis import Analysis
@@ -76,6 +78,7 @@ class ViewSource:
         self._sent_nodes: _Sent[Node, NodeView] = _Sent()
         self._sent_values: _Sent[Value, ValueView] = _Sent()
         self._sent_graphs: _Sent[Graph, GraphView] = _Sent()
+        self._members = MemberViews(analysis, self._plain_view)
         # Values of one type share one object, which is then pickled only once.
         self._types: dict[TypeView, TypeView] = {}
 
@@ -94,14 +97,16 @@ class ViewSource:
         else:
             self._sent_without_type |= values
         self._number += 1
+        inside = self._members.changes(nodes, values, with_types)
         return ViewUpdate(
             number=self._number,
             main=self._model.graph.id,
-            nodes=self._sent_nodes.changes(nodes, self._node_view),
+            nodes=self._sent_nodes.changes(nodes, self._node_view) | inside.nodes,
             values=self._sent_values.changes(
                 values, lambda value: self._value_view(value, with_types)
-            ),
-            graphs=self._sent_graphs.changes(graphs, _graph_view),
+            )
+            | inside.values,
+            graphs=self._sent_graphs.changes(graphs, _graph_view) | inside.graphs,
         )
 
     def _take_touched(self) -> tuple[list[Node], set[Value], set[Graph]]:
@@ -124,6 +129,18 @@ class ViewSource:
     def _node_view(self, node: Node) -> NodeView | None:
         if not node.alive:
             return None
+        view = self._plain_view(node)
+        body = group_body(node, self._model)
+        if body is None:
+            return view
+        # A fused group opens in place, and not as the function that it calls.
+        slots = map(_slot_inside, body.inputs)
+        inputs = [port._replace(slot=slot) for port, slot in zip(view.inputs, slots, strict=True)]
+        return view._replace(
+            inputs=tuple(inputs), bodies=(member_id(node.id, body.id),), function=0
+        )
+
+    def _plain_view(self, node: Node) -> NodeView:
         function = self._model.callee(node)
         if function:
             slots = tuple(value.name for value in function.body.inputs)
@@ -211,6 +228,15 @@ def _input_ports(node: Node, slots: tuple[str, ...]) -> tuple[Port, ...]:
             slot = slots[index] if all_have_names else f"#{index}"
             ports.append(_port(value, slot))
     return tuple(ports)
+
+
+def _slot_inside(formal: Value) -> str:
+    """Name an input of a fused group after its first reader, as in `Conv.W`."""
+    reader = min(formal.uses, key=by_rank, default=None)
+    if reader is None:
+        return formal.name
+    ports = _input_ports(reader, signature(reader).inputs)
+    return next(f"{reader.op}.{port.slot}" for port in ports if port.value == formal.id)
 
 
 def _attribute_lines(node: Node) -> dict[str, str]:

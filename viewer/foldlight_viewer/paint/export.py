@@ -6,7 +6,7 @@ import html
 import math
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSize, QSizeF
 from PySide6.QtGui import QFontInfo, QImage, QPageSize, QPainter, QPdfWriter
@@ -18,6 +18,7 @@ from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.census import Census
 from foldlight_viewer.paint.costs import cost_entries, cost_line
 from foldlight_viewer.paint.heat import NO_HEAT, Heat
+from foldlight_viewer.paint.labelling import labels_of, outlines_of
 from foldlight_viewer.paint.legend import Legend, least_width
 from foldlight_viewer.paint.legend_entries import legend_entries
 from foldlight_viewer.paint.marks import Marks
@@ -36,11 +37,8 @@ _BEST_PNG_SCALE = 2
 _READABLE_PNG_SCALE = 0.7
 _LEAST_ZOOM = 1.02  # above 1, all details are painted and no line becomes a hairline
 
-_MARGIN = 24
+_MARGIN = 32
 _WIDEST_LEGEND = 1200  # beyond this, its rows would be hard to read
-# Labels and badges stand out beyond the bounds of a scene.
-_EXTRA_LEFT = 40
-_EXTRA_RIGHT = 120
 
 
 class Picture:
@@ -59,8 +57,8 @@ class Picture:
         self._marks = Marks(highlight, scene.view)
         self._heat = Heat(heat.costs, heat.colouring, scene)
         self._census = Census(self._marks, scene)
-        self._area = area or _whole_area(scene)
         entries = legend_entries(self._marks, scene, self._census, self._heat)
+        self._area = area or _whole_area(scene, self._marks)
         self._width = max(self._area.width, min(least_width(entries), _WIDEST_LEGEND))
         self._legend = Legend(entries, min(self._width, _WIDEST_LEGEND))
         self._legend_room = self._legend.height
@@ -162,9 +160,15 @@ class Picture:
         return scene_dot(self._scene, style)
 
 
-def _whole_area(scene: Scene) -> Rect:
-    x, y, width, height = scene.bounds.grown(_MARGIN)
-    return Rect(x - _EXTRA_LEFT, y, width + (_EXTRA_LEFT + _EXTRA_RIGHT), height)
+def _whole_area(scene: Scene, marks: Marks) -> Rect:
+    """Labels and outlines stand out beyond the bounds of a scene, so they count too."""
+    rects = [scene.bounds]
+    for part in scene.parts:
+        own = [label.rect for label in labels_of(scene, part, marks).all]
+        own += [piece for outline in outlines_of(scene, part, marks).values() for piece in outline]
+        if own:
+            rects.append(reduce(Rect.united, own).moved(part.x, part.y))
+    return reduce(Rect.united, rects).grown(_MARGIN)
 
 
 def _written_by(write: Callable[[QBuffer], None]) -> bytes:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from functools import partial
+from operator import itemgetter
 
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.census import Census, Tally
 from foldlight_viewer.paint.costs import cost_entries
+from foldlight_viewer.paint.dominance import paint_dominator_sample, paint_path_sample
 from foldlight_viewer.paint.heat import Heat
 from foldlight_viewer.paint.highlights import paint_role_sample
 from foldlight_viewer.paint.legend import Entry
 from foldlight_viewer.paint.marks import Marks
+from foldlight_viewer.symbols import symbols_of
 from foldlight_viewer.wording import clip
 
 _LONGEST_TITLE = 60  # in characters
@@ -21,8 +24,10 @@ def legend_entries(marks: Marks, scene: Scene, census: Census, heat: Heat) -> li
     """List all entries. A new kind of entry gets a function of its own, and a line here."""
     entries = _title_entries(marks, census)
     entries += [_role_entry(role, tally) for role, tally in census.tallies.items()]
+    entries += _dominance_entries(marks)
     entries += _whereabouts_entries(census)
     entries += cost_entries(heat)
+    entries += _symbol_entries(scene)
     return entries
 
 
@@ -43,6 +48,28 @@ def _role_entry(role: Role, tally: Tally) -> Entry:
         tip="Click to go to the next one",
         role=role,
     )
+
+
+def _dominance_entries(marks: Marks) -> list[Entry]:
+    dominance = marks.highlight.dominance
+    if dominance is None:
+        return []
+    if not dominance.dominator:
+        tip = "No single later node lies on all paths from it to the outputs of its graph"
+        return [Entry("the selected node has no post-dominator", is_muted=True, tip=tip)]
+    tip = "The first node that every path from the selected node passes through. Click to go there"
+    return [
+        Entry("post-dominator", sample=paint_dominator_sample, tip=tip, goal=dominance.dominator),
+        Entry("paths to it", sample=paint_path_sample),
+    ]
+
+
+def _symbol_entries(scene: Scene) -> list[Entry]:
+    """The key to the short names in the labels of wires."""
+    entries = []
+    for name, short in sorted(symbols_of(scene.view).short_names.items(), key=itemgetter(1)):
+        entries.append(Entry(f"= {clip(name, _LONGEST_TITLE)}", term=short, is_muted=True))
+    return entries
 
 
 def _whereabouts_entries(census: Census) -> list[Entry]:

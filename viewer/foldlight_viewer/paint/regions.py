@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence, Set
 
 from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPen
 
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Band
 from foldlight_viewer.paint.outlines import Outline
 from foldlight_viewer.paint.shapes import WireShape, shapes_of
 from foldlight_viewer.paint.surface import Surface
-from foldlight_viewer.paint.theme import REGION_COLOUR
+from foldlight_viewer.paint.theme import REGION_COLOUR, Theme
 
 REGION_OPACITY = 0.12
 
@@ -47,10 +48,15 @@ def wires_with(values: Set[int], band: Band, area: Rect) -> list[WireShape]:
 
 def paint_stripes(surface: Surface, shapes: Iterable[WireShape], colour: str) -> None:
     """Lay a broad stripe under each of these wires."""
-    pen = surface.pen(surface.theme.tint(colour, _STRIPE_OPACITY), _STRIPE_WIDTH)
-    pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+    pen = stripe_pen(surface.theme, colour)
     for shape in shapes:
         surface.painter.strokePath(shape.path, pen)
+
+
+def stripe_pen(theme: Theme, colour: str) -> QPen:
+    pen = QPen(theme.tint(colour, _STRIPE_OPACITY), _STRIPE_WIDTH)
+    pen.setCapStyle(Qt.PenCapStyle.FlatCap)
+    return pen
 
 
 def _is_within(shape: WireShape, pieces: Sequence[Rect]) -> bool:
