@@ -75,8 +75,8 @@ def _are_alike(first: Module, second: Module) -> bool:
         # A stage of three blocks is no repeat of a stage of four.
         if _last_number(first) != _last_number(second):
             return False
-        shared = _shared(Counter(first.children.keys()), Counter(second.children.keys()))
-        return shared >= _LEAST_SHARED_CHILDREN
+        shared = 2 * len(first.children.keys() & second.children.keys())
+        return shared >= _LEAST_SHARED_CHILDREN * (len(first.children) + len(second.children))
     products = _product_count(first)
     if products and products == _product_count(second):
         return True
@@ -110,11 +110,15 @@ def module_tree(view: View) -> Module:
 
 def tree_of(nodes: Iterable[NodeView]) -> Module:
     """Build the tree of the modules of these nodes, which come in the order in which they run."""
+    return tree_of_runs(list(run) for _, run in groupby(nodes, key=attrgetter("scope")))
+
+
+def tree_of_runs(runs: Iterable[Sequence[NodeView]]) -> Module:
+    """Build the tree from runs of nodes, each of which has a single module path."""
     root = Module(path=())
-    for scope, run in groupby(nodes, key=attrgetter("scope")):
-        members = list(run)
+    for members in runs:
         module = root
-        for name in scope:
+        for name in members[0].scope:
             if name not in module.children:
                 module.children[name] = Module(path=(*module.path, name))
             module = module.children[name]

@@ -44,6 +44,7 @@ class Layout:
         self._maker = CardMaker(measure)
         self._placements = PlacementCache(placer)
         self._memo = Memo()
+        self._contents: dict[int, Contents] = {}  # by graph
         self._cuts: dict[Hashable, Cuts] = {}  # by stretch
         # Nodes are too many to hash for the memo at every step, so they are compared by identity.
         self._node_cards: dict[int, tuple[NodeView, Card]] = {}
@@ -87,7 +88,9 @@ class Layout:
     # From nodes to cards
 
     def _stretches(self, graph: GraphView) -> tuple[Stretch, ...]:
-        return Contents(self._visible, self._maker, self._memo).stretches(graph, self._cards_of)
+        if graph.id not in self._contents:
+            self._contents[graph.id] = Contents(self._maker, self._memo)
+        return self._contents[graph.id].stretches(graph, self._visible, self._cards_of)
 
     def _cards_of(self, nodes: Sequence[NodeView]) -> list[Card]:
         cards = []

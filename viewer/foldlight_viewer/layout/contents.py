@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
-from foldlight_passes.data.view import GraphView, NodeView
+from foldlight_passes.data.view import GraphView, NodeView, View
 from foldlight_viewer.layout import module_cards
 from foldlight_viewer.layout.cards import CardMaker
+from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.memo import Memo
 from foldlight_viewer.layout.nesting import Block, blocks
 from foldlight_viewer.layout.places import Holder, Places
+from foldlight_viewer.layout.runs import Runs, nodes_of
 from foldlight_viewer.layout.scene import Card
-from foldlight_viewer.layout.stubs import StubChooser, widely_read, with_stubs
+from foldlight_viewer.layout.stubs import StubChooser, with_stubs
 from foldlight_viewer.layout.terminals import TerminalMaker, Terminals
 from foldlight_viewer.layout.visible import Visible
+from foldlight_viewer.layout.wide_values import WideValues
 
 CardsOf = Callable[[Sequence[NodeView]], list[Card]]
 
@@ -28,27 +31,32 @@ class Stretch(NamedTuple):
 
 
 class Contents:
-    """Makes the stretches of each graph of one scene."""
+    """Makes the stretches of one graph, scene after scene. A Layout keeps one for each graph."""
 
-    def __init__(self, visible: Visible, maker: CardMaker, memo: Memo) -> None:
-        self._visible = visible
+    def __init__(self, maker: CardMaker, memo: Memo) -> None:
         self._maker = maker
         self._memo = memo
+        self._runs = Runs()
+        self._wide_values = WideValues()
+        self._visible = Visible(View(), Display())  # of the scene that is being made
 
-    def stretches(self, graph: GraphView, cards_of: CardsOf) -> tuple[Stretch, ...]:
+    def stretches(
+        self, graph: GraphView, visible: Visible, cards_of: CardsOf
+    ) -> tuple[Stretch, ...]:
         """`cards_of` makes the cards of the nodes that no closed module hides."""
-        visible = self._visible
+        self._visible = visible
         nodes = visible.nodes(graph.id)
-        places = Places(nodes, visible.display, is_main=graph.id == visible.view.main)
+        display = visible.display
+        runs = self._runs.of(nodes) if display.overview or display.collapsed else []
+        places = Places(runs, display, is_main=graph.id == visible.view.main)
         if places.is_flat:
             stretches = [Stretch((), tuple(cards_of(nodes)))]
         else:
-            stretches = self._nested(blocks(nodes, places, visible.reads), places, cards_of)
-        cards = [card for stretch in stretches for card in stretch.cards]
-        terminals = TerminalMaker(graph, visible, self._maker, self._memo)
-        is_excerpt = visible.is_excerpt(graph.id, nodes)
-        stretches = _with_terminals(stretches, terminals.around(cards, is_excerpt))
-        return self._with_stubs(stretches, nodes)
+            stretches = self._nested(blocks(runs, places, visible.read_by), places, cards_of)
+        cards = list(chain.from_iterable(stretch.cards for stretch in stretches))
+        maker = TerminalMaker(graph, visible, self._maker, self._memo)
+        terminals = maker.around(cards, visible.is_excerpt(graph.id, nodes))
+        return self._with_stubs(_with_terminals(stretches, terminals), nodes, terminals.before)
 
     def _nested(self, found: Sequence[Block], places: Places, cards_of: CardsOf) -> list[Stretch]:
         stretches = []
@@ -56,12 +64,12 @@ class Contents:
             zip(self._frames(found, places), found, strict=True), key=lambda pair: pair[0]
         ):
             cards = []
-            for _, (holders, nodes) in members:
+            for _, (holders, runs) in members:
                 if len(holders) > len(frames):
-                    closed = module_cards.describe(holders[-1], nodes, places, self._visible)
+                    closed = module_cards.describe(holders[-1], runs, places, self._visible)
                     cards.append(self._memo.call(module_cards.closed_card, self._maker, closed))
                 else:
-                    cards += cards_of(nodes)
+                    cards += cards_of(nodes_of(runs))
             stretches.append(Stretch(frames, tuple(cards)))
         return stretches
 
@@ -70,35 +78,32 @@ class Contents:
         frames: list[tuple[Card, ...]] = [() for _ in found]
         for depth in range(max((len(block.holders) for block in found), default=0)):
             holders = [_open_holder(block, depth) for block in found]
-            for holder, run in groupby(range(len(found)), key=holders.__getitem__):
+            for holder, group in groupby(range(len(found)), key=holders.__getitem__):
                 if holder is None:
                     continue
-                numbers = list(run)
-                nodes = [node for number in numbers for node in found[number].nodes]
-                module = module_cards.choice(holder, nodes, places, self._visible)
+                numbers = list(group)
+                runs = [run for number in numbers for run in found[number].runs]
+                module = module_cards.choice(holder, runs, places, self._visible)
                 frame = self._memo.call(module_cards.frame_card, self._maker, module)
                 for number in numbers:
                     frames[number] += (frame,)
         return frames
 
     def _with_stubs(
-        self, stretches: Sequence[Stretch], nodes: Sequence[NodeView]
+        self, stretches: Sequence[Stretch], nodes: Sequence[NodeView], inputs: Sequence[Card]
     ) -> tuple[Stretch, ...]:
-        chooser = StubChooser(
-            self._visible.view, widely_read(nodes), [cards for _, cards in stretches]
+        view = self._visible.view
+        cards = [list(stretch.cards) for stretch in stretches]
+        chooser = StubChooser(view, self._wide_values.of(nodes, view.number), cards, inputs)
+        for number, position in chooser.readers:
+            reader = cards[number][position]
+            if stubs := chooser.stubs(reader, number):
+                cards[number][position] = self._memo.call(
+                    with_stubs, self._maker.measure, reader, stubs
+                )
+        return tuple(
+            Stretch(old.frames, tuple(new)) for old, new in zip(stretches, cards, strict=True)
         )
-        if not chooser.values:
-            return tuple(stretches)
-        result = []
-        for number, stretch in enumerate(stretches):
-            cards = list(stretch.cards)
-            for position, card in enumerate(cards):
-                if chooser.values.isdisjoint(card.needs):
-                    continue
-                if stubs := chooser.stubs(card, number):
-                    cards[position] = self._memo.call(with_stubs, self._maker.measure, card, stubs)
-            result.append(Stretch(stretch.frames, tuple(cards)))
-        return tuple(result)
 
 
 def _open_holder(block: Block, depth: int) -> Holder | None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from foldlight_passes.data.modules import ModuleChoice, stack_title
 from foldlight_passes.data.view import Category, NodeView
 from foldlight_viewer.layout.cards import CardMaker
 from foldlight_viewer.layout.places import Holder, Places
+from foldlight_viewer.layout.runs import Run, made_by, nodes_of
 from foldlight_viewer.layout.scene import COST_STRIP, Card, Kind, Line
 from foldlight_viewer.layout.visible import Visible
 from foldlight_viewer.wording import clip
@@ -31,38 +33,34 @@ class ClosedModule(NamedTuple):
     makes: tuple[int, ...]
 
 
-def describe(
-    holder: Holder, nodes: Sequence[NodeView], places: Places, visible: Visible
-) -> ClosedModule:
-    """Describe the box that hides these nodes."""
-    makes = tuple([value for node in nodes for value in node.outputs])
+def describe(holder: Holder, runs: Sequence[Run], places: Places, visible: Visible) -> ClosedModule:
+    """Describe the box that hides these runs."""
+    makes = made_by(runs)
     made_inside = set(makes)
-    needs = tuple(
-        dict.fromkeys([value for value in visible.reads(nodes) if value not in made_inside])
-    )
-    module = choice(holder, nodes, places, visible)
+    needs = [value for value in visible.read_by(runs) if value not in made_inside]
+    module = choice(holder, runs, places, visible)
     count = f"{len(module.nodes):,} nodes: " if len(module.nodes) > 1 else ""
-    lines = [_listing(count, _main_operators(nodes))]
-    if len(module.paths) > 1 and (parts := _parts_of_a_layer(module, nodes)):
+    lines = [_listing(count, _main_operators(runs))]
+    if len(module.paths) > 1 and (parts := _parts_of_a_layer(module, runs)):
         lines.insert(0, _listing("", parts))
-    return ClosedModule(module, tuple(lines), needs, makes)
+    return ClosedModule(module, tuple(lines), tuple(dict.fromkeys(needs)), makes)
 
 
-def choice(
-    holder: Holder, nodes: Sequence[NodeView], places: Places, visible: Visible
-) -> ModuleChoice:
+def choice(holder: Holder, runs: Sequence[Run], places: Places, visible: Visible) -> ModuleChoice:
     """Name a box or a frame, and list all that lies in it, with the nodes in bodies."""
     paths = holder.paths
     if len(paths) > 1:  # a piece of a stack may hold only some of its layers
-        present = {scope[: len(paths[0])] for scope in {node.scope for node in nodes}}
+        present = {run.scope[: len(paths[0])] for run in runs}
         paths = tuple(path for path in paths if path in present)
     name = stack_title(paths)
-    if holder.is_for_other_nodes and _computes_only_sizes(nodes):
+    if holder.is_for_other_nodes and _computes_only_sizes(nodes_of(runs)):
         name = "shape arithmetic"
     title = clip("/".join([*places.prefix_of(paths[0]), name]), _LONGEST_TITLE)
-    ids = [node.id for node in nodes]
-    for owner in [node for node in nodes if node.bodies]:
-        ids += visible.hidden_by(owner)
+    ids: list[int] = []
+    for run in runs:
+        ids += run.ids
+        for owner in run.owners:
+            ids += visible.hidden_by(owner)
     return ModuleChoice(title, paths, tuple(ids))
 
 
@@ -113,9 +111,9 @@ def _computes_only_sizes(nodes: Sequence[NodeView]) -> bool:
     return any(node.op in _READ_ONLY_SIZES for node in nodes)
 
 
-def _main_operators(nodes: Sequence[NodeView]) -> list[str]:
+def _main_operators(runs: Sequence[Run]) -> list[str]:
     """Name the operators that tell most: matrix products first, and plumbing last."""
-    counts = Counter([(node.op, node.category) for node in nodes])
+    counts = Counter(chain.from_iterable(run.operators for run in runs))
 
     def telling(entry: tuple[str, Category]) -> tuple[bool, bool, int]:
         _, category = entry
@@ -124,11 +122,11 @@ def _main_operators(nodes: Sequence[NodeView]) -> list[str]:
     return [op for op, _ in sorted(counts, key=telling, reverse=True)]
 
 
-def _parts_of_a_layer(module: ModuleChoice, nodes: Sequence[NodeView]) -> list[str]:
+def _parts_of_a_layer(module: ModuleChoice, runs: Sequence[Run]) -> list[str]:
     """Name the children of the last repeat. The first often has some extra part."""
     path = module.paths[-1]
     depth = len(path)
-    scopes = dict.fromkeys([node.scope for node in nodes])
+    scopes = [run.scope for run in runs]
     names = dict.fromkeys(scope[depth] for scope in scopes if scope[:-1][:depth] == path)
     # Every layer has normalizations, so they are named last.
     return sorted(names, key=lambda name: "norm" in name.lower())

@@ -1,21 +1,20 @@
 """Sorts the nodes of a graph into frames and closed boxes, without ever making a cycle.
 
-The nodes of a module need not follow each other. Two runs of them are joined if one can move to
-the other past all that lies between. If neither can, the module is drawn in two pieces.
+The nodes of a module need not follow each other. Two pieces of it are joined if one can move to
+the other past all that lies between. If neither can, each gets a box of its own.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from foldlight_passes.data.view import NodeView
 from foldlight_viewer.layout.places import Holder, Places
+from foldlight_viewer.layout.runs import Run, made_by
 
-Reads = Callable[[Sequence[NodeView]], Iterable[int]]  # the values whose wires end at some nodes
+Reads = Callable[[Sequence[Run]], Iterable[int]]  # the values whose wires end at some runs
 
 _MOST_UNBOXED = 2  # so few other nodes say more than a box around them would
 
@@ -24,7 +23,7 @@ class Block(NamedTuple):
     """Nodes that are drawn together: as one closed box if the last holder is closed."""
 
     holders: tuple[Holder, ...]  # outermost first
-    nodes: Sequence[NodeView]
+    runs: Sequence[Run]
 
 
 @dataclass(eq=False)
@@ -32,46 +31,51 @@ class _Piece:
     """Nodes that have the same holder at one depth, or none, while they are being joined."""
 
     holder: Holder | None
-    nodes: list[NodeView]
+    runs: list[Run]
     position: int = 0
     is_read: bool = False  # by a later piece
 
 
-def blocks(nodes: Sequence[NodeView], places: Places, reads: Reads) -> list[Block]:
-    """Sort nodes into blocks. Producers come first, in `nodes` and in the result."""
+def blocks(runs: Sequence[Run], places: Places, reads: Reads) -> list[Block]:
+    """Sort runs into blocks. Producers come first, in `runs` and in the result."""
     found = []
 
-    def add(members: Sequence[NodeView], frames: tuple[Holder, ...]) -> None:
-        for piece in _joined(_runs(members, places, depth=len(frames)), reads):
+    def add(members: Sequence[Run], frames: tuple[Holder, ...]) -> None:
+        for piece in _joined(_pieces(members, places, depth=len(frames)), reads):
             holder = piece.holder
-            if holder is None or (holder.is_for_other_nodes and len(piece.nodes) <= _MOST_UNBOXED):
-                found.append(Block(frames, piece.nodes))
+            if holder is None or _needs_no_box(holder, piece.runs):
+                found.append(Block(frames, piece.runs))
             elif holder.is_open:
-                add(piece.nodes, (*frames, holder))
+                add(piece.runs, (*frames, holder))
             else:
-                found.append(Block((*frames, holder), piece.nodes))
+                found.append(Block((*frames, holder), piece.runs))
 
-    add(nodes, frames=())
+    add(runs, frames=())
     return found
 
 
-def _runs(nodes: Sequence[NodeView], places: Places, depth: int) -> list[_Piece]:
-    runs: list[_Piece] = []
-    for scope, members in groupby(nodes, key=attrgetter("scope")):
-        place = places.of(scope)
+def _needs_no_box(holder: Holder, runs: Sequence[Run]) -> bool:
+    return holder.is_for_other_nodes and sum(len(run.nodes) for run in runs) <= _MOST_UNBOXED
+
+
+def _pieces(runs: Sequence[Run], places: Places, depth: int) -> list[_Piece]:
+    """Collect the runs that follow each other and have the same holder at this depth."""
+    pieces: list[_Piece] = []
+    for run in runs:
+        place = places.of(run.scope)
         holder = place[depth] if depth < len(place) else None
-        if runs and runs[-1].holder == holder:
-            runs[-1].nodes += members
-        elif len(runs) > 1 and runs[-2].holder == holder and _takes_along(holder, runs[-1]):
-            between = runs.pop()
-            runs[-1].nodes += [*between.nodes, *members]
+        if pieces and pieces[-1].holder == holder:
+            pieces[-1].runs.append(run)
+        elif len(pieces) > 1 and pieces[-2].holder == holder and _takes_along(holder, pieces[-1]):
+            between = pieces.pop()
+            pieces[-1].runs += [*between.runs, run]
         else:
-            runs.append(_Piece(holder, list(members)))
-    return runs
+            pieces.append(_Piece(holder, [run]))
+    return pieces
 
 
 def _takes_along(holder: Holder | None, between: _Piece) -> bool:
-    """Tell whether a holder also gets the nodes between two of its runs.
+    """Tell whether a holder also gets the nodes between two of its pieces.
 
     It does if they have no module path at all, or if they join the repeats of a layer.
     """
@@ -79,32 +83,32 @@ def _takes_along(holder: Holder | None, between: _Piece) -> bool:
         return False
     if between.holder and not between.holder.is_for_other_nodes:
         return False
-    return len(holder.paths) > 1 or not any(node.scope for node in between.nodes)
+    return len(holder.paths) > 1 or not any(run.scope for run in between.runs)
 
 
-def _joined(runs: list[_Piece], reads: Reads) -> list[_Piece]:
-    holders = [run.holder for run in runs if run.holder]
+def _joined(pieces: list[_Piece], reads: Reads) -> list[_Piece]:
+    """Join each piece to the one before it with the same holder, if either of them can move."""
+    holders = [piece.holder for piece in pieces if piece.holder]
     if len(set(holders)) == len(holders):
-        return runs
+        return pieces
     latest: dict[Holder | None, _Piece] = {}
     makers: dict[int, _Piece] = {}
-    pieces = []
-    for position, run in enumerate(runs):
-        made = [value for node in run.nodes for value in node.outputs]
-        earlier = latest.get(run.holder) if run.holder else None
-        sources = {makers[value] for value in reads(run.nodes) if value in makers}
+    kept = []
+    for position, piece in enumerate(pieces):
+        earlier = latest.get(piece.holder) if piece.holder else None
+        sources = {makers[value] for value in reads(piece.runs) if value in makers}
         others = [source for source in sources if source is not earlier]
         if earlier and all(source.position < earlier.position for source in others):
-            earlier.nodes += run.nodes  # the run moves up
+            earlier.runs += piece.runs  # this piece moves up
         elif earlier and not earlier.is_read:
-            earlier.nodes += run.nodes
+            earlier.runs += piece.runs
             earlier.position = position  # the earlier piece moves down
         else:
             others = list(sources)
-            run.position = position
-            latest[run.holder] = run
-            pieces.append(run)
+            piece.position = position
+            latest[piece.holder] = piece
+            kept.append(piece)
         for source in others:
             source.is_read = True
-        makers.update(dict.fromkeys(made, latest[run.holder]))
-    return sorted(pieces, key=attrgetter("position"))
+        makers.update(dict.fromkeys(made_by(piece.runs), latest[piece.holder]))
+    return sorted(kept, key=attrgetter("position"))

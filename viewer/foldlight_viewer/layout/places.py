@@ -11,9 +11,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from foldlight_passes.data.modules import OTHER_NODES, Module, ModulePath, tree_of
+from foldlight_passes.data.modules import OTHER_NODES, Module, ModulePath, tree_of, tree_of_runs
 from foldlight_passes.data.view import NodeView, View
 from foldlight_viewer.layout.display import Display
+from foldlight_viewer.layout.runs import Run
 
 # With a smaller share of the nodes, repeated layers are a detail and not the architecture.
 _LEAST_SHARE_IN_LAYERS = 0.3
@@ -38,14 +39,14 @@ Place = tuple[Holder, ...]  # outermost first; only the last can be closed
 class Places:
     """The places of the nodes of one graph. A Layout makes this anew for each scene."""
 
-    def __init__(self, nodes: Sequence[NodeView], display: Display, is_main: bool) -> None:
+    def __init__(self, runs: Sequence[Run], display: Display, is_main: bool) -> None:
         self._display = display
         self._spine: set[ModulePath] = set()  # empty unless the graph is drawn as an overview
         self._wrapper: ModulePath = ()  # the innermost module around all repeated layers
         self._holders: dict[ModulePath, Holder] = {}
         self._known: dict[ModulePath, Place] = {}
         if display.overview and display.only is None:
-            self._find_overview(nodes, is_main)
+            self._find_overview(runs, is_main)
 
     @property
     def is_flat(self) -> bool:
@@ -67,12 +68,13 @@ class Places:
             return ()
         return parent[len(_common_start([parent, self._wrapper])) :]
 
-    def _find_overview(self, nodes: Sequence[NodeView], is_main: bool) -> None:
-        root = tree_of(nodes)
-        if stacks := _main_stacks(root, len(nodes)):
+    def _find_overview(self, runs: Sequence[Run], is_main: bool) -> None:
+        root = tree_of_runs(run.nodes for run in runs)
+        node_count = sum(len(run.nodes) for run in runs)
+        if stacks := _main_stacks(root, node_count):
             parents = [stack[0].path[:-1] for stack in stacks]
         elif is_main and root.children:
-            parents = [_innermost_wrapper(root, len(nodes)).path]
+            parents = [_innermost_wrapper(root, node_count).path]
         else:
             return
         self._spine = {parent[:length] for parent in parents for length in range(len(parent) + 1)}

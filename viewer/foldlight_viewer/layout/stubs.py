@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
-from foldlight_passes.data.view import NodeView, View
+from foldlight_passes.data.view import View
 from foldlight_viewer.layout.cards import Measure, short_name
 from foldlight_viewer.layout.scene import PADDING, Card, Kind
 from foldlight_viewer.wording import clip
-
-# In rows of the graph. A residual connection must keep its wire, and it has readers in up to three
-# places too. But they all lie within one layer.
-_ROWS_OF_ONE_PLACE = 6
-_LEAST_PLACES = 3
-_LEAST_SPAN = 36
 
 _MOST_WIRES = 3  # for one value, where closed modules hide most of its readers
 _MOST_STUBS = 6  # at one node; for more values a bundle is clearer
@@ -29,54 +23,6 @@ class Stub(NamedTuple):
 
     title: str
     values: tuple[int, ...]
-
-
-def widely_read(nodes: Sequence[NodeView]) -> dict[int, set[int]]:
-    """Find the values that many distant nodes read, each with the nodes that read it first.
-
-    A node is drawn just above its highest reader. So its row, counted from the bottom, is the
-    length of the longest path from it to an end of the graph.
-    """
-    if len(nodes) < _LEAST_SPAN:
-        return {}
-    highest_row: dict[int, int] = {}  # of the readers of each value
-    rows: dict[int, int] = {}
-    readers: dict[int, list[NodeView]] = {}
-    for node in reversed(nodes):
-        row = 1
-        for value in node.outputs:
-            if value in highest_row and highest_row[value] >= row:
-                row = highest_row[value] + 1
-        rows[node.id] = row
-        for value, _, constant in node.inputs:
-            if constant:
-                continue
-            if value in readers:
-                readers[value].append(node)
-                highest_row[value] = max(highest_row[value], row)
-            else:
-                readers[value] = [node]
-                highest_row[value] = row
-
-    found = {}
-    for value, reading in readers.items():
-        if len(reading) < _LEAST_PLACES:
-            continue
-        # A Shape is drawn where the size is needed, which says nothing about the value.
-        if _are_scattered([rows[node.id] for node in reading if node.op != "Shape"]):
-            lowest_near = highest_row[value] - _ROWS_OF_ONE_PLACE
-            found[value] = {node.id for node in reading if rows[node.id] > lowest_near}
-    return found
-
-
-def _are_scattered(rows: list[int]) -> bool:
-    if not rows or max(rows) - min(rows) < _LEAST_SPAN:
-        return False
-    places = [min(rows)]
-    for row in sorted(rows):
-        if row - places[-1] >= _ROWS_OF_ONE_PLACE:
-            places.append(row)
-    return len(places) >= _LEAST_PLACES
 
 
 class _Source(NamedTuple):
@@ -94,27 +40,36 @@ class StubChooser:
     """
 
     def __init__(
-        self, view: View, first_readers: Mapping[int, Set[int]], stretches: Sequence[Sequence[Card]]
+        self,
+        view: View,
+        first_readers: Mapping[int, Set[int]],
+        stretches: Sequence[Sequence[Card]],
+        inputs: Iterable[Card],
     ) -> None:
-        """`first_readers` is from `widely_read`. No border of a frame runs through a stretch."""
+        """`first_readers` is from `WideValues`. No border of a frame runs through a stretch."""
         self._view = view
         self._first_readers = first_readers
         self._sources: dict[int, _Source] = {}
         self._reader_counts: Counter[int] = Counter()  # in cards
-        self.values = set(first_readers)  # all that may get a stub
-        self.values |= _sent_in_numbers(stretches, apart_from=first_readers.keys())
-        for stretch in stretches:
-            for family in [card for card in stretch if card.values and card.kind == Kind.INPUT]:
-                self.values.update(family.values)
-        if not self.values:
-            return
-        for number, stretch in enumerate(stretches):
-            for card in stretch:
-                if not self.values.isdisjoint(card.needs):
-                    self._reader_counts.update(self.values.intersection(card.needs))
-                if not self.values.isdisjoint(card.makes):
-                    for value in self.values.intersection(card.makes):
-                        self._sources[value] = _Source(card, number)
+        self._values = set(first_readers)  # all that may get a stub
+        self._values |= _sent_in_numbers(stretches, apart_from=first_readers.keys())
+        for card in inputs:
+            self._values.update(card.values)
+        self.readers: list[tuple[int, int]] = []  # of those: the stretch, and the position in it
+        if self._values:
+            for number, stretch in enumerate(stretches):
+                self._look_through(stretch, number)
+
+    def _look_through(self, stretch: Sequence[Card], number: int) -> None:
+        values = self._values
+        for position, card in enumerate(stretch):
+            if not values.isdisjoint(card.needs):
+                self.readers.append((number, position))
+                for value in values.intersection(card.needs):
+                    self._reader_counts[value] += 1
+            if not values.isdisjoint(card.makes):
+                for value in values.intersection(card.makes):
+                    self._sources[value] = _Source(card, number)
 
     def stubs(self, reader: Card, stretch: int) -> tuple[Stub, ...]:
         """List the stubs of a card that lies in the stretch with this number."""
@@ -157,7 +112,7 @@ class StubChooser:
         """Keep a wire only from the stretch just above, to a box that has no other."""
         if source.card.values or source.card.is_for_other_nodes:
             return []
-        if source.stretch != stretch - 1 or not self.values.issuperset(reader.needs):
+        if source.stretch != stretch - 1 or not self._values.issuperset(reader.needs):
             return []
         return [value for value in values if self._reads_first(reader, value)][:_MOST_WIRES]
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from foldlight_passes.data.families import families
@@ -32,8 +34,8 @@ class TerminalMaker:
     def around(self, cards: Sequence[Card], is_excerpt: bool) -> Terminals:
         """An excerpt gets only the inputs and outputs that its own cards are wired to."""
         graph = self._graph
-        made = {value for card in cards for value in card.makes}
-        needed = {value for card in cards for value in card.needs}
+        made = set(chain.from_iterable(map(attrgetter("makes"), cards)))
+        needed = set(chain.from_iterable(map(attrgetter("needs"), cards)))
         inputs = [port for port in graph.inputs if not port.constant]
         if is_excerpt:
             inputs = [port for port in inputs if port.value in needed]
@@ -47,7 +49,7 @@ class TerminalMaker:
         before = self._inputs(inputs)
         for value in sorted(needed - made - {port.value for port in inputs}):
             before.append(self._one(value, Kind.OUTER, Port(value, slot="")))
-        modules = [card for card in cards if card.kind == Kind.MODULE]
+        modules = [card for card in cards if card.module] if len(outputs) > 1 else []
         return Terminals(before, self._outputs(outputs, modules))
 
     def _inputs(self, ports: Sequence[Port]) -> list[Card]:

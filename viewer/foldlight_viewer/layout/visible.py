@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from foldlight_passes.data.view import Category, GraphView, NodeView, View
 from foldlight_viewer.layout.display import Display
+from foldlight_viewer.layout.runs import Run
 
 _MOST_NODES_IN_OPEN_BODIES = 400  # in all the bodies of a node that starts open
 
@@ -47,11 +48,13 @@ class Visible:
         variables = [port.value for port in node.inputs if not port.constant]
         return frozenset(self.hidden_sizes.intersection(variables))
 
-    def reads(self, nodes: Sequence[NodeView]) -> list[int]:
-        """List the values whose wires end at these nodes, or inside their bodies."""
-        values = [port.value for node in nodes for port in node.inputs if not port.constant]
-        for owner in [node for node in nodes if node.bodies]:
-            values += self.captured(owner)
+    def read_by(self, runs: Sequence[Run]) -> list[int]:
+        """List the values whose wires end at these runs, or inside their bodies."""
+        values = []
+        for run in runs:
+            values += run.needs
+            for owner in run.owners:
+                values += self.captured(owner)
         if self.hidden_sizes:
             return [value for value in values if value not in self.hidden_sizes]
         return values
@@ -66,7 +69,7 @@ class Visible:
 
     def _captured_by(self, body: GraphView) -> list[int]:
         nodes = self.nodes(body.id)
-        needed = set(self.reads(nodes))
+        needed = set(self.read_by([Run(tuple(nodes))])) if nodes else set()
         if not self.is_excerpt(body.id, nodes):
             needed |= {port.value for port in body.outputs if not port.constant} - self.hidden_sizes
         needed.difference_update([port.value for port in body.inputs])
