@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -30,12 +30,30 @@ class Module:
 
     path: ModulePath
     nodes: list[NodeView] = field(default_factory=list)  # with those of its children
-    children: dict[str, Module] = field(default_factory=dict)  # in the order in which they run
+    children: dict[str, Module] = field(default_factory=dict)  # in the order in which they end
 
     @cached_property
     def ops(self) -> Counter[str]:
         """How often each operator occurs in it."""
         return Counter(node.op for node in self.nodes)
+
+    @cached_property
+    def child_names(self) -> Counter[str]:
+        """The names of its children, without their numbers."""
+        return Counter(map(without_numbers, self.children))
+
+    @cached_property
+    def longest_list(self) -> int:
+        """The length of the longest list among its children, such as `layers.0` to `layers.3`.
+
+        It goes by the numbers, since a rewrite may have removed a whole item.
+        """
+        numbers: dict[str, list[int]] = {}
+        for name in self.children:
+            stem, _, ending = name.rpartition(".")
+            if ending.isdecimal():
+                numbers.setdefault(stem, []).append(int(ending))
+        return max((max(items) - min(items) + 1 for items in numbers.values()), default=0)
 
     def repeats(self) -> list[list[Module]]:
         """Sort the children into groups, each of which is one layer as often as it occurs in a row.
@@ -73,20 +91,13 @@ def _are_alike(first: Module, second: Module) -> bool:
         return False
     if first.children and second.children:
         # A stage of three blocks is no repeat of a stage of four.
-        if _last_number(first) != _last_number(second):
+        if first.longest_list != second.longest_list:
             return False
-        shared = 2 * len(first.children.keys() & second.children.keys())
-        return shared >= _LEAST_SHARED_CHILDREN * (len(first.children) + len(second.children))
+        return _shared(first.child_names, second.child_names) >= _LEAST_SHARED_CHILDREN
     products = _product_count(first)
     if products and products == _product_count(second):
         return True
     return _shared(first.ops, second.ops) >= _LEAST_SHARED_OPERATORS
-
-
-def _last_number(module: Module) -> int:
-    """Find the highest number among the children that are items of a list, such as `layers.3`."""
-    endings = [name.rpartition(".")[2] for name in module.children]
-    return max((int(ending) for ending in endings if ending.isdecimal()), default=-1)
 
 
 def _product_count(module: Module) -> int:
@@ -98,6 +109,7 @@ def _shared(first: Counter[str], second: Counter[str]) -> float:
     return 2 * (first & second).total() / (first.total() + second.total())
 
 
+@lru_cache(maxsize=4096)
 def without_numbers(name: str) -> str:
     """Turn `layer.3` into `layer.*`, which all its repeats share."""
     return _NUMBER.sub("*", name)
@@ -119,9 +131,10 @@ def tree_of_runs(runs: Iterable[Sequence[NodeView]]) -> Module:
     for members in runs:
         module = root
         for name in members[0].scope:
-            if name not in module.children:
-                module.children[name] = Module(path=(*module.path, name))
-            module = module.children[name]
+            # A module's first nodes, such as those that prepare a weight, may run at any time.
+            child = module.children.pop(name, None) or Module(path=(*module.path, name))
+            module.children[name] = child
+            module = child
             module.nodes += members
     return root
 

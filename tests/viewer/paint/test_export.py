@@ -7,7 +7,7 @@ from foldlight_passes.data.view import Highlight, Role, ViewUpdate
 from foldlight_viewer.layout.display import Display
 from foldlight_viewer.paint.export import Picture
 from foldlight_viewer.paint.theme import theme
-from tests.viewer.layout.test_layout import layout, view_of
+from tests.viewer.scenes import layout, view_of
 
 
 def texts_in(svg):

@@ -4,7 +4,7 @@ from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.scene import Hit
 from foldlight_viewer.queries.index import Index
 from foldlight_viewer.widgets import picking
-from tests.viewer.layout.test_layout import layout, view_of
+from tests.viewer.scenes import layout, view_of
 
 TOP, ONE_SIDE, OTHER_SIDE, BOTTOM = 10, 12, 14, 16
 

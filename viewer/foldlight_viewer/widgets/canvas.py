@@ -20,7 +20,7 @@ from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Box, Hit, Kind
 from foldlight_viewer.widgets import picking
 from foldlight_viewer.widgets.scene_view import SceneView
-from foldlight_viewer.widgets.tooltips import bundle_tip, item_tip
+from foldlight_viewer.widgets.tooltips import bundle_tip, item_tip, module_tip
 from foldlight_viewer.widgets.viewport import END_MARGIN
 
 _SHIFT = Qt.KeyboardModifier.ShiftModifier
@@ -80,6 +80,10 @@ class Canvas(SceneView):
             return ""
         if hit.wire and hit.wire.bundle:
             return bundle_tip(self.scene.view, hit.wire.bundle)
+        if hit.box and hit.box.card.module:
+            return module_tip(hit.box.card)
+        if hit.box and len(hit.box.card.values) > 1:
+            return bundle_tip(self.scene.view, set(hit.box.card.values))
         return self.tip(hit.id)
 
     def tip(self, key: int) -> str:
@@ -153,7 +157,7 @@ class Canvas(SceneView):
         hit = self.hit(point)
         if hit is None:
             self.zoom_by(2, point)
-        elif hit.box and hit.box.card.kind != Kind.OUTER:
+        elif hit.box and hit.box.card.kind not in (Kind.OUTER, Kind.STUB):
             self.activated.emit(hit.box.card)
         else:
             self._go_to(picking.far_end(self.scene, self.index, hit, self.to_scene(point)))

@@ -6,6 +6,7 @@ import html
 from collections.abc import Iterable, Set
 
 from foldlight_passes.data.view import Role, View
+from foldlight_viewer.layout.scene import Card, Kind
 from foldlight_viewer.wording import clip
 
 _LONGEST_LINE = 120
@@ -28,13 +29,25 @@ def item_tip(view: View, key: int, role: Role | None) -> str:
 
 
 def bundle_tip(view: View, bundle: Set[int]) -> str:
-    """Name the first few values of a bundle."""
+    """Name the first few values of a bundle, a stub or a family of inputs."""
     first_few = sorted(bundle)[:_MOST_NAMES]
-    lines = ["A bundle of these values:"]
+    lines = [f"{len(bundle):,} values:"]
     lines += [view.values[key].name for key in first_few if key in view.values]
     if len(bundle) > _MOST_NAMES:
         lines.append(f"and {len(bundle) - _MOST_NAMES:,} more")
     return lines_tip(lines)
+
+
+def module_tip(card: Card) -> str:
+    """Give the whole path of a module, and say what a double click does."""
+    assert card.module is not None
+    first, *others = ["/".join(path) for path in card.module.paths]
+    if card.kind == Kind.FRAME:
+        return lines_tip([first, "Double-click to close it."])
+    if others:
+        hint = "Double-click to open the first. The right-click menu can show each layer."
+        return lines_tip([f"{first} to {card.module.paths[-1][-1]}", hint])
+    return lines_tip([first, "Double-click to open it."])
 
 
 def lines_tip(lines: Iterable[str]) -> str:
