@@ -50,7 +50,7 @@ def _table(cost: Cost, costs: Costs, with_shares: bool) -> str:
         lines.append(
             f"<tr><td class=label>{metric}&nbsp;&nbsp;</td>"
             f"<td width='100%'>{escape(_figure(cost, metric))}</td>"
-            f"<td align=right>{toned(percentage, Tone.MUTED)}</td></tr>"
+            f"<td class=label align=right width=48>{escape(percentage)}</td></tr>"
         )
     if not lines:
         return paragraph(

@@ -61,6 +61,9 @@ class OutlinePanel(Panel):
         split.setStretchFactor(0, 1)
         self.setLayout(column(split))
 
+    def take_keyboard(self) -> None:
+        self.tree.setFocus()
+
     def sizeHint(self) -> QSize:
         return QSize(800, 260)
 

@@ -91,4 +91,4 @@ class Outliner:
         ids = tuple(node.id for node in own)
         # An If may hold modules, which must not count here again.
         cost = self._costs.of(key for key in ids if key not in self._costs.in_bodies)
-        return [*children, OutlineEntry(module.path, "(other nodes)", cost, ids, len(ids), entries)]
+        return [*children, OutlineEntry(module.path, "other nodes", cost, ids, len(ids), entries)]

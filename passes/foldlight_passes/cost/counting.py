@@ -98,12 +98,12 @@ def _remarks(tallies: Sequence[Tally]) -> list[str]:
         remarks.append(f"The multiply-accumulates of {_some(foreign)} are not counted.")
     sources = [str(tally.node) for tally in tallies if tally.starts_unknown and not tally.error]
     shapeless = sum(Metric.ACTIVATIONS in tally.work.unknown for tally in tallies)
-    if sources:
+    if sources and not failed:
         remarks.append(
             f"The shapes after {_some(sources)} are known only in a run, so the figures of "
             f"{plural(shapeless, 'node')} are incomplete."
         )
-    elif shapeless and not failed:
+    elif shapeless:
         remarks.append(f"The figures of {plural(shapeless, 'node')} are incomplete.")
     remarks += [f"{tally.node}: {tally.note}" for tally in tallies if tally.is_guess][:_MOST_NAMED]
     return remarks

@@ -20,6 +20,9 @@ from foldlight_passes.shapes.drafts import Draft, complete
 from foldlight_passes.shapes.fact import MAX_ELEMENTS, TRACKED, Fact, of_tensor
 from foldlight_passes.shapes.inferrer import Known
 from foldlight_passes.steps.stepper import Stepper
+from foldlight_passes.support.errors import FoldlightError
+
+_LONGEST = 2**31 - 1  # as shape inference assumes
 
 
 class Sizes(NamedTuple):
@@ -37,6 +40,9 @@ def choose_sizes(stepper: Stepper, inputs: InputSpec) -> Sizes:
     given = read_given(inputs, facts, once_open)
     controls = _controls(given.tensors, facts)
     fixed = single_token(controls, facts) | fixed_lengths(given, facts)
+    for name, length in fixed.items():
+        if length > _LONGEST:
+            raise FoldlightError(f"The length of '{name}' can be at most {_LONGEST:,}.")
     lengths = usual_lengths(facts) | fixed
     if len(lengths) > len(fixed):
         lengths = Solver(facts, stepper.monitor.poll).solve(lengths, fixed, avoid={})

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import onnx
@@ -42,7 +43,8 @@ class SmallValues:
             return None
         numbers = fact.floats if fact.ints is None else fact.ints
         if numbers is not None:
-            return np.array(numbers, numpy_dtype(fact.dtype)).reshape(shape)
+            with suppress(OverflowError):  # as the Size of a huge tensor does
+                return np.array(numbers, numpy_dtype(fact.dtype)).reshape(shape)
         node = value.producer
         if value not in done and node and depth and _is_plain(node):
             arrays = [self._array(operand, done, depth - 1) for operand in node.operands]

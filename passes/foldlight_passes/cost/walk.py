@@ -148,12 +148,14 @@ class Walk:
 
     def _call(self, call: Node, function: Function, calls: Calls) -> list[Tally]:
         original = _original(call, calls)
-        size = self._shapes.exact.inlined_size(call)
-        if size > self._room or len(calls) >= _DEEPEST_CALL:
+        instance = None
+        if self._shapes.exact.inlined_size(call) <= self._room and len(calls) < _DEEPEST_CALL:
+            with suppress(*MALFORMED):
+                instance = instantiate_call(function, call)
+        if instance is None:
             work = Work(self.weights.take(call), unknown=frozenset(Metric) - {Metric.TIME})
-            note = "Its function calls itself, or comes to too many nodes to count."
+            note = "Its function calls itself, is malformed, or comes to too many nodes to count."
             return [Tally(original, calls, work, note)]
-        instance = instantiate_call(function, call)
         self._room -= len(instance.nodes)
         tallies = self._nodes(instance.nodes, (*calls, original))
         self._pass_on(instance.outputs, call)

@@ -6,6 +6,7 @@ weight, only prepares them. They belong to the first node that brings them toget
 
 from __future__ import annotations
 
+import math
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from foldlight_passes.data.costs import Weight
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.schemas import RANDOM, names
 from foldlight_passes.model.tensor import BOOL, INT32, INT64, STRING, Tensor
+from foldlight_passes.shapes.fact import all_ints
 
 
 class Use(Enum):
@@ -166,7 +168,8 @@ class Weights:
 def _packed_count(node: Node, slot: int) -> int:
     """Count the weights in an input that holds several in a byte. It is 0 for any other."""
     if node.op in ("MatMulNBits", "MatMulBnb4") and slot == 1:
-        return int(node.attr("K", 0) * node.attr("N", 0))
+        sides = (node.attr("K"), node.attr("N"))
+        return math.prod(sides) if all_ints(sides) else 0
     return 0
 
 

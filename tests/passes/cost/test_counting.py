@@ -53,12 +53,15 @@ def test_sizes_are_those_of_a_run(open_model):
     summary = workspace.summary(inputs)
     assert summary.lengths == workspace.run(inputs).lengths == {"new": 3, "old": 7, "all": 10}
     assert summary.total.macs == 10 * 16
+    assert workspace.summary(InputSpec(sizes={"old": 50_000})).lengths["all"] == 50_016
 
     clash = workspace.summary(InputSpec(sizes={"new": 3, "old": 7, "all": 4}))
     assert clash.remarks[0].startswith("Add `a` cannot run at these sizes")
     assert Metric.MACS in clash.total.unknown
     with pytest.raises(FoldlightError, match="No input has an open dimension"):
         workspace.summary(InputSpec(sizes={"batch": 1}))
+    with pytest.raises(FoldlightError, match="at most"):
+        workspace.summary(InputSpec(sizes={"new": 10**30}))
     workspace.set("pin", "new=3")
     assert workspace.summary(inputs).total == summary.total
 

@@ -12,7 +12,7 @@ from foldlight_app.cli.terminal import say, say_json, table
 from foldlight_passes.data.costs import Cost, Metric, format_share, sizes_text
 from foldlight_passes.data.results import RunOptions
 from foldlight_passes.data.summary import Part, Summary, heaviness
-from foldlight_passes.support.wording import plural, shorten
+from foldlight_passes.support.wording import capitalized, plural, shorten
 
 _TIMED_RUNS = 10
 _MOST_MODULES = 40
@@ -104,17 +104,19 @@ def _as_text(summary: Summary, metrics: Sequence[Metric]) -> list[str]:
 
 
 def _headline(summary: Summary) -> list[str]:
-    total = summary.total
-    parameters = plural(total.parameters, "parameter")
-    macs = plural(total.macs, "multiply-accumulate")
-    if Metric.PARAMETERS in total.unknown:
-        parameters = f"At least {parameters}"
-    if Metric.MACS in total.unknown:
-        macs = f"at least {macs}"
-    lines = [f"{parameters} and {macs}."]
+    parameters = _in_words(summary.total, Metric.PARAMETERS, "parameter")
+    macs = _in_words(summary.total, Metric.MACS, "multiply-accumulate")
+    lines = [f"{capitalized(parameters)} and {macs}."]
     if sizes := sizes_text(summary.lengths, summary.controls):
         lines.append(f"Counted at {sizes}. Choose others with --dim and --input.")
     return [*lines, *summary.remarks]
+
+
+def _in_words(cost: Cost, metric: Metric, noun: str) -> str:
+    count = int(cost.amount(metric))
+    if metric not in cost.unknown:
+        return plural(count, noun)
+    return f"at least {plural(count, noun)}" if count else f"an unknown number of {noun}s"
 
 
 def _shallow(parts: Sequence[Part]) -> Sequence[Part]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
-from itertools import combinations_with_replacement, count, islice
+from itertools import chain, combinations_with_replacement, count, islice
 
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.runs.inputs.conditions import Condition, conditions
@@ -81,9 +81,14 @@ class Solver:
             return not self._failing([condition], lengths | {name: length})
 
         names = [name for name in self._conditions[condition] if name not in fixed]
+        known = {atom: lengths[name] for atom, name in self._names.items()}
+        sides = [dims.evaluate(side, known) or 0 for side in (condition.left, condition.right)]
+        # One of them may be the sum that a length must equal, as after a very long cache.
+        far = [length for length in sides if length > _LONGEST_TRIED]
         changes = []
         for name in names:
-            suitable = (length for length in _around(lengths[name]) if mends(name, length))
+            candidates = chain(_around(lengths[name]), far)
+            suitable = (length for length in candidates if mends(name, length))
             changes += [(name, length) for length in islice(suitable, _REPAIRS_WEIGHED)]
         if not changes:  # 1 broadcasts with anything, and so would hide the real relation
             changes = [(name, 1) for name in names if mends(name, 1)]
