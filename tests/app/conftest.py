@@ -179,6 +179,7 @@ class User:
         self.wait()
 
     def click_table(self, table, row):
+        table.scrollTo(table.model().index(row, 0))
         place = table.visualRect(table.model().index(row, 0)).center()
         self.qtbot.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=place)
         self.wait()

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from foldlight_app.actions.conditions import a_step, a_valid_model
+from foldlight_app.actions.navigation import ZOOM_STEP, Navigation
 from foldlight_app.actions.opening import MODEL_PATTERNS
-from foldlight_app.actions.registry import Menu, command
+from foldlight_app.actions.registry import Menu, Method, command
+from foldlight_app.engine.topics import Topic
 from foldlight_app.panels import pairing
 from foldlight_app.panels.compare_page import ComparePage
+from foldlight_app.state.notices import Action
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
-from foldlight_passes.data.reports import ModelDiff
+from foldlight_passes.data.reports import Inventory, ModelDiff
 from foldlight_passes.data.view import ViewUpdate
 
 
@@ -32,12 +36,28 @@ class Comparing:
                 summary=summary,
                 pair=partial(pairing.of_steps, before, after),
             )
+            self._take_inventory(end, take_the_other)
+
+        def take_the_other(right: Inventory) -> None:
+            self._take_inventory(start, partial(self._show_totals, right))
 
         self._session.engine.command(
             "Comparing",
             lambda api: api.presenter.before_and_after(start=start, end=end),
             then=present,
         )
+
+    def _take_inventory(self, position: int, then: Callable[[Inventory], None]) -> None:
+        """It comes after the graphs, which need not wait for it."""
+        inputs = self._session.inputs
+        self._session.engine.query(
+            Topic.INVENTORY,
+            lambda api: api.presenter.inventory(inputs=inputs, position=position),
+            then=then,
+        )
+
+    def _show_totals(self, right: Inventory, left: Inventory) -> None:
+        self._page.totals.show_inventories(left, right)
 
     @command(Menu.VIEW, "&Before and After This Step", "Ctrl+B", needs=a_step, starts_section=True)
     def before_and_after(self) -> None:
@@ -73,14 +93,15 @@ class Comparing:
         """With no path, the other model is the one that onnxruntime makes of ours."""
         session = self._session
 
-        def present(result: tuple[ViewUpdate, ModelDiff]) -> None:
-            other, diff = result
+        def present(result: tuple[ViewUpdate, ModelDiff, Inventory]) -> None:
+            other, diff, inventory = result
             self._page.present(
                 left_title=session.source.title if session.source else "",
                 right_title=title,
                 summary=str(diff),
                 pair=partial(pairing.of_models, session.view, other, diff),
             )
+            self._take_inventory(session.status.position, partial(self._show_totals, inventory))
 
         options = session.run_options._replace(repeats=0, profile=False)
         session.engine.command(
@@ -88,3 +109,18 @@ class Comparing:
             lambda api: api.compare_with(path=path, inputs=session.inputs, options=options),
             then=present,
         )
+
+
+def stand_ins(page: ComparePage) -> dict[Method, Action]:
+    """Say what the commands for finding and zooming do in a comparison."""
+    canvas = page.left.canvas  # the other follows it
+    return {
+        Navigation.find: page.search.begin,
+        Navigation.find_next: page.search.go_to_next,
+        Navigation.find_previous: page.search.go_to_previous,
+        Navigation.go_home: canvas.go_home,
+        Navigation.zoom_in: partial(canvas.zoom_by, ZOOM_STEP),
+        Navigation.zoom_out: partial(canvas.zoom_by, 1 / ZOOM_STEP),
+        Navigation.actual_size: lambda: canvas.zoom_by(1 / canvas.zoom),
+        Navigation.fit: page.fit,
+    }

@@ -10,6 +10,12 @@ Condition = Callable[[Session], bool]
 
 
 def nothing(session: Session) -> bool:
+    """A command that needs nothing does not touch the model, so it works in a comparison too."""
+    return True
+
+
+def no_hidden_model(session: Session) -> bool:
+    """A command that needs no model, but changes the one that is open."""
     return True
 
 

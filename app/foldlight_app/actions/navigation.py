@@ -13,10 +13,9 @@ from foldlight_app.panels.graph_page import GraphPage
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.style import Icon
-from foldlight_passes.data.view import View
 from foldlight_viewer.layout.geometry import Point
 
-_ZOOM_STEP = 1.25
+ZOOM_STEP = 1.25
 _NEIGHBOURHOOD = 3  # edges
 
 
@@ -46,14 +45,6 @@ def _an_excerpt(session: Session) -> bool:
     return session.display.root != 0 or session.display.only is not None
 
 
-def _name(view: View, key: int) -> str:
-    """A node with no name goes by that of its first output."""
-    node = view.nodes.get(key)
-    if node is None:
-        return view.values[key].name
-    return node.name or view.values[node.outputs[0]].name
-
-
 class Navigation:
     """The commands that choose which part of the graph is in view."""
 
@@ -71,7 +62,7 @@ class Navigation:
 
     @command(Menu.EDIT, "&Copy Name", "Ctrl+Shift+C", needs=a_selection, starts_section=True)
     def copy_name(self) -> None:
-        names = [_name(self._session.view, key) for key in self._session.selection]
+        names = [self._session.view.name_of(key) for key in self._session.selection]
         QApplication.clipboard().setText("\n".join(names))
 
     # Finding
@@ -195,11 +186,11 @@ class Navigation:
 
     @command(Menu.VIEW, "Zoom &In", Keys.ZoomIn, "Ctrl+=")
     def zoom_in(self) -> None:
-        self._canvas.zoom_by(_ZOOM_STEP)
+        self._canvas.zoom_by(ZOOM_STEP)
 
     @command(Menu.VIEW, "Zoom &Out", Keys.ZoomOut)
     def zoom_out(self) -> None:
-        self._canvas.zoom_by(1 / _ZOOM_STEP)
+        self._canvas.zoom_by(1 / ZOOM_STEP)
 
     @command(Menu.VIEW, "Actual Size", "Ctrl+0")
     def actual_size(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from foldlight_app.actions.conditions import a_model_file, nothing
+from foldlight_app.actions.conditions import a_model_file, no_hidden_model, nothing
 from foldlight_app.actions.registry import Keys, Menu, command
 from foldlight_app.actions.replays import Replay, report_replay
 from foldlight_app.actions.saving import ORIGINAL_CHANGED, Saving
@@ -99,7 +99,7 @@ class Opening:
         """Type a model as text, and watch the graph follow"""
         self._unsaved.ask_about_model(self._scratchpad.begin)
 
-    @command(Menu.FILE, "Load Rules…", needs=nothing)
+    @command(Menu.FILE, "Load Rules…", needs=no_hidden_model)
     def load_rules(self) -> None:
         """Run a Python file of your own, and add its rules as a pass"""
         path = dialogs.file_to_open(self._parent, "Load rules (the file is run)", "Python (*.py)")

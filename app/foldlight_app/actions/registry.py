@@ -6,15 +6,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
-from foldlight_app.actions.conditions import Condition, a_model
+from foldlight_app.actions.conditions import Condition, a_model, nothing
 from foldlight_app.state.notices import Action
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.palette import MenuEntry, shortcut_text
@@ -113,6 +114,7 @@ class Commands:
         self._window = window
         self._session = session
         self._installed: list[_Installed] = []
+        self._stand_ins: Mapping[Method, Action] | None = None  # see `cover_model`
         self.actions: dict[Method, QAction] = {}  # such as actions[Stepping.undo]
         self._menus = {
             menu: window.menuBar().addMenu(menu.title) for menu in Menu if menu.parent is None
@@ -137,8 +139,22 @@ class Commands:
         for owner in owners:
             for method in vars(type(owner)).values():
                 if inspect.isfunction(method) and method in _declared:
-                    run = method.__get__(owner)
+                    run = partial(self._run, method, owner)
                     self.actions[method] = self.add(_declared[method], run, owner)
+
+    def _run(self, method: Method, owner: object) -> None:
+        if self._stand_ins and method in self._stand_ins:
+            self._stand_ins[method]()
+        else:
+            method(owner)
+
+    def cover_model(self, stand_ins: Mapping[Method, Action] | None) -> None:
+        """Grey out every command that needs the model, while another page hides it.
+
+        Those in `stand_ins` stay, and do that page's work instead. None ends this.
+        """
+        self._stand_ins = stand_ins
+        self._refresh()
 
     def add(self, declared: Command, run: Action, owner: object = None) -> QAction:
         """Add one command. Call this directly for entries that are made from a list."""
@@ -169,8 +185,12 @@ class Commands:
         return entries
 
     def _refresh(self) -> None:
+        kept = [self.actions[method] for method in self._stand_ins or ()]
         for action, declared, owner in self._installed:
-            action.setEnabled(declared.needs(self._session))
+            if self._stand_ins is None:
+                action.setEnabled(declared.needs(self._session))
+            else:
+                action.setEnabled(declared.needs is nothing or action in kept)
             if declared.checked:
                 action.setChecked(declared.checked(owner))
 

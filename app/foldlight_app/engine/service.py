@@ -15,7 +15,7 @@ from foldlight_app.engine.publisher import Publisher
 from foldlight_app.engine.rule_note import RuleNote
 from foldlight_passes.compare import diffing
 from foldlight_passes.data.devices import Device
-from foldlight_passes.data.reports import ModelDiff
+from foldlight_passes.data.reports import Inventory, ModelDiff
 from foldlight_passes.data.results import InputSpec, RunOptions
 from foldlight_passes.data.view import ViewUpdate
 from foldlight_passes.explain.explainer import Explainer
@@ -103,13 +103,14 @@ class Service:
 
     def compare_with(
         self, path: Path | None, inputs: InputSpec, options: RunOptions
-    ) -> tuple[ViewUpdate, ModelDiff]:
+    ) -> tuple[ViewUpdate, ModelDiff, Inventory]:
         """Compare with another file, or with no path with the graph that onnxruntime would run."""
         self.opener.has_garbage = True
         with Workspace(path or self.runner.runtime_graph(options.device)) as other:
             other.stepper.monitor.follow(self._monitor)
             view = other.presenter.view_update()
-            return view, diffing.diff(self.runner, other.runner, inputs, options)
+            diff = diffing.diff(self.runner, other.runner, inputs, options)
+            return view, diff, other.presenter.inventory(inputs, position=0)
 
     def save_in_two_stages(self, main: Path, folder: Path, strip_origins: bool) -> list[str]:
         self.opener.has_garbage = True  # it works on a copy of the model

@@ -18,6 +18,7 @@ class Topic(Enum):
     FOLDABILITY = auto()
     INSPECTOR = auto()
     INSPECTOR_RULES = auto()
+    INVENTORY = auto()
     OPTION_SUBJECTS = auto()
     PREVIEW = auto()
     REWRITE_COUNT = auto()

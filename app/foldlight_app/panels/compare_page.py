@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QSplitter, QWidget
+from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
 
-from foldlight_app.panels.pairing import DiffLine, Pairing, Side
+from foldlight_app.panels.compare_inspector import CompareInspector, Subject
+from foldlight_app.panels.compare_pane import Pane
+from foldlight_app.panels.compare_search import CompareSearch
+from foldlight_app.panels.compare_totals import Total, Totals
+from foldlight_app.panels.pairing import DiffLine, Pairing
 from foldlight_app.state.notices import Action, Tone
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import button, column, fixed_font, label, row
@@ -20,16 +23,11 @@ from foldlight_app.widgets.tables import Column, Table
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.display import Display
-from foldlight_viewer.layout.scene import Box, Kind, Scene
+from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.theme import measure
-from foldlight_viewer.queries.index import Index
-from foldlight_viewer.widgets.canvas import Canvas
-from foldlight_viewer.widgets.legend_bar import LegendBar
-from foldlight_viewer.widgets.minimap import Minimap
 from foldlight_viewer.wording import clip
 
 _MOST_LINES = 3000
-_REACH = 900  # how far above and below the centre to look for a node that has a twin
 _SIGNS = {Role.REMOVED: "-", Role.ADDED: "+", Role.CHANGED: "~", None: ""}
 _TONES = {Role.REMOVED: Tone.BAD, Role.ADDED: Tone.GOOD, Role.CHANGED: Tone.WARNING}
 
@@ -42,67 +40,10 @@ class _Drawn(NamedTuple):
     right: Scene
 
 
-class _Pane(QWidget):
-    """One of the two graphs, with its title and minimap. The compare page owns it."""
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self.side = Side()
-        self.canvas = Canvas()
-        self.title = label()
-        self.title.setContentsMargins(8, 3, 8, 3)
-        self.legend = LegendBar(self.canvas)
-        self.legend.wanted.connect(self.canvas.go_to)
-        graph = row(self.canvas, Minimap(self.canvas), spacing=0)
-        self.setLayout(column(self.title, graph, self.legend))
-        session.restyled.connect(lambda: self.canvas.set_theme(session.theme.name))
-
-    def show_side(self, side: Side, scene: Scene) -> None:
-        self.side = side
-        self.canvas.set_scene(scene)
-        self.canvas.set_highlight(side.highlight)
-
-    def clear(self) -> None:
-        self.canvas.scene = Scene()  # so that the canvas keeps nothing of the old scene
-        self.show_side(Side(), self.canvas.scene)
-
-    def root_of(self, key: int) -> int:
-        """Find the graph that must be drawn to show a node. With no node, it is the present one."""
-        return Index(self.side.view).root_of(key) if key else self.canvas.scene.root
-
-    def follow(self, leader: _Pane) -> None:
-        """Put the twin of the leader's middle node at the same spot.
-
-        If no node nearby has a twin, go to the same fraction of the graph's height.
-        """
-        x, y = leader.canvas.centre
-        box = leader.middle_box()
-        twin = self.canvas.scene.locate(leader.side.twins[box.card.id]) if box else None
-        if box and twin:
-            x += twin.rect.centre[0] - box.rect.centre[0]
-            y += twin.rect.y - box.rect.y
-        else:
-            y *= self.canvas.scene.bounds.height / max(leader.canvas.scene.bounds.height, 1)
-        self.canvas.look_at(x, y, leader.canvas.zoom)
-
-    def middle_box(self) -> Box | None:
-        """Of the nodes that have a twin, find the one nearest to the centre of the view."""
-        x, y = self.canvas.centre
-        nearby = self.canvas.area._replace(y=y - _REACH, height=2 * _REACH)
-        boxes = [
-            box
-            for box in self.canvas.scene.boxes_in(nearby)
-            if box.card.kind == Kind.NODE and box.card.id in self.side.twins
-        ]
-
-        def distance(box: Box) -> float:
-            return math.hypot(box.rect.centre[0] - x, box.rect.y - y)
-
-        return min(boxes, key=distance, default=None)
-
-
 class ComparePage(QWidget):
-    """Two panes that move together, above a list of differences. The main window owns it."""
+    """Two panes that move together, above their differences and an inspector.
+
+    The main window owns it."""
 
     opened = Signal()
     closed = Signal()
@@ -112,8 +53,8 @@ class ComparePage(QWidget):
         self._session = session
         self._is_following = False
         self.drawing = session.background(self)
-        self.left = _Pane(session)
-        self.right = _Pane(session)
+        self.left = Pane(session)
+        self.right = Pane(session)
         self.summary = label(wrap=True)
         self.table: Table[DiffLine] = Table(
             "Differences",
@@ -123,11 +64,15 @@ class ComparePage(QWidget):
         )
         self.table.setHeaderHidden(True)
         self.table.setFont(fixed_font())
+        self.totals = Totals(session)
+        self.inspector = CompareInspector(session)
+        self.search = CompareSearch(session, self.left, self.right, self._go_to)
         self._lay_out()
         for pane, other in ((self.left, self.right), (self.right, self.left)):
             pane.canvas.moved.connect(partial(self._lead, pane, other))
-            pane.canvas.picked.connect(partial(self._select_twins, pane, other))
+            pane.canvas.picked.connect(partial(self._follow_pick, pane))
         self.table.on_current(self._visit)
+        self.totals.operators.on_click(self._find_operator)
         session.opened.connect(self._clear)
 
     def _lay_out(self) -> None:
@@ -136,20 +81,35 @@ class ComparePage(QWidget):
         panes.addWidget(self.right)
         body = QSplitter(Qt.Orientation.Vertical)
         body.addWidget(panes)
-        body.addWidget(self.table)
-        body.setSizes([520, 160])
+        body.addWidget(self._lower_part())
+        body.setSizes([580, 260])
         back = button("‹ Back to the Graph", self.closed.emit)
         head = row(back, self.summary, margin=6, spacing=10)
         head.setStretchFactor(self.summary, 1)
-        layout = column(head, body)
+        layout = column(head, self.search, body)
         layout.setStretchFactor(body, 1)
         self.setLayout(layout)
+
+    def _lower_part(self) -> QSplitter:
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.table, "Differences")
+        self.tabs.addTab(self.totals.operators, "Operators")
+        self.tabs.addTab(self.totals.sizes, "Sizes")
+        self.tabs.addTab(self.totals.interface, "Interface")
+        lower = QSplitter()
+        lower.addWidget(self.tabs)
+        lower.addWidget(self.inspector)
+        lower.setSizes([1000, 1000])
+        return lower
 
     def _colour(self, line: DiffLine) -> QColor:
         return self._session.theme[_TONES[line.role] if line.role else "text"]
 
     def _clear(self) -> None:
         self.table.set_rows([])
+        self.totals.clear()
+        self.inspector.show_nothing()
+        self.search.forget()
         self.left.clear()
         self.right.clear()
 
@@ -159,6 +119,7 @@ class ComparePage(QWidget):
         """Open the page. `pair` may take long, so it is called on the drawing thread."""
         self.opened.emit()
         self._clear()
+        self.left.canvas.setFocus()
         self.summary.setText(without_quotes(summary))
         self.left.title.setText(clip(left_title, 60))
         self.right.title.setText(clip(right_title, 60))
@@ -184,6 +145,9 @@ class ComparePage(QWidget):
     def _show_first(self, drawn: _Drawn) -> None:
         """Show the graphs and the list, and go to the first difference that is drawn."""
         self._show_graphs(drawn)
+        self.totals.show_interfaces(drawn.left.view, drawn.right.view)
+        if self.search.isVisible():
+            self.search.search(scroll=False)
         self.table.set_rows(_listed(drawn.pairing.lines))
         for number, line in enumerate(self.table.rows):
             if drawn.left.locate(line.left) or drawn.right.locate(line.right):
@@ -200,32 +164,74 @@ class ComparePage(QWidget):
 
     # Moving
 
+    def fit(self) -> None:
+        self._is_following = True  # each needs a zoom of its own
+        self.left.canvas.fit()
+        self.right.canvas.fit()
+        self._is_following = False
+
+    def _other(self, pane: Pane) -> Pane:
+        return self.right if pane is self.left else self.left
+
     def _visit(self, line: DiffLine) -> None:
         if line.left:
-            self._visit_in(self.left, line.left, line)
+            self._show_twins(self.left, line.left, line.right)
         elif line.right:
-            self._visit_in(self.right, line.right, line)
+            self._show_twins(self.right, line.right, twin=0)
 
-    def _visit_in(self, pane: _Pane, key: int, line: DiffLine) -> None:
-        if pane.root_of(key) != pane.canvas.scene.root:  # it lies in a function that is not drawn
-            left_root = self.left.root_of(line.left)
-            right_root = self.right.root_of(line.right)
-            self._draw_other_graphs(left_root, right_root, then=self._visit_current)
+    def _go_to(self, pane: Pane, key: int) -> None:
+        self._show_twins(pane, key, pane.twin_in(self._other(pane), key))
+
+    def _follow_pick(self, pane: Pane, keys: Sequence[int]) -> None:
+        """The pane that was clicked stays as it is, and the other shows the twins."""
+        other = self._other(pane)
+        view = pane.side.view
+        known = [key for key in keys if key in view.nodes or key in view.values]
+        twins = [pane.twin_in(other, key) for key in known]
+        other.canvas.set_selection(twin for twin in twins if twin)
+        if not known:
+            self.inspector.show_nothing()
+        elif other.root_of(twins[-1]) == other.canvas.scene.root:
+            self._line_up(pane, known[-1], twins[-1])
+        else:
+            self._show_twins(pane, known[-1], twins[-1])
+
+    def _show_twins(self, pane: Pane, key: int, twin: int) -> None:
+        """Select a node or value and its twin, and bring both into view."""
+        other = self._other(pane)
+        roots = {pane: pane.root_of(key), other: other.root_of(twin)}
+        if any(root != side.canvas.scene.root for side, root in roots.items()):
+            again = partial(self._show_twins, pane, key, twin)  # one lies in another function
+            self._draw_other_graphs(roots[self.left], roots[self.right], then=again)
             return
-        self.left.canvas.set_selection([line.left] if line.left else [])
-        self.right.canvas.set_selection([line.right] if line.right else [])
+        pane.canvas.set_selection([key])
+        other.canvas.set_selection([twin] if twin else [])
         pane.canvas.reveal([key])
-        self._lead(pane, self.right if pane is self.left else self.left)
+        self._line_up(pane, key, twin)
 
-    def _visit_current(self) -> None:
-        if self.table.current:
-            self._visit(self.table.current)
+    def _line_up(self, pane: Pane, key: int, twin: int) -> None:
+        """Show the twin at the same spot of the other pane, and both in the inspector."""
+        other = self._other(pane)
+        self._is_following = True
+        other.line_up(twin, pane, key)
+        self._is_following = False
+        keys = {pane: key, other: twin}
+        left, right = (
+            Subject(side.canvas.index, keys[side], partial(self._go_to, side))
+            for side in (self.left, self.right)
+        )
+        changes = [
+            line.text
+            for line in self.table.rows
+            if line.role is Role.CHANGED and line.left and line.left == left.key
+        ]
+        self.inspector.show_twins(left, right, changes)
 
-    def _select_twins(self, pane: _Pane, other: _Pane, keys: Sequence[int]) -> None:
-        twins = pane.side.twins
-        other.canvas.set_selection(twins[key] for key in keys if key in twins)
+    def _find_operator(self, row: Total) -> None:
+        self.search.query.setText(f"op:{row.subject}")
+        self.search.begin()
 
-    def _lead(self, leader: _Pane, follower: _Pane) -> None:
+    def _lead(self, leader: Pane, follower: Pane) -> None:
         if not self._is_following:  # else each would move the other for ever
             self._is_following = True
             follower.follow(leader)

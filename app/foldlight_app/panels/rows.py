@@ -60,7 +60,7 @@ def table_html(rows: Iterable[Row], session: Session, links: Links, folds: Folds
         text = _fold_html(row, links, folds) if row.folded else _cell_html(row, session, links)
         if row.detail:
             text += f"<br>{toned(row.detail, Tone.MUTED)}"
-        if row.label and _has_long_word(row.text):
+        if row.label and _needs_whole_width(row.text):
             label = toned(clip(row.label, 40), Tone.MUTED)
             lines.append(f"<tr><td colspan=2>{label}<br>{text}</td></tr>")
         elif row.label:
@@ -74,9 +74,9 @@ def table_html(rows: Iterable[Row], session: Session, links: Links, folds: Folds
     return f"<table width='100%' cellspacing=0 cellpadding=2>{''.join(lines)}</table>"
 
 
-def _has_long_word(text: str) -> bool:
-    """Such a text goes below its label, since beside it the word would be broken."""
-    return any(len(word) > _LONGEST_WORD for word in text.split())
+def _needs_whole_width(text: str) -> bool:
+    """Beside its label, a long word would be broken, and a sentence would be a narrow strip."""
+    return len(text) > _LONGEST_LINK or any(len(word) > _LONGEST_WORD for word in text.split())
 
 
 def _cell_html(row: Row, session: Session, links: Links) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QTreeView
+from PySide6.QtWidgets import QHeaderView, QTreeView
 
 from foldlight_app.widgets.markup import tooltip
 from foldlight_app.widgets.trees import LONGEST_CELL, RIGHT, set_up
@@ -54,7 +54,10 @@ class _Model(QAbstractTableModel, Generic[T]):
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole
     ) -> Any:
-        return self._columns[section].title if role == _Role.DisplayRole else None
+        column = self._columns[section]
+        if role == _Role.TextAlignmentRole and column.align_right:
+            return RIGHT
+        return column.title if role == _Role.DisplayRole else None
 
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
         row = self.rows[index.row()]
@@ -95,6 +98,12 @@ class Table(QTreeView, Generic[T]):
 
     def set_rows(self, rows: Sequence[T]) -> None:
         self._model.set_rows(rows)
+
+    def share_width(self, *columns: int) -> None:
+        """Let these columns take equal parts of the width that the others leave."""
+        self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        for column in columns:
+            self.header().setSectionResizeMode(column, QHeaderView.ResizeMode.Stretch)
 
     def make_current(self, row: int) -> None:
         self.setCurrentIndex(self._model.index(row, 0))

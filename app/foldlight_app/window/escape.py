@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foldlight_app.actions.conditions import nothing
 from foldlight_app.actions.registry import Menu, command
-from foldlight_app.panels.search import SearchBar
+from foldlight_app.panels.find_bar import FindBar
 from foldlight_app.state.session import Session
 from foldlight_app.window.activity import Activity
 from foldlight_app.window.banner import Banner
@@ -22,19 +23,20 @@ class Escape:
     session: Session
     activity: Activity
     pages: Pages
-    search: SearchBar
+    searches: Sequence[FindBar]
     presentation: Presentation
     banner: Banner
 
     @command(Menu.EDIT, "Dismiss", "Escape", needs=nothing)
     def dismiss(self) -> None:
         """Cancel the running work, close the search, or clear the selection and the highlight"""
+        search = next((search for search in self.searches if search.isVisible()), None)
         if self.activity.offers_cancel:
             self.activity.cancel()
+        elif search:
+            search.dismiss()
         elif self.pages.is_comparing:
             self.pages.show_graph()
-        elif self.search.isVisible():
-            self.search.dismiss()
         elif self.presentation.is_on:
             self.presentation.end()
         elif self.session.selection or self.session.module:

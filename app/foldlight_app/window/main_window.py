@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QMainWindow
 from foldlight_app.actions.appearance import Appearance
 from foldlight_app.actions.collapsing import Collapsing
 from foldlight_app.actions.colouring import Colouring
-from foldlight_app.actions.comparing import Comparing
+from foldlight_app.actions.comparing import Comparing, stand_ins
 from foldlight_app.actions.conditions import nothing
 from foldlight_app.actions.exporting import Exporting
 from foldlight_app.actions.help import Help
@@ -178,7 +178,7 @@ class MainWindow(QMainWindow):
             session,
             activity=self.activity,
             pages=self.pages,
-            search=self.graph.search,
+            searches=(self.graph.search, self.comparison.search),
             presentation=self._presentation,
             banner=self.banner,
         )
@@ -203,6 +203,7 @@ class MainWindow(QMainWindow):
         menus.add_recent_files(self.commands, self.opening, self._recent)
         menus.add_bundled_files(self.commands, self.opening)
         self.docks.add_menu(self.commands)
+        self.pages.currentChanged.connect(self._follow_page)
         self.graph.canvas.menu_wanted.connect(partial(menus.pop_up_graph_menu, self, self.commands))
 
     def _build_bars(self) -> None:
@@ -215,6 +216,10 @@ class MainWindow(QMainWindow):
         self.statusBar().addPermanentWidget(self._model_size)
 
     # While it is open
+
+    def _follow_page(self) -> None:
+        """No key may act on the model while a comparison hides it."""
+        self.commands.cover_model(stand_ins(self.comparison) if self.pages.is_comparing else None)
 
     def _describe_model(self) -> None:
         """Bring the title and the status bar up to date."""
@@ -233,7 +238,12 @@ class MainWindow(QMainWindow):
     @property
     def quiet(self) -> bool:
         """Whether all that was asked for has been done and drawn."""
-        timers = (self.session.settling, self.graph.search.typing, self.scratchpad.typing)
+        timers = (
+            self.session.settling,
+            self.graph.search.typing,
+            self.comparison.search.typing,
+            self.scratchpad.typing,
+        )
         return (
             self.session.engine.idle
             and not any(timer.isActive() for timer in timers)
@@ -246,6 +256,7 @@ class MainWindow(QMainWindow):
             self.graph.drawing,
             self.graph.search.finder,
             self.comparison.drawing,
+            self.comparison.search.finder,
             self.session.exports,
             self.docks.outline.reader,
         ]
@@ -291,6 +302,7 @@ class MainWindow(QMainWindow):
         for thread in self._threads:
             thread.close()
         self.graph.search.matcher.close()
+        self.comparison.search.matcher.close()
         self.session.engine.close()
         self.recovery.close()
 

@@ -38,8 +38,9 @@ class Presentation:
         self._stepping = stepping
         self.is_on = False
         self._arrows = [
-            QShortcut(Qt.Key.Key_Left, window, self._go_back),
-            QShortcut(Qt.Key.Key_Right, window, self._go_forward),
+            # Qt ignores these while their page is hidden, as it is by a comparison.
+            QShortcut(Qt.Key.Key_Left, graph, self._go_back),
+            QShortcut(Qt.Key.Key_Right, graph, self._go_forward),
         ]
         for arrow in self._arrows:
             arrow.setEnabled(False)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from foldlight_passes.data.costs import Cost
 from foldlight_passes.data.options import Options
 from foldlight_passes.data.results import DIFFERENT, Comparison
 from foldlight_passes.data.steps import Accuracy, SetOption
@@ -204,8 +205,9 @@ class Blocker:
 class Departure(NamedTuple):
     """A node that is gone."""
 
+    op: str
     name: str
-    sentence: str
+    fate: str  # such as "step 3 (fold) replaced it by the constant `c`"
     position: int  # the last at which it was there
     id: int
 
@@ -249,6 +251,18 @@ class ModelDiff:
         same = len(self.matches) - kinds[DiffKind.CHANGED]
         counts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in DiffKind)
         return f"Nodes: {same:,} the same, {counts}. {self.outputs}"
+
+
+class Inventory(NamedTuple):
+    """What a model is made of, for the table of a comparison."""
+
+    nodes: int
+    functions: int
+    bytes: int  # of its constants
+    opsets: Mapping[str, int]
+    operators: Mapping[str, int]
+    cost: Cost | None  # None if the sizes of its inputs cannot be found
+    sizes: str  # those that the cost assumes
 
 
 class Frame(NamedTuple):

@@ -203,6 +203,15 @@ class View:
             graphs=_merged(base.graphs, update.graphs),
         )
 
+    def name_of(self, key: int) -> str:
+        """Name a node or a value. A node with no name goes by that of its first output."""
+        node = self.nodes.get(key)
+        if node is None:
+            return self.values[key].name
+        if node.name or not node.outputs:
+            return node.name
+        return self.values[node.outputs[0]].name
+
     def enclosing(self, node: int) -> list[int]:
         """List the graphs around a node, innermost first."""
         graphs = []

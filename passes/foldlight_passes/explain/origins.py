@@ -72,8 +72,8 @@ def departures(history: History, text: str, most: int = 20) -> list[Departure]:
             if not all(_removed_node_matches(node, term) for term in terms):
                 continue
             step = f"step {position + 1} ({record.step.name})"
-            sentence = f"{node} is gone: {step} {_fate(node, record)}. {record.summary}"
-            found.append(Departure(node.label, sentence, position, node.id))
+            fate = f"{step} {_fate(node, record)}"
+            found.append(Departure(node.op, node.label, fate, position, node.id))
             if len(found) >= most:
                 return found
     return found

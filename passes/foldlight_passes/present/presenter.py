@@ -11,6 +11,7 @@ from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.reports import (
     Details,
     Frame,
+    Inventory,
     Link,
     PassInfo,
     Preview,
@@ -25,6 +26,7 @@ from foldlight_passes.explain.near_misses import near_miss
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.present import grouping, inspection, tensors, timeline
 from foldlight_passes.present.highlights import preview_highlight, result_highlight
+from foldlight_passes.present.inventory import take_inventory
 from foldlight_passes.present.member_pages import member_details
 from foldlight_passes.present.mentions import mentions_after
 from foldlight_passes.present.module_details import module_details
@@ -136,6 +138,11 @@ class Presenter:
 
     def before_and_after(self, start: int, end: int) -> tuple[ViewUpdate, ViewUpdate]:
         return self.view_at(start), self.view_at(end)
+
+    def inventory(self, inputs: InputSpec, position: int) -> Inventory:
+        """Sum up the model as it is at any position."""
+        with self._stepper.driver.trial(), self._stepper.visiting(position):
+            return take_inventory(self._stepper, inputs)
 
     def walkthrough(self) -> list[Frame]:
         """Give a frame for each entry of the history. Each view updates the one before."""

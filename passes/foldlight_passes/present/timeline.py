@@ -10,6 +10,7 @@ from foldlight_passes.steps.history import History, by_entry
 from foldlight_passes.support.wording import listing, plural
 
 _MOST_STEPS_SAMPLED = 40
+_MOST_OPERATORS_NAMED = 2
 
 
 def original_entry(nodes: int, constant_bytes: int) -> EntryInfo:
@@ -62,7 +63,9 @@ def _subject(records: Sequence[Record]) -> str:
     operators = dict.fromkeys(record.matched[-1].op for record in sample if record.matched)
     if not operators:
         return f"{first.subject} and {len(records) - 1:,} more"
-    return ", ".join(operators) + (", …" if len(sample) < len(records) else "")
+    named = list(operators)[:_MOST_OPERATORS_NAMED]
+    is_all = len(named) == len(operators) and len(sample) == len(records)
+    return ", ".join(named if is_all else [*named, "…"])
 
 
 def branches(history: History) -> tuple[BranchInfo, ...]:

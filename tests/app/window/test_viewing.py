@@ -95,8 +95,10 @@ def test_search_finds_what_is_there_and_what_is_gone(user, qtbot):
     assert "Bad expression" in search.count.text()
     search.query.setText("name:i")
     user.wait()
-    assert "Identity i is gone: step 1" in search.gone.toPlainText()
-    user.click_link(search.gone, "Go back to it")
+    *live, gone = search.results.rows
+    assert [hit.key for hit in live] == search.matches != []
+    assert (gone.op, gone.name, gone.remark[:12]) == ("Identity", "i", "gone: step 1")
+    user.click_table(search.results, len(live))
     assert (user.session.selected_nodes, on_screen(user, "Identity")) == (
         [user.node("Identity")],
         True,

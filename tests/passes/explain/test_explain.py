@@ -140,7 +140,7 @@ def test_origins_lead_back_to_the_exporter(open_model):
     assert rows["Step 1"].position == 1
     assert (rows["Module"].text, rows["Source"].text) == ("body", "net.py:7 in forward")
     (gone,) = workspace.explainer.departures("op:conv name:c")
-    assert (gone.position, "step 1 (scale-into-conv)" in gone.sentence) == (0, True)
+    assert (gone.position, "step 1 (scale-into-conv)" in gone.fate) == (0, True)
     kept, stripped = (
         workspace.saver.serialize(strip_origins=strip).graph.node[0] for strip in (False, True)
     )
