@@ -25,7 +25,7 @@ from foldlight_app.widgets import dialogs
 from foldlight_app.widgets.style import Icon
 
 MODEL_PATTERNS = "*.onnx *.onnxtxt *.textproto *.json"
-_OPENABLE = f"Models, histories and lessons ({MODEL_PATTERNS} *.foldlight *.lesson *.pt2 *.pt)"
+OPENABLE = f"Models, histories and lessons ({MODEL_PATTERNS} *.foldlight *.lesson *.pt2 *.pt)"
 
 
 class Opening:
@@ -90,7 +90,7 @@ class Opening:
     @command(Menu.FILE, "&Open…", Keys.Open, needs=nothing, icon=Icon.OPEN)
     def open_file(self) -> None:
         """Open a model, a history, a lesson or a PyTorch export"""
-        path = dialogs.file_to_open(self._parent, "Open", _OPENABLE, self._session.model_path)
+        path = dialogs.file_to_open(self._parent, "Open", OPENABLE, self._session.model_path)
         if path:
             self.open(path)
 

@@ -195,6 +195,11 @@ def _diff(parser: _Parser) -> None:
     _add_inputs(parser)
 
 
+def _desktop(parser: _Parser) -> None:
+    parser.description = "Add Foldlight to the menu and the file types of a Linux desktop."
+    parser.add_argument("--remove", action="store_true", help="take it out again")
+
+
 _COMMANDS = {
     "optimize": _optimize,
     "explain": _explain,
@@ -203,6 +208,7 @@ _COMMANDS = {
     "devices": _devices,
     "render": _render,
     "diff": _diff,
+    "desktop": _desktop,
 }
 
 

@@ -17,6 +17,8 @@ from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.process import environment
 from foldlight_passes.support.wording import printable, shorten
 
+_ERROR_ICON = 0x10  # of a message box on Windows
+
 
 def _prepare_process() -> None:
     """Set up a process that is ours alone. A script that calls `main` is left as it is."""
@@ -40,6 +42,10 @@ def _run(arguments: list[str]) -> int:
 
 def _fail(message: str) -> int:
     write_error(f"foldlight: {printable(message)}\n")
+    if sys.stderr is None and sys.platform == "win32":  # it was started with no console
+        import ctypes  # here, since no other start needs it
+
+        ctypes.windll.user32.MessageBoxW(None, printable(message), "Foldlight", _ERROR_ICON)
     return 2
 
 

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from foldlight_app.state.settings import Settings
+from foldlight_app.state.settings import MOST_RECENT, Settings
 from foldlight_resources import ROOT
-
-_MOST_FILES = 10
 
 
 class RecentFiles(QObject):
@@ -30,5 +28,5 @@ class RecentFiles(QObject):
         if path.is_relative_to(ROOT):
             return
         others = [name for name in self._settings.recent if name != str(path)]
-        self._settings.recent = [str(path), *others][:_MOST_FILES]
+        self._settings.recent = [str(path), *others][:MOST_RECENT]
         self.changed.emit()

@@ -95,6 +95,7 @@ class Recovery:
             folder.mkdir(parents=True, exist_ok=True)
         self.path = self._new_path()
         self._lock = _lock(self.path)
+        self._other_locks: list[QLockFile] = []  # of the histories that are kept apart
         self._outdated: set[str] = set()  # the suffixes of the files whose last write failed
         self._has_warned = False
         session.engine.recorded.connect(partial(self._note_write, history_file.SUFFIX))
@@ -144,6 +145,8 @@ class Recovery:
     def keep_apart(self, history: SavedHistory) -> Path:
         """Write a history that is no longer the open one. The next start offers it, too."""
         path = self._new_path()
+        if lock := _lock(path):  # or a second window would take it for the work of a dead one
+            self._other_locks.append(lock)
         try:
             history_file.write(history, path, durable=False)
         except FoldlightError as error:
@@ -170,3 +173,5 @@ class Recovery:
         remove(self.path)
         if self._lock:
             self._lock.unlock()
+        for lock in self._other_locks:
+            lock.unlock()

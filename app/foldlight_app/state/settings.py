@@ -16,6 +16,7 @@ from foldlight_passes.support.files import atomic_write, read_text
 
 VERSION = 1
 FILE_NAME = "settings.json"
+MOST_RECENT = 10
 
 
 class ThemeChoice(StrEnum):
@@ -49,13 +50,36 @@ class Settings:
                 fields[name] = _convert(stored[name], kind)
         return cls(**fields)
 
-    def save(self, path: Path) -> None:
-        """Write the file, and keep the fields that a newer Foldlight put in it."""
-        data = {"version": VERSION} | _read(path) | asdict(self)
+    def save(self, path: Path, since: Settings | None = None) -> None:
+        """Write the file, and keep the fields that a newer Foldlight put in it.
+
+        Another window may have written it too. So if `since` is how the settings were when the
+        file was last read or written here, only what has changed since then is written.
+        """
+        fields = asdict(self)
+        if since is not None:
+            stored = Settings.load(path)
+            known = asdict(since)
+            changed = {name: value for name, value in fields.items() if value != known[name]}
+            fields = asdict(stored) | changed
+            if "recent" in changed:
+                added = _put_first(self.recent, since.recent)
+                fields["recent"] = list(dict.fromkeys([*added, *stored.recent]))[:MOST_RECENT]
+        data = {"version": VERSION} | _read(path) | fields
         with contextlib.suppress(OSError, FoldlightError):  # not worth stopping the user for
             path.parent.mkdir(parents=True, exist_ok=True)
             with atomic_write(path, durable=False) as file:
                 file.write(json.dumps(data, indent=1).encode())
+
+
+def _put_first(recent: list[str], before: list[str]) -> list[str]:
+    """Find the files that were opened since the list was `before`. The rest kept their order."""
+    for count in range(len(recent)):
+        added = recent[:count]
+        rest = recent[count:]
+        if rest == [name for name in before if name not in added][: len(rest)]:
+            return added
+    return recent
 
 
 def _convert(value: Any, kind: Any) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple
 
-from PySide6.QtCore import qInstallMessageHandler
+from PySide6.QtCore import QStandardPaths, qInstallMessageHandler
 from PySide6.QtWidgets import QApplication
 
 from foldlight_app.engine.client import Engine
@@ -70,6 +70,10 @@ def prepare(application: QApplication) -> None:
     gc.set_threshold(10_000, 4, 1_000_000)
     application.setStyle("Fusion")
     application.setApplicationDisplayName("Foldlight")
+    # Wayland finds the icon by this name, and complains if `foldlight desktop` has not been run.
+    menu = QStandardPaths.StandardLocation.ApplicationsLocation
+    if QStandardPaths.locate(menu, "foldlight.desktop"):
+        application.setDesktopFileName("foldlight")
 
 
 def make_window(link: EngineLink, placer: DotPlacer, start: Start, home: Path) -> MainWindow:

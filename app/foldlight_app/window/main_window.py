@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from foldlight_app.actions.exporting import Exporting
 from foldlight_app.actions.help import Help
 from foldlight_app.actions.navigation import Navigation
 from foldlight_app.actions.opening import Opening
+from foldlight_app.actions.other_windows import OtherWindows
 from foldlight_app.actions.registry import Commands, Keys, Menu, command
 from foldlight_app.actions.restoring import Restoring
 from foldlight_app.actions.running import Running
@@ -66,6 +68,7 @@ class MainWindow(QMainWindow):
         self.session = session
         self._settings_path = home / FILE_NAME
         self.settings = Settings.load(self._settings_path)
+        self._saved_settings = deepcopy(self.settings)
         self._may_close = False
         self._build_file_handling(home, rule_files)
         self._build_widgets()
@@ -185,6 +188,7 @@ class MainWindow(QMainWindow):
         # In each menu, the entries come in this order.
         self.commands.collect(
             self.opening,
+            OtherWindows(self, session, self._save_settings),
             self._saving,
             Exporting(session, self._paths, self.graph.canvas),
             self,
@@ -282,6 +286,7 @@ class MainWindow(QMainWindow):
 
     @command(Menu.FILE, "&Quit", Keys.Quit, "Ctrl+Q", needs=nothing, starts_section=True)
     def quit(self) -> None:
+        """Close this window. Other windows of Foldlight stay open"""
         self.close()
 
     def close_now(self) -> None:
@@ -296,7 +301,7 @@ class MainWindow(QMainWindow):
             self._unsaved.ask_about_all(lambda: QTimer.singleShot(0, self, self.close_now))
             return
         self._remember_layout()
-        self.settings.save(self._settings_path)
+        self._save_settings()
         self.session.settling.stop()
         self.session.placer.close()
         for thread in self._threads:
@@ -307,6 +312,10 @@ class MainWindow(QMainWindow):
         self.recovery.close()
 
     # The saved layout
+
+    def _save_settings(self) -> None:
+        self.settings.save(self._settings_path, since=self._saved_settings)
+        self._saved_settings = deepcopy(self.settings)
 
     def _remember_layout(self) -> None:
         """What is kept is the layout beside a plain graph, whatever is shown now."""

@@ -83,7 +83,7 @@ class Pages(QStackedWidget):
         self._docks.put_away()
         self.setCurrentWidget(self._comparison)
 
-    @command(Menu.PANELS, "Graph", "Alt+0")
+    @command(Menu.GO, "Keyboard to the Graph", "Alt+0")
     def focus_graph(self) -> None:
         """Give the keyboard back to the graph"""
         self._graph.canvas.setFocus()

@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 # onnxruntime's official builds send telemetry unless this is set before they are imported.
 NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
+NO_CONSOLE: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # the flags of a child on Windows
 _LONGEST_LINE = 4000
 
 
@@ -96,7 +97,7 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=environment(),
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_CONSOLE,
         )
         self.pid = self._popen.pid
         self._name = f"{module} [{self.pid}]"

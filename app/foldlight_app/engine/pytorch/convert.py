@@ -16,7 +16,7 @@ from foldlight_passes.support.files import Staged, real_path
 from foldlight_passes.support.guard import Protected
 from foldlight_passes.support.locks import sole_writer
 from foldlight_passes.support.log import logger
-from foldlight_passes.support.process import environment
+from foldlight_passes.support.process import NO_CONSOLE, environment
 from foldlight_passes.support.scratch import Scratch
 
 SUFFIXES = (".pt2", ".pt", ".pth", ".torchscript")
@@ -57,6 +57,7 @@ def _export(job: Conversion, exported: Path, stop: threading.Event) -> None:
             stdout=subprocess.DEVNULL,
             stderr=errors,
             env=environment(),
+            creationflags=NO_CONSOLE,
         ) as child:
             while child.poll() is None:
                 if stop.wait(0.05):
