@@ -51,7 +51,7 @@ def drop_unused_if_outputs(node: Node, facts: Facts) -> Outcome:
     used = [value for value in node.results if value.uses]
     unused = listing(str(value) for value in node.results if not value.uses)
     edits = [Replace(old, new) for old, new in zip(used, narrower.results, strict=True)]
-    summary = f"Dropped {unused} from the outputs of {node}: nothing reads them."
+    summary = f"{node} no longer returns {unused}, which nothing reads."
     return Rewrite(summary, [node], edits)
 
 

@@ -72,4 +72,4 @@ def test_the_window_frees_them(user, no_automatic_collection):
     kept = [weakref.ref(item) for item in (*views, *bands)]
     del views, bands
     user.open("examples/1-folding.onnxtxt")
-    assert [type(ref()).__name__ for ref in kept if ref()] == []
+    user.qtbot.waitUntil(lambda: not any(ref() for ref in kept))  # legends follow a moment later

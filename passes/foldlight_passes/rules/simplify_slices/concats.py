@@ -74,7 +74,7 @@ def join_many_slices(concat: Node, facts: Facts) -> Outcome:
     joins = len(concat.inputs) - len(parts)
     if not joins:
         return NO_MATCH
-    summary = f"Joined neighbouring slices: {concat} needs {plural(joins, 'input')} less."
+    summary = f"Joined neighbouring slices: {concat} needs {plural(joins, 'fewer input')}."
     return replace(concat, _concat_of(concat, parts), summary)
 
 
