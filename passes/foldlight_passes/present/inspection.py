@@ -163,6 +163,7 @@ def value_details(value: Value, facts: Facts, history: History) -> Details:
     sections = sections_of(
         {
             "Value": _content_rows(value, facts),
+            "One of": _family_rows(value, facts),
             "Made by": [_link_row(value.producer)] if value.producer else [],
             "Read by": map(_link_row, value.users()),
             "Origin": origin_rows(history, value) if value.tensor else [],
@@ -175,6 +176,16 @@ def value_details(value: Value, facts: Facts, history: History) -> Details:
     else:
         title = "Value"
     return Details(value.id, title, value.name, sections)
+
+
+def _family_rows(value: Value, facts: Facts) -> list[Row]:
+    """The picture has one box for a family, so a click on that must lead to all its members."""
+    graph = facts.model.graph
+    for values in (graph.required_inputs, graph.outputs):
+        if value in values:
+            rows = interface_rows(values, facts)
+            return [row for row in rows if any(member.target == value.id for member in row.folded)]
+    return []
 
 
 def _link_row(node: Node) -> Row:

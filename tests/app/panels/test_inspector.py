@@ -10,3 +10,4 @@ def test_a_cache_is_one_row_that_opens(user):
     user.click_link(page, "past_*")
     user.click_link(page, "past_3_key")
     assert [user.session.view.values[key].name for key in user.session.selection] == ["past_3_key"]
+    assert "One of\n▾ past_*" in page.toPlainText()
