@@ -128,13 +128,16 @@ def test_steps_that_a_new_engine_cannot_replay_are_set_aside(start_user):
     user.kill_engine()
     assert user.drawn == ["Add", "Sin"]
     assert any("1 of the 2 steps" in notice.text for notice in user.notices)
-    assert saved_steps(user.window.recovery.abandoned().path) == 2
+    own = user.window.recovery.path
+    (aside,) = set(own.parent.glob("*.foldlight")) - {own}
+    assert saved_steps(aside) == 2
+    assert user.window.recovery.abandoned() is None  # it is locked, so no other window takes it
     user.reply("", "Save Full History…", "")
     assert not user.window.close()
     user.answer(file_to_save=user.folder / "full.foldlight")
     assert not user.window.close()
     assert saved_steps(user.folder / "full.foldlight") == 2
-    assert user.window.recovery.abandoned() is None
+    assert not aside.exists()
 
 
 def test_the_history_outlives_an_engine_that_cannot_open_the_model_again(user):
