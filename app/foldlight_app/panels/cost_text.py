@@ -11,6 +11,7 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.markup import escape, paragraph, toned
 from foldlight_app.widgets.page import Links
 from foldlight_passes.data.costs import Cost, Costs, Metric, format_share
+from foldlight_passes.data.view import call_of
 from foldlight_passes.support.wording import format_count
 
 
@@ -79,7 +80,7 @@ def _notes(nodes: Collection[int], cost: Cost, costs: Costs, layers: int) -> lis
         [node] = nodes
         if node in costs.notes:
             notes.append(costs.notes[node])
-        if node in costs.in_functions:
+        if node in costs.in_functions and not call_of(node):
             notes.append("These are the sums over all calls of its function.")
     elif cost.unknown:
         notes += costs.remarks

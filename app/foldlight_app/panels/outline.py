@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import partial
 
-from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QComboBox, QSplitter
 
 from foldlight_app.panels.outline_entries import Listing, OutlineEntry, Outliner
@@ -63,9 +62,6 @@ class OutlinePanel(Panel):
 
     def take_keyboard(self) -> None:
         self.tree.setFocus()
-
-    def sizeHint(self) -> QSize:
-        return QSize(800, 260)
 
     def refresh(self) -> None:
         session = self.session

@@ -10,7 +10,7 @@ from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
 from foldlight_app.widgets.tables import Column, Table
 from foldlight_passes.data.results import NodeTime, RunResult
-from foldlight_passes.data.view import Category
+from foldlight_passes.data.view import member_id
 from foldlight_passes.support.wording import format_seconds
 from foldlight_viewer.wording import clip
 
@@ -61,8 +61,8 @@ class ProfilePanel(Panel):
 
     def _go_to(self, time: NodeTime) -> None:
         """A member of a fused group is found in its group, since equal groups share their nodes."""
-        call = self.session.view.nodes.get(time.calls[-1]) if time.calls else None
-        self.session.go_to(call.id if call and call.category == Category.GROUP else time.id)
+        member = member_id(time.calls[-1], time.id) if time.calls else 0
+        self.session.go_to(member if member in self.session.view.nodes else time.id)
 
     def _share(self, time: NodeTime) -> float:
         return time.seconds / self._total_seconds if self._total_seconds else 0.0
@@ -82,5 +82,5 @@ class ProfilePanel(Panel):
             f"At step {self.session.status.position:,} on {result.device.name}: "
             f"all nodes together took {format_seconds(self._total_seconds)}."
         )
-        self.session.costing.add_profile(result)
+        self.session.costing.add_profile(result, self.session.inputs)
         self.session.show_panel(self.id)

@@ -50,15 +50,16 @@ class Costing(QObject):
 
     def count(self, inputs: InputSpec) -> None:
         """Ask for the costs with these inputs, unless that has been done."""
-        inputs = replace(inputs, seed=0)  # it changes no size
+        inputs = _without_seed(inputs)
         if inputs != self._inputs:
             self._inputs = inputs
             self.outdate()
         if not self._is_asked:
             self._ask()
 
-    def add_profile(self, result: RunResult) -> None:
+    def add_profile(self, result: RunResult, inputs: InputSpec) -> None:
         """Add a run's times, and colour by them."""
+        self._inputs = _without_seed(inputs)
         self._profile = result
         self.colouring = Metric.TIME
         self._ask()
@@ -88,3 +89,8 @@ class Costing(QObject):
         self.error = str(error)
         self.is_current = True
         self.changed.emit()
+
+
+def _without_seed(inputs: InputSpec) -> InputSpec:
+    """A seed changes no size, so another one calls for no recount."""
+    return replace(inputs, seed=0)

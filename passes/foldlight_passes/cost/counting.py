@@ -11,7 +11,8 @@ from foldlight_passes.cost.sizes import choose_sizes
 from foldlight_passes.cost.walk import Tally, Walk
 from foldlight_passes.data.costs import Costs, Metric, Operator, Times, Work
 from foldlight_passes.data.results import InputSpec, NodeTime, RunResult
-from foldlight_passes.model.graph import Node
+from foldlight_passes.data.view import call_of, member_id
+from foldlight_passes.model.schemas import GROUP_DOMAIN
 from foldlight_passes.shapes.standard import plain_error
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.wording import listing, plural
@@ -32,13 +33,16 @@ def count_costs(stepper: Stepper, inputs: InputSpec, run: RunResult | None = Non
     walk = Walk(model, sizes, stepper.monitor.poll, profile)
     tallies = walk.tallies()
 
-    by_node: dict[Node, list[Work]] = defaultdict(list)
+    groups = {node.id for node in model.nodes() if node.domain == GROUP_DOMAIN}
+    owners = {tally.node for tally in tallies if tally.node.bodies}
+    by_node: dict[int, list[Work]] = defaultdict(list)
     by_operator: dict[str, list[Work]] = defaultdict(list)
     for tally in tallies:
         stepper.monitor.poll()
         by_operator[tally.node.op].append(tally.work)
-        for node in (*tally.calls, tally.node):
-            by_node[node].append(tally.work)
+        for key in _places(tally.node.id, [call.id for call in tally.calls], groups):
+            by_node[key].append(tally.work)
+    in_functions = {node.id for each in model.functions.values() for node in each.body.walk()}
     remarks = _remarks(tallies)
     if walk.has_used_profile:
         remarks.append("The shapes that depend on the data are those of the profile's last run.")
@@ -46,23 +50,26 @@ def count_costs(stepper: Stepper, inputs: InputSpec, run: RunResult | None = Non
         lengths=sizes.lengths,
         controls={name: str(number).lower() for name, number in sizes.controls.items()},
         weights=tuple(walk.weights.found),
-        work={node.id: _together(works) for node, works in by_node.items()},
-        in_functions=frozenset(
-            node.id for function in model.functions.values() for node in function.body.walk()
-        ),
-        in_bodies={
-            node.id: tuple(inner.id for inner in node.nested()) for node in by_node if node.bodies
-        },
+        work={key: _together(works) for key, works in by_node.items()},
+        in_functions=frozenset(in_functions.union(filter(call_of, by_node))),
+        in_bodies={owner.id: tuple(node.id for node in owner.nested()) for owner in owners},
         operators=tuple(
             Operator(op, len(works), _together(works)) for op, works in by_operator.items()
         ),
         notes={tally.node.id: tally.note for tally in tallies if tally.note},
         remarks=tuple(remarks),
-        times=_times(profile, owners={node.id for node in by_node if node.bodies}),
+        times=_times(profile, {owner.id for owner in owners}, groups),
     )
 
 
-def _times(profile: Sequence[NodeTime], owners: set[int]) -> Times:
+def _places(node: int, calls: Sequence[int], groups: set[int]) -> list[int]:
+    """List the ids that a node's cost counts for. A view gives each group members of its own."""
+    if calls and calls[-1] in groups:
+        return [*calls, node, member_id(calls[-1], node)]
+    return [*calls, node]
+
+
+def _times(profile: Sequence[NodeTime], owners: set[int], groups: set[int]) -> Times:
     """Add up a profile. A call, such as a fused group, gets the times of its nodes."""
     by_node: dict[int, float] = defaultdict(float)
     by_operator: dict[str, float] = defaultdict(float)
@@ -70,7 +77,7 @@ def _times(profile: Sequence[NodeTime], owners: set[int]) -> Times:
         if time.id in owners:
             continue  # the time of an If or a Loop is that of the nodes in it
         by_operator[time.op] += time.seconds
-        for key in (*time.calls, time.id):
+        for key in _places(time.id, time.calls, groups):
             by_node[key] += time.seconds
     return Times(dict(by_node), dict(by_operator))
 

@@ -147,7 +147,7 @@ class Costs:
     controls: Mapping[str, str] = field(default_factory=dict)  # what the control inputs got
     weights: tuple[Weight, ...] = ()
     work: Mapping[int, Work] = field(default_factory=dict)  # by node
-    in_functions: frozenset[int] = frozenset()  # nodes whose work is that of all their calls
+    in_functions: frozenset[int] = frozenset()  # their work is part of their calls' too
     in_bodies: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # by owner, any depth
     operators: tuple[Operator, ...] = ()
     notes: Mapping[int, str] = field(default_factory=dict)  # how a node was counted, or why not

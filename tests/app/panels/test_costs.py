@@ -103,13 +103,18 @@ def test_a_colouring_follows_the_steps_and_a_group_takes_its_members_time(user):
 
     user.choose("fuse-groups")
     user.do("run_pass")
-    groups = [node.id for node in user.session.view.nodes.values() if node.function]
+    groups = [node.id for node in user.session.view.nodes.values() if node.bodies]
     cards = [user.canvas.scene.locate(group).card for group in groups]
     assert sorted(user.canvas.heat.of(card).macs for card in cards) == [16, 16, 36]
 
     user.do("profile")
     assert user.canvas.heat.colouring is Metric.TIME
     assert all(user.canvas.heat.of(card).seconds for card in cards)
+    row = [time.calls for time in user.docks.profile.table.rows].index((groups[0],))
+    user.click_table(user.docks.profile.table, row)
+    [member] = user.session.selection
+    time = user.docks.profile.table.rows[row]
+    assert user.canvas.heat.of(user.canvas.scene.locate(member).card).seconds == time.seconds
     user.do("colour_by_time", "colour_by_time", "undo")
     assert user.canvas.heat.colouring is None
     assert Metric.TIME not in user.session.costing.costs.metrics

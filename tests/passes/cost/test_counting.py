@@ -5,6 +5,7 @@ import pytest
 
 from foldlight_passes import FoldlightError, InputSpec, RunOptions
 from foldlight_passes.data.costs import Metric
+from foldlight_passes.data.view import View, call_of
 from tests.models import model, weights
 
 W = weights(4, 4)
@@ -153,6 +154,12 @@ def test_equal_groups_keep_their_costs_and_get_their_own_times(open_model):
     workspace.run_pass("fuse-groups")
     assert len(workspace.stepper.model.functions) == 1
     assert workspace.summary().total == before
+
+    costs = workspace.presenter.costs(InputSpec())
+    view = View().updated(workspace.presenter.view_update())
+    members = [node.id for node in view.nodes.values() if call_of(node.id) and node.op == "MatMul"]
+    assert sorted(costs.of([member]).parameters for member in members) == [1200, 60_000]
+    assert costs.of(view.nodes) == before
 
     summary = workspace.summary(options=RunOptions(profile=True))
     times = [group.cost.seconds for group in summary.nodes]

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QLinearGradient, QPainter
 
-from foldlight_passes.data.costs import Cost, Metric, format_amount, format_share
+from foldlight_passes.data.costs import Cost, Metric, format_amount, format_share, sizes_text
 from foldlight_viewer.layout.scene import Band, Box, Card, Kind
 from foldlight_viewer.paint.heat import Heat
 from foldlight_viewer.paint.legend import Entry
 from foldlight_viewer.paint.surface import CENTRED, NO_PEN, Surface
 from foldlight_viewer.paint.theme import LABEL_PIXELS, LINE_PIXELS, Theme, font, measure
 from foldlight_viewer.paint.zoom import DETAILS
+from foldlight_viewer.symbols import FULL_NAMES, Symbols
 
 HEAT_COLOUR = "heat"
 
@@ -155,7 +156,7 @@ def cost_line(heat: Heat, card: Card) -> str:
     return ""
 
 
-def cost_entries(heat: Heat) -> list[Entry]:
+def cost_entries(heat: Heat, symbols: Symbols = FULL_NAMES) -> list[Entry]:
     """Explain the colouring or the bars, and state the sizes that they assume."""
     costs = heat.costs
     if costs is None or not (heat.colouring or heat.has_closed_modules):
@@ -171,8 +172,9 @@ def cost_entries(heat: Heat) -> list[Entry]:
         )
     entries = [entry]
     if costs.sizes_text:
-        tip = "The Outline panel changes the sizes"
-        entries.append(Entry(f"at {costs.sizes_text}", is_muted=True, tip=tip))
+        lengths = {symbols.shorten(name): length for name, length in costs.lengths.items()}
+        tip = f"At {costs.sizes_text}.\nThe Outline panel changes the sizes."
+        entries.append(Entry(f"at {sizes_text(lengths, costs.controls)}", is_muted=True, tip=tip))
     if costs.total.unknown & {metric, Metric.MACS}:
         tip = "\n".join(costs.remarks)
         entries.append(Entry("not fully known", term="≥ ?", is_muted=True, tip=tip))

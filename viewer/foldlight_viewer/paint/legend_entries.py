@@ -26,7 +26,7 @@ def legend_entries(marks: Marks, scene: Scene, census: Census, heat: Heat) -> li
     entries += [_role_entry(role, tally) for role, tally in census.tallies.items()]
     entries += _dominance_entries(marks)
     entries += _whereabouts_entries(census)
-    entries += cost_entries(heat)
+    entries += cost_entries(heat, symbols_of(scene.view))
     entries += _symbol_entries(scene)
     return entries
 
