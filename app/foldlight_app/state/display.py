@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foldlight_passes.data.modules import OTHER_NODES, ModulePath
-from foldlight_passes.data.view import NodeView, View
+from foldlight_passes.data.view import Category, NodeView, View
 from foldlight_viewer.layout.display import Display
-from foldlight_viewer.layout.places import has_overview
 from foldlight_viewer.layout.scene import Card, Kind
+from foldlight_viewer.layout.spine import has_overview
 from foldlight_viewer.queries.index import Index
 
 _MOST_NODES_SHOWN_WHOLE = 60  # a model this small needs no overview
@@ -18,11 +18,13 @@ _MOST_NODES_SHOWN_WHOLE = 60  # a model this small needs no overview
 def first_display(view: View, before: Display, prefers_overview: bool) -> Display:
     """Choose how a model opens. What belongs to no particular model is kept from `before`."""
     is_large = len(view.nodes) > _MOST_NODES_SHOWN_WHOLE
+    # A model that keeps its modules in functions has an overview once they are inlined.
+    has_modules = any(node.category == Category.FUNCTION for node in view.nodes.values())
     return Display(
         hide_sizes=before.hide_sizes,
         names=before.names,
         attributes=before.attributes,
-        overview=prefers_overview and is_large and has_overview(view),
+        overview=prefers_overview and is_large and (has_modules or has_overview(view)),
     )
 
 

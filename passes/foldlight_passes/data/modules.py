@@ -97,7 +97,14 @@ def _are_alike(first: Module, second: Module) -> bool:
     products = _product_count(first)
     if products and products == _product_count(second):
         return True
-    return _shared(first.ops, second.ops) >= _LEAST_SHARED_OPERATORS
+    return _shared(_computing_ops(first), _computing_ops(second)) >= _LEAST_SHARED_OPERATORS
+
+
+def _computing_ops(module: Module) -> Counter[str]:
+    """Count the operators, without those that work on shapes unless there are no others."""
+    return (
+        Counter(node.op for node in module.nodes if node.category != Category.SHAPE) or module.ops
+    )
 
 
 def _product_count(module: Module) -> int:

@@ -8,8 +8,8 @@ from foldlight_passes.data.modules import OTHER_NODES
 from foldlight_passes.data.view import GraphView, Port, ValueView
 from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.geometry import Rect, flatten
-from foldlight_viewer.layout.places import has_overview
 from foldlight_viewer.layout.scene import HEADER, Kind
+from foldlight_viewer.layout.spine import has_overview
 from tests.seeds import numbers
 from tests.viewer.scenes import PLACERS, assert_sound, layout, tangle, view_of
 

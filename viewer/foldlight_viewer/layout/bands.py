@@ -100,13 +100,15 @@ class Group(NamedTuple):
     cards: tuple[Card, ...]
     needs: tuple[int, ...]
     makes: frozenset[int]
+    families: frozenset[int]  # the values that share a card of inputs or outputs
 
     @classmethod
     def of(cls, cards: tuple[Card, ...]) -> Group:
         """Work out what these cards need and make. Each need is listed once, at its first use."""
         makes = frozenset(value for card in cards for value in card.makes)
         needs = [value for card in cards for value in card.needs if value not in makes]
-        return cls(cards, tuple(dict.fromkeys(needs)), makes)
+        families = frozenset(value for card in cards for value in card.values)
+        return cls(cards, tuple(dict.fromkeys(needs)), makes, families)
 
 
 def _runs_downward(groups: Sequence[Group]) -> bool:

@@ -37,10 +37,12 @@ def _spans(made: Iterable[Iterable[int]], read: Iterable[Iterable[int]]) -> dict
 
 
 def bundled_values(groups: Sequence[Group]) -> frozenset[int]:
-    """Choose the values that travel in bundles.
+    """Choose the values that travel in bundles: those of a family, and those in a crowd."""
+    return _crowded_values(groups).union(*(group.families for group in groups))
 
-    They are those that cross a crowded seam, and either skip a band or belong to a very wide node.
-    """
+
+def _crowded_values(groups: Sequence[Group]) -> frozenset[int]:
+    """Find the values that cross a crowded seam, and skip a band or belong to a very wide node."""
     reads = Counter(value for group in groups for value in group.needs)
     if len(reads) <= MOST_WIRES:
         return frozenset()

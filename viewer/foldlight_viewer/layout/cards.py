@@ -31,6 +31,8 @@ Measure = Callable[[str, bool], float]
 _MOST_LINES = 7
 _MOST_ATTRIBUTES = 3
 
+_NOUNS = {Kind.INPUT: "inputs", Kind.OUTPUT: "outputs", Kind.OUTER: "values"}
+
 # In characters.
 _LONG_TEXT = 56
 _SHORT_NAME = 24
@@ -118,9 +120,9 @@ class CardMaker:
     def terminal(self, key: Hashable, kind: Kind, port: Port, name: str, in_body: bool) -> Card:
         """Make the card of a graph's input or output, or of a value from outside."""
         if kind == Kind.OUTER:
-            title = f"↑ {short_name(name)}"
+            title = f"↑ {_short_name(name)}"
         elif in_body:
-            title = short_name(name)
+            title = _short_name(name)
         else:
             title = clip(name)
         lines = (Line(port.constant.label, port.value),) if port.constant else ()
@@ -138,19 +140,22 @@ class CardMaker:
             size=(width + _ROUND_ENDS, height),
         )
 
-    def family(self, key: Hashable, kind: Kind, title: str, values: tuple[int, ...]) -> Card:
+    def family(self, key: Hashable, kind: Kind, title: str, ports: tuple[Port, ...]) -> Card:
         """Make one card for many inputs or outputs, such as those of a cache."""
+        values = tuple(port.value for port in ports)
+        wired = tuple(port.value for port in ports if not port.constant)
         is_output = kind == Kind.OUTPUT
-        lines = (Line(f"{len(values):,} {'outputs' if is_output else 'inputs'}"),)
-        width, height = self.size(clip(title), lines, _LEAST_TERMINAL_WIDTH)
+        title = f"↑ {clip(title)}" if kind == Kind.OUTER else clip(title)
+        lines = (Line(f"{len(values):,} {_NOUNS[kind]}"),)
+        width, height = self.size(title, lines, _LEAST_TERMINAL_WIDTH)
         return Card(
             key=key,
             id=values[0],
             kind=kind,
-            title=clip(title),
+            title=title,
             colour="terminal",
             lines=lines,
-            needs=values if is_output else (),
+            needs=wired if is_output else (),
             makes=() if is_output else values,
             size=(width + _ROUND_ENDS, height),
             values=values,
@@ -201,7 +206,7 @@ def _count_line(hidden: Sequence[int]) -> Line:
     return Line(f"{len(hidden):,} inside")
 
 
-def short_name(name: str) -> str:
+def _short_name(name: str) -> str:
     """Leave out the path that exporters put before a name."""
     _, _, last_part = name.rpartition("/")
     return clip(last_part or name, _SHORT_NAME)

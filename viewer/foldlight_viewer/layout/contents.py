@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
 
+from foldlight_passes.data.modules import Module, ModulePath, tree_of_runs
 from foldlight_passes.data.view import GraphView, NodeView, View
 from foldlight_viewer.layout import module_cards
 from foldlight_viewer.layout.cards import CardMaker
@@ -13,8 +14,9 @@ from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.memo import Memo
 from foldlight_viewer.layout.nesting import Block, blocks
 from foldlight_viewer.layout.places import Holder, Places
-from foldlight_viewer.layout.runs import Runs, nodes_of
+from foldlight_viewer.layout.runs import Run, Runs, nodes_of
 from foldlight_viewer.layout.scene import Card
+from foldlight_viewer.layout.spine import Spine, find_spine
 from foldlight_viewer.layout.stubs import StubChooser, with_stubs
 from foldlight_viewer.layout.terminals import TerminalMaker, Terminals
 from foldlight_viewer.layout.visible import Visible
@@ -37,6 +39,8 @@ class Contents:
         self._maker = maker
         self._memo = memo
         self._runs = Runs()
+        self._spine = Spine()
+        self._known_scopes: set[ModulePath] = set()  # those that the spine was chosen for
         self._wide_values = WideValues()
         self._visible = Visible(View(), Display())  # of the scene that is being made
 
@@ -48,7 +52,7 @@ class Contents:
         nodes = visible.nodes(graph.id)
         display = visible.display
         runs = self._runs.of(nodes) if display.overview or display.collapsed else []
-        places = Places(runs, display, is_main=graph.id == visible.view.main)
+        places = self._places(runs, is_main=graph.id == visible.view.main)
         if places.is_flat:
             stretches = [Stretch((), tuple(cards_of(nodes)))]
         else:
@@ -57,6 +61,18 @@ class Contents:
         maker = TerminalMaker(graph, visible, self._maker, self._memo)
         terminals = maker.around(cards, visible.is_excerpt(graph.id, nodes))
         return self._with_stubs(_with_terminals(stretches, terminals), nodes, terminals.before)
+
+    def _places(self, runs: Sequence[Run], is_main: bool) -> Places:
+        display = self._visible.display
+        if not display.overview or display.only is not None:
+            return Places(Module(path=()), Spine(), display)
+        root = tree_of_runs(run.nodes for run in runs)
+        # Steps change the sizes of modules, and that must not rearrange the overview.
+        scopes = {run.scope for run in runs}
+        if not scopes <= self._known_scopes:
+            self._known_scopes |= scopes
+            self._spine = find_spine(root, sum(len(run.nodes) for run in runs), is_main)
+        return Places(root, self._spine, display)
 
     def _nested(self, found: Sequence[Block], places: Places, cards_of: CardsOf) -> list[Stretch]:
         stretches = []

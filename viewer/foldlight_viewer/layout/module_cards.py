@@ -128,6 +128,9 @@ def _parts_of_a_layer(module: ModuleChoice, runs: Sequence[Run]) -> list[str]:
     depth = len(path)
     scopes = [run.scope for run in runs]
     names = dict.fromkeys(scope[depth] for scope in scopes if scope[:-1][:depth] == path)
+    number = f".{path[-1].rpartition('.')[2]}"
+    if all(name.endswith(number) for name in names):  # as in `layer.5/attention.5`
+        names = dict.fromkeys(name.removesuffix(number) for name in names)
     # Every layer has normalizations, so they are named last.
     return sorted(names, key=lambda name: "norm" in name.lower())
 

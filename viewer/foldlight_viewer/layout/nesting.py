@@ -41,7 +41,11 @@ def blocks(runs: Sequence[Run], places: Places, reads: Reads) -> list[Block]:
     found = []
 
     def add(members: Sequence[Run], frames: tuple[Holder, ...]) -> None:
-        for piece in _joined(_pieces(members, places, depth=len(frames)), reads):
+        depth = len(frames)
+        joined = _joined(_pieces(members, places, depth), reads)
+        # In the new order, more nodes may lie between two pieces that can take them along.
+        reordered = [run for piece in joined for run in piece.runs]
+        for piece in _pieces(reordered, places, depth):
             holder = piece.holder
             if holder is None or _needs_no_box(holder, piece.runs):
                 found.append(Block(frames, piece.runs))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from foldlight_passes.data.view import View
-from foldlight_viewer.layout.cards import Measure, short_name
+from foldlight_viewer.layout.cards import Measure
 from foldlight_viewer.layout.scene import PADDING, Card, Kind
 from foldlight_viewer.wording import clip
 
@@ -125,11 +125,13 @@ class StubChooser:
     def _title(self, source: Card, values: Sequence[int]) -> str:
         """Name one value by itself, and several by the box that they come from."""
         if len(values) > 1:
-            return source.module.title if source.module else source.title
+            return source.module.title if source.module else source.title.removeprefix("↑ ")
         name = self._view.values[values[0]].name
         if source.is_terminal:
             return clip(name)
-        return short_name(name).removesuffix("_output_0")
+        # PyTorch's older exporter names a value by the whole path of its node.
+        module_and_node = name.removesuffix("_output_0").split("/")[-2:]
+        return clip("/".join(module_and_node).removeprefix("/"))
 
 
 def _sent_in_numbers(stretches: Sequence[Sequence[Card]], apart_from: Set[int]) -> set[int]:

@@ -46,43 +46,39 @@ class TerminalMaker:
             outputs = [port for port in graph.outputs if port.value not in left_out]
         needed.update(port.value for port in outputs if not port.constant)
 
-        before = self._inputs(inputs)
-        for value in sorted(needed - made - {port.value for port in inputs}):
-            before.append(self._one(value, Kind.OUTER, Port(value, slot="")))
-        modules = [card for card in cards if card.module] if len(outputs) > 1 else []
-        return Terminals(before, self._outputs(outputs, modules))
+        captured = sorted(needed - made - {port.value for port in inputs})
+        before = self._sources(inputs, Kind.INPUT)
+        before += self._sources([Port(value, slot="") for value in captured], Kind.OUTER)
+        return Terminals(before, self._outputs(outputs, cards))
 
-    def _inputs(self, ports: Sequence[Port]) -> list[Card]:
-        if self._graph.id != self._visible.view.main:
-            return [self._one(port.value, Kind.INPUT, port) for port in ports]
+    def _sources(self, ports: Sequence[Port], kind: Kind) -> list[Card]:
+        """Make the cards of inputs or of captured values. Those of one family share a card."""
+        if kind == Kind.INPUT and self._graph.id != self._visible.view.main:
+            return [self._one(port.value, kind, port) for port in ports]
         cards = []
         for title, members in families([self._name(port) for port in ports]):
             first = ports[members[0]]
             if len(members) == 1:
-                cards.append(self._one(first.value, Kind.INPUT, first))
+                cards.append(self._one(first.value, kind, first))
             else:
-                values = tuple(ports[member].value for member in members)
-                cards.append(
-                    self._memo.call(self._maker.family, first.value, Kind.INPUT, title, values)
-                )
+                family = tuple(ports[member] for member in members)
+                cards.append(self._memo.call(self._maker.family, first.value, kind, title, family))
         return cards
 
-    def _outputs(self, ports: Sequence[Port], modules: Sequence[Card]) -> list[Card]:
-        """The outputs of one family share a card if they come from the same closed box."""
+    def _outputs(self, ports: Sequence[Port], makers: Sequence[Card]) -> list[Card]:
+        """The outputs of one family share a card if they come from the same box."""
         # One value can be several outputs, and an input too, so outputs are known by position.
         cards: dict[int, Card] = {}
         grouped: set[int] = set()
-        for module in modules:
-            made = set(module.makes)
-            positions = [position for position, port in enumerate(ports) if port.value in made]
+        for positions in _positions_by_maker(ports, makers):
             for title, members in families([self._name(ports[position]) for position in positions]):
                 if len(members) > 1:
-                    first = positions[members[0]]
-                    grouped.update(positions[member] for member in members)
-                    values = tuple(ports[positions[member]].value for member in members)
-                    key = Kind.OUTPUT, first
-                    cards[first] = self._memo.call(
-                        self._maker.family, key, Kind.OUTPUT, title, values
+                    family = [positions[member] for member in members]
+                    grouped.update(family)
+                    key = Kind.OUTPUT, family[0]
+                    shared = tuple(ports[position] for position in family)
+                    cards[family[0]] = self._memo.call(
+                        self._maker.family, key, Kind.OUTPUT, title, shared
                     )
         for position, port in enumerate(ports):
             if position not in grouped:
@@ -96,3 +92,15 @@ class TerminalMaker:
     def _name(self, port: Port) -> str:
         value = self._visible.view.values.get(port.value)
         return value.name if value else "?"
+
+
+def _positions_by_maker(ports: Sequence[Port], makers: Sequence[Card]) -> list[list[int]]:
+    """List the positions of the outputs of each card with several, and of the constant ones."""
+    if len(ports) == 1:
+        return []
+    maker_of = {value: card for card in makers if len(card.makes) > 1 for value in card.makes}
+    positions: dict[Card | None, list[int]] = {}
+    for position, port in enumerate(ports):
+        if port.constant or port.value in maker_of:
+            positions.setdefault(maker_of.get(port.value), []).append(position)
+    return list(positions.values())
