@@ -128,6 +128,8 @@ class Caption(Page):
     def _describe_original(self, status: Status) -> None:
         sentence = f"The model as it is in the file: {plural(status.nodes, 'node')}."
         advice = "Select a pass to see what it would do, or a node to ask why it is not folded."
+        if self._session.display.overview:
+            advice = "Double-click a box to open it, or select a pass to see what it would do."
         self._write(_Text(sentence, advice if status.editable else ""))
 
 

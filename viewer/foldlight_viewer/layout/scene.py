@@ -207,6 +207,13 @@ class Hit(NamedTuple):
     box: Box | None = None
     wire: Wire | None = None
 
+    @property
+    def keys(self) -> list[int]:
+        """All that a click there selects. A family or a stub may stand for many values."""
+        if self.box and self.box.card.values:
+            return list(self.box.card.values)
+        return [self.id] if self.id else []
+
 
 @dataclass(eq=False)
 class Scene:

@@ -144,7 +144,7 @@ class Canvas(SceneView):
 
     def _click(self, point: QPointF, toggles: bool) -> None:
         hit = self.hit(point)
-        clicked = [hit.id] if hit and hit.id else []
+        clicked = hit.keys if hit else []
         if toggles:
             kept = [key for key in self.selection if key not in clicked]
             added = [key for key in clicked if key not in self.selection]
