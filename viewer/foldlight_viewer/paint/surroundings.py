@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from foldlight_viewer.layout.geometry import Rect
@@ -19,6 +20,7 @@ class Surroundings(NamedTuple):
 
 
 def surroundings_of(scene: Scene, part: Part) -> Surroundings:
+    """Find the pane or frame that a part lies in, and the wires that pass it."""
     own = part.rect
     left = own.x - REACH
     right = own.right + REACH
@@ -28,12 +30,10 @@ def surroundings_of(scene: Scene, part: Part) -> Surroundings:
     for other in scene.parts_in(Rect(own.x - REACH, own.centre[1], own.width + 2 * REACH, 0)):
         if other.band is part.band:
             continue
-        for card, frame in other.band.frames:
-            for pane in card.panes:
-                around = pane.rect.moved(other.x + frame.x, other.y + frame.y)
-                if around.meets(Rect.at(*own.centre)) and around.height > own.height:
-                    left = max(left, around.x + _TO_A_BORDER)
-                    right = min(right, around.right - _TO_A_BORDER)
+        for around in _interiors(other):
+            if around.meets(Rect.at(*own.centre)) and around.height > own.height:
+                left = max(left, around.x + _TO_A_BORDER)
+                right = min(right, around.right - _TO_A_BORDER)
         is_strip_beside = not other.band.boxes and (other.x, other.y) == (part.x, part.y)
         if is_strip_beside and part.band.boxes:
             for wire in other.band.wires:
@@ -44,3 +44,13 @@ def surroundings_of(scene: Scene, part: Part) -> Surroundings:
                     lanes.append(x)
     limits = Rect(left - part.x, 0, right - left, own.height)
     return Surroundings(limits, tuple(lanes))
+
+
+def _interiors(part: Part) -> Iterator[Rect]:
+    """Yield the rectangles of a part that hold other parts: a module's frame, and panes."""
+    x, y, band = part
+    if band.module_frame:
+        yield band.module_frame.rect.moved(x, y)
+    for card, frame in band.frames:
+        for pane in card.panes:
+            yield pane.rect.moved(x + frame.x, y + frame.y)
