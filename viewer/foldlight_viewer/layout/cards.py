@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from foldlight_passes.data.view import NodeView, Port
+from foldlight_passes.data.view import Category, NodeView, Port
 from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import (
@@ -40,6 +40,7 @@ _SHORT_NAME = 24
 # In pixels.
 _LEAST_NODE_WIDTH = 56
 _LEAST_TERMINAL_WIDTH = 32
+_LEAST_PANE_WIDTH = 150  # for the labels beside a single column
 _WIDTH_STEP = 8  # widths are rounded up, so that bands which differ in a digit share a placement
 _ROUND_ENDS = 8  # what a terminal needs for them
 _LINES_MARGIN = 5
@@ -98,6 +99,8 @@ class CardMaker:
     def open_frame(self, plain: Card, captured: Iterable[int], bodies: Sequence[DrawnBody]) -> Card:
         """Turn the plain card of a node with bodies into one with a pane for each body."""
         title = f"▾ {plain.title}"
+        if plain.colour == Category.GROUP:
+            plain = replace(plain, lines=())  # its members show its constants
         text_width, text_height = self.size(title, plain.lines, _LEAST_NODE_WIDTH)
         sizes = [self._pane_size(body) for body in bodies]
         top = text_height + PADDING
@@ -175,7 +178,7 @@ class CardMaker:
     def _pane_size(self, body: DrawnBody) -> tuple[int, int]:
         bounds = body.sheet.bounds
         title_width = self.measure(clip(body.title), True)
-        width = int(max(bounds.width, title_width)) + 2 * PANE_PADDING
+        width = int(max(bounds.width, title_width, _LEAST_PANE_WIDTH)) + 2 * PANE_PADDING
         height = int(bounds.height) + PANE_HEADER + 2 * PANE_PADDING
         return width, height
 

@@ -14,7 +14,7 @@ Positions = dict[int, float]  # the x of each value's wire
 _LEFT = -1
 _RIGHT = 1
 _FRAME_MARGIN = 14
-_LABEL_ROOM = 50  # labels stand to the right of their wires, and should stay inside the frame
+_LABEL_ROOM = 110  # labels stand to the right of their wires, and should stay inside the frame
 
 
 class Section(NamedTuple):

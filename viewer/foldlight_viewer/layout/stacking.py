@@ -28,7 +28,7 @@ _SEAM_MARGIN = 2
 _UNWIRED_GAP = 4 * WIRE_GAP  # between two bands that no wire joins
 
 _FRAME_HEADER = HEADER + 2
-_FRAME_FOOTER = 8
+_FRAME_FOOTER = 14  # it has room for the kind and the outline below the last box
 _FRAME_GAP = 8  # between the frames of two modules
 
 

@@ -58,7 +58,7 @@ def paint_frame(surface: Surface, box: Box, left_edge: float) -> None:
     """Paint the background and the panes of a frame. The boxes in them belong to other bands."""
     card, rect = box
     surface.painter.setPen(surface.pen("wire"))
-    surface.painter.setBrush(surface.theme.tint("control", 0.22))
+    surface.painter.setBrush(surface.theme.tint(card.colour, 0.22))
     surface.painter.drawRoundedRect(QRectF(*rect), _RADIUS, _RADIUS)
     for pane in card.panes:
         _paint_pane(surface, pane, QRectF(*pane.rect.moved(rect.x, rect.y)), left_edge)

@@ -14,7 +14,7 @@ from foldlight_viewer.paint.regions import paint_stripes, stripe_pen, wires_with
 from foldlight_viewer.paint.surface import NO_BRUSH, Surface
 from foldlight_viewer.paint.theme import Theme
 
-DOMINANCE_COLOUR = "blue"
+DOMINANCE_COLOUR = "green"
 
 _RADIUS = 5  # of a box
 _RING_WIDTH = 1.6

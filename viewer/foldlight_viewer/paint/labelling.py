@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from foldlight_passes.data.view import Region
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Band, Kind, Part, Scene
 from foldlight_viewer.paint.lettering import Label, text_width
@@ -30,7 +31,7 @@ _KIND_RISE = 2  # how far it lies over its box
 _KIND_PADDING = 4
 _LONGEST_TAG = 120  # in characters
 _BELOW_SOURCE = 1
-_RINGS = 3  # below a box, for the ring of a selection or a role
+_RINGS = 5  # below a box, for the ring of a selection or a role
 _BADGES = 7  # on its other sides
 
 
@@ -48,12 +49,19 @@ class Labels(NamedTuple):
         return (*self.of_wires, *self.tags, *self.kinds, *self.of_dominator)
 
 
+class _Tag(NamedTuple):
+    """What is to be written on the outline of one region."""
+
+    texts: tuple[str, ...]  # the fullest first
+    outline: Outline
+
+
 class _Task(NamedTuple):
     """All that the labels of a band depend on, besides the band."""
 
     surroundings: Surroundings
     wire_texts: tuple[WireText, ...]
-    regions: tuple[tuple[str, Outline], ...]
+    regions: tuple[_Tag, ...]
     kinds: tuple[tuple[str, Rect], ...]
     dominator: Rect | None
 
@@ -83,9 +91,11 @@ def _known_of(scene: Scene, marks: Marks) -> _Known:
 
 def labels_of(scene: Scene, part: Part, marks: Marks) -> Labels:
     """Place the labels of one part of a scene. None covers a box or a label, of any part."""
+    band = part.band
+    if band.is_seam or not (band.boxes or any(wire.bundle for wire in band.wires)):
+        return Labels()
     known = _known_of(scene, marks)
     if part not in known.labels:
-        band = part.band
         task = _task(scene, part, marks)
         if band not in _last_placed or _last_placed[band][0] != task:
             _last_placed[band] = task, _place(band, task)
@@ -116,10 +126,14 @@ def _task(scene: Scene, part: Part, marks: Marks) -> _Task:
     return _Task(
         surroundings=surroundings_of(scene, part),
         wire_texts=tuple(wire_texts(band, scene.view, _known_of(scene, marks).symbols)),
-        regions=tuple((highlight.regions[index].label, outlines[index]) for index in outlines),
+        regions=tuple(_tag(highlight.regions[index], outlines[index]) for index in outlines),
         kinds=tuple((kinds[node], rect) for node, rect in nodes.items() if node in kinds),
         dominator=nodes.get(highlight.dominance.dominator) if highlight.dominance else None,
     )
+
+
+def _tag(region: Region, outline: Outline) -> _Tag:
+    return _Tag((clip(region.label, _LONGEST_TAG), f"{len(region.nodes):,} nodes"), outline)
 
 
 def _place(band: Band, task: _Task) -> Labels:
@@ -145,13 +159,13 @@ def _place(band: Band, task: _Task) -> Labels:
         if label.covers_a_line and any(holds(piece, label.rect) for piece in pieces):
             of_wires[index] = label._replace(is_in_region=True)
     tags = []
-    for text, outline in task.regions:
+    for texts, outline in task.regions:
         others = [piece for piece in pieces if piece not in outline]
-        tags += kept(on_outline(room, clip(text, _LONGEST_TAG), outline, others), text)
+        tags += kept(on_outline(room, texts, outline, others), texts[0])
     of_dominator = []
     if task.dominator:
         anchors = [_taken_by(task.dominator, task)]
-        of_dominator = kept(on_outline(room, POST_DOMINATOR, anchors, ()), POST_DOMINATOR)
+        of_dominator = kept(on_outline(room, [POST_DOMINATOR], anchors, ()), POST_DOMINATOR)
     return Labels(
         of_wires=tuple(of_wires),
         tags=tuple(tags),

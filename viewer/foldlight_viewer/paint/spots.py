@@ -58,17 +58,23 @@ def beside_wires(
 
 
 def on_outline(
-    room: Room, text: str, anchors: Sequence[Rect], avoided: Sequence[Rect]
+    room: Room, texts: Sequence[str], anchors: Sequence[Rect], avoided: Sequence[Rect]
 ) -> Label | None:
-    """Put a tag against one of some rectangles, the best of which comes first."""
-    best = _NO_CHOICE
-    for line_count in range(1, _MOST_TAG_LINES + 1):
-        cost = (line_count - 1) * _ANOTHER_LINE
-        if cost < best.cost:
-            lines, width, height = lettering(text, line_count)
-            tag = Lettering(lines, width + 2 * TAG_PADDING, height + _TAG_LEADING)
-            best = _cheapest(room, tag, _tag_spots(room, tag, anchors, avoided), cost, best)
-    return _taken(room, best)
+    """Put a tag against one of some rectangles, the best of which comes first.
+
+    It keeps off the `avoided` ones. A later text is used only if an earlier finds no room at all.
+    """
+    for text in texts:
+        best = _NO_CHOICE
+        forms = dict.fromkeys(lettering(text, count) for count in range(1, _MOST_TAG_LINES + 1))
+        for lines, width, height in forms:
+            cost = (len(lines) - 1) * _ANOTHER_LINE
+            if cost < best.cost:
+                tag = Lettering(lines, width + 2 * TAG_PADDING, height + _TAG_LEADING)
+                best = _cheapest(room, tag, _tag_spots(room, tag, anchors, avoided), cost, best)
+        if best.label:
+            return _taken(room, best)
+    return None
 
 
 class _Spot(NamedTuple):
@@ -150,10 +156,11 @@ def _around(room: Room, tag: Lettering, anchor: Rect) -> Iterator[tuple[float, f
 def _along_an_edge(
     room: Room, tag: Lettering, anchor: Rect, y: float
 ) -> Iterator[tuple[float, float]]:
-    """Yield the ends of an edge, and the places next to the wires that cross it."""
+    """Yield the ends of an edge, the places next to the wires that cross it, and its middle."""
     xs = [anchor.x + TAG_PADDING, anchor.right - TAG_PADDING - tag.width]
     for left, right in room.row(y, tag.height).spans.values():
         xs += [left - WIRE_TO_LABEL - tag.width, right + WIRE_TO_LABEL]
+    xs.append(anchor.centre_x - tag.width / 2)
     for x in xs:
         shared = min(x + tag.width, anchor.right) - max(x, anchor.x)
         if shared >= _ALONG_A_SIDE:

@@ -27,8 +27,6 @@ def wire_texts(band: Band, view: View, symbols: Symbols) -> Iterator[WireText]:
 
     The wire of a stub gets nothing, since the stub names what it brings.
     """
-    if band.is_seam:
-        return
     makers = {value: box.rect for box in band.boxes for value in box.card.makes}
     stubs = [box.rect.grown(_START_SLACK) for box in band.boxes if box.card.kind == Kind.STUB]
     leaving: dict[int, list[int]] = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from foldlight_passes.data.view import Highlight, NodeView, Port, Role, View
+from foldlight_passes.data.view import Highlight, NodeView, Port, Role, View, call_of
 from foldlight_viewer.wording import clip
 
 _LONGEST_NAME = 60
@@ -28,8 +28,9 @@ class Changes(NamedTuple):
 
 def between(before: View, after: View) -> Changes:
     """Find the nodes that were removed, were added, or read other inputs than before."""
-    old = before.nodes
-    new = after.nodes
+    # A fused group counts as one node, without its members.
+    old = {key: node for key, node in before.nodes.items() if not call_of(key)}
+    new = {key: node for key, node in after.nodes.items() if not call_of(key)}
     old_roles = {key: Role.REMOVED for key in old if key not in new}
     new_roles = {key: Role.ADDED for key in new if key not in old}
     # Where a constant was swapped for an equal one, only the names show the change.
