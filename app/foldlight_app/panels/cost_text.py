@@ -20,6 +20,8 @@ def cost_html(session: Session, key: int, links: Links) -> str:
     module = session.module
     if key and key not in session.view.nodes and not (module and module.id == key):
         return ""
+    if call_of(key):
+        return ""  # a fused group is counted as a whole
     costing = session.costing
     costs = costing.costs
     outline = partial(session.show_panel, PanelId.OUTLINE)
