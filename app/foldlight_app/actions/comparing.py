@@ -16,7 +16,7 @@ from foldlight_app.panels.compare_page import ComparePage
 from foldlight_app.state.notices import Action
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
-from foldlight_passes.data.reports import Inventory, ModelDiff
+from foldlight_passes.data.reports import BeforeAndAfter, Inventory, ModelDiff
 from foldlight_passes.data.view import ViewUpdate
 
 
@@ -28,13 +28,12 @@ class Comparing:
         self._page = page
 
     def compare_positions(self, start: int, end: int, summary: str) -> None:
-        def present(views: tuple[ViewUpdate, ViewUpdate]) -> None:
-            before, after = views
+        def present(views: BeforeAndAfter) -> None:
             self._page.present(
                 left_title=f"After step {start:,}" if start else "The original",
                 right_title=f"After step {end:,}",
                 summary=summary,
-                pair=partial(pairing.of_steps, before, after),
+                pair=partial(pairing.of_steps, views),
             )
             self._take_inventory(end, take_the_other)
 

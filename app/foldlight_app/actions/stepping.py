@@ -5,6 +5,7 @@ from __future__ import annotations
 from foldlight_app.actions.conditions import a_node, a_step, a_valid_model
 from foldlight_app.actions.registry import Keys, Menu, command
 from foldlight_app.panels.history import HistoryPanel
+from foldlight_app.panels.lookahead import Lookahead
 from foldlight_app.panels.passes import PassesPanel
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.style import Icon
@@ -29,11 +30,14 @@ def _a_group(session: Session) -> bool:
 class Stepping:
     """The commands that change the model: those of the Passes menu, and undo and redo."""
 
-    def __init__(self, session: Session, passes: PassesPanel, history: HistoryPanel) -> None:
+    def __init__(
+        self, session: Session, passes: PassesPanel, history: HistoryPanel, lookahead: Lookahead
+    ) -> None:
         self._session = session
         self._engine = session.engine
         self._passes = passes
         self._history = history
+        self._lookahead = lookahead
 
     # The history
 
@@ -78,8 +82,13 @@ class Stepping:
         self._engine.command(
             "Stepping",
             lambda api: api.stepper.step(pass_name=self._session.chosen_pass),
-            then=self._say_if_nothing_was_done,
+            then=self._stepped,
         )
+
+    def _stepped(self, change: Change | None) -> None:
+        self._say_if_nothing_was_done(change)
+        if change:
+            self._lookahead.show_next_after_step()
 
     @command(Menu.PASSES, "Run One &Pass", "F8", needs=a_valid_model, icon=Icon.PASS)
     def run_pass(self) -> None:

@@ -15,7 +15,7 @@ from foldlight_app.panels.compare_pane import Pane
 from foldlight_app.panels.compare_search import CompareSearch
 from foldlight_app.panels.compare_totals import Total, Totals
 from foldlight_app.panels.pairing import DiffLine, Pairing
-from foldlight_app.state.notices import Action, Tone
+from foldlight_app.state.notices import Action
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import button, column, fixed_font, label, row
 from foldlight_app.widgets.markup import without_quotes
@@ -24,12 +24,10 @@ from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.arrange import Layout
 from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.scene import Scene
-from foldlight_viewer.paint.theme import measure
+from foldlight_viewer.paint.theme import LOOKS, measure
 from foldlight_viewer.wording import clip
 
 _MOST_LINES = 3000
-_SIGNS = {Role.REMOVED: "-", Role.ADDED: "+", Role.CHANGED: "~", None: ""}
-_TONES = {Role.REMOVED: Tone.BAD, Role.ADDED: Tone.GOOD, Role.CHANGED: Tone.WARNING}
 
 
 class _Drawn(NamedTuple):
@@ -58,7 +56,9 @@ class ComparePage(QWidget):
         self.summary = label(wrap=True)
         self.table: Table[DiffLine] = Table(
             "Differences",
-            Column("", lambda line: _SIGNS[line.role], colour=self._colour),
+            Column(
+                "", lambda line: LOOKS[line.role].sign if line.role else "", colour=self._colour
+            ),
             Column("Difference", lambda line: line.text, colour=self._colour),
             wide_column=1,
         )
@@ -103,7 +103,7 @@ class ComparePage(QWidget):
         return lower
 
     def _colour(self, line: DiffLine) -> QColor:
-        return self._session.theme[_TONES[line.role] if line.role else "text"]
+        return self._session.theme[LOOKS[line.role].colour if line.role else "text"]
 
     def _clear(self) -> None:
         self.table.set_rows([])

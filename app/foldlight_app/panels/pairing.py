@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from foldlight_passes.data.reports import ModelDiff
+from foldlight_passes.data.reports import BeforeAndAfter, ModelDiff
 from foldlight_passes.data.view import Highlight, Role, View, ViewUpdate
 from foldlight_viewer.queries import changes
 
@@ -14,7 +14,7 @@ from foldlight_viewer.queries import changes
 class DiffLine(NamedTuple):
     """One line in the list of differences."""
 
-    role: Role | None  # ADDED, REMOVED or CHANGED; None for a remark
+    role: Role | None  # None for a remark
     text: str
     left: int = 0  # the id of its node in each graph, or 0
     right: int = 0
@@ -37,14 +37,14 @@ class Pairing(NamedTuple):
     lines: Sequence[DiffLine]
 
 
-def of_steps(before: ViewUpdate, after: ViewUpdate) -> Pairing:
+def of_steps(views: BeforeAndAfter) -> Pairing:
     """Pair two positions of one history, in which a node keeps its id."""
-    left = View().updated(before)
-    right = View().updated(after)
-    found = changes.between(left, right)
+    left = View().updated(views.before)
+    right = View().updated(views.after)
+    found = changes.between(left, right, views.roles)
     lines = [
         DiffLine(
-            Role.ADDED if line.is_after else Role.REMOVED,
+            line.role,
             line.text,
             left=line.node if line.node in left.nodes else 0,
             right=line.node if line.node in right.nodes else 0,

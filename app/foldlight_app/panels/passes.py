@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +19,7 @@ from foldlight_app.widgets.markup import tooltip
 from foldlight_app.widgets.trees import Tree, TreeRow
 from foldlight_passes.data.options import DISABLE, ENABLE, ORDER
 from foldlight_passes.data.reports import PassInfo, Preview, RuleInfo
+from foldlight_passes.data.view import Role
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import plural
 
@@ -71,12 +73,14 @@ class PassesPanel(Panel):
     """Lists the passes with the rewrites that each would make now, and previews the chosen one."""
 
     id = PanelId.PASSES
+    previewed = Signal()  # a pass that has just been chosen, and has rewrites
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.tree = _PassTree()
         self.rows: dict[str, _PassRow] = {}  # by name, in the order of the passes
         self._passes: tuple[PassInfo, ...] = ()
+        self._previewed: Mapping[int, Role] = {}  # the marks of the last preview
         self.setLayout(column(self.tree))
         self.tree.itemSelectionChanged.connect(self._follow_selection)
         self.tree.itemClicked.connect(self._follow_selection)
@@ -184,27 +188,45 @@ class PassesPanel(Panel):
             self._preview(quietly=self.session.has_steps)
 
     def _preview(self, quietly: bool) -> None:
-        """A quiet preview leaves the caption, the view and the last step's marks as they are."""
+        """A quiet preview leaves the caption, the view and the last step's marks as they are.
+
+        With no pass chosen, only the next rewrite is previewed, and only once a step is made.
+        """
         name = self.session.chosen_pass
-        if name is None or not self.session.status.editable:
+        status = self.session.status
+        if not status.editable or (name is None and not status.position):
             return
         self.engine.query(
             Topic.PREVIEW,
-            lambda api: api.presenter.preview(pass_name=name),
-            then=self._show_quietly if quietly else partial(self._show_preview, name),
+            lambda api: api.presenter.look_ahead(pass_name=name),
+            then=self._show_quietly if quietly or not name else partial(self._show_preview, name),
             failed=self.session.report_error,
         )
 
     def _show_quietly(self, preview: Preview) -> None:
-        marks = self.session.marks.roles
-        if preview.count or (preview.refusal and not marks):
-            roles = {**marks, **preview.highlight.roles}
-            self.session.show_overlay(self, replace(preview.highlight, roles=roles))
+        if self.session.overlay_owner not in (None, self):
+            return  # the user has asked for another highlight meanwhile
+        marks = self.session.marks
+        ahead = preview.highlight
+        if preview.count or (ahead.roles and not marks.roles):
+            self._previewed = ahead.roles if preview.count else {}
+            roles = {**marks.roles, **ahead.roles}
+            title = ahead.title or (marks.title if marks.roles else "")
+            self.session.show_overlay(self, replace(ahead, title=title, roles=roles))
+
+    def previews_a_rewrite_of(self, node: int) -> bool:
+        """Tell whether the highlight is a preview, in which a rewrite is marked on this node."""
+        is_marked = self._previewed.get(node) not in (None, Role.SKIPPED)
+        return is_marked and self.session.overlay_owner is self
 
     def _show_preview(self, name: str, preview: Preview) -> None:
-        if preview.count or preview.refusal:
+        self._previewed = preview.highlight.roles if preview.count else {}
+        if preview.count or preview.highlight.roles:
             self.session.show_overlay(self, preview.highlight)
         count = f"`{name}` would make {plural(preview.count, 'rewrite')}."
         more = f"Next: {preview.next}." if preview.count else preview.refusal
         self.session.set_caption(f"{count} {more}", self.rows[name].doc)
-        self.session.bring_into_view(preview.highlight.focus, gently=True)
+        if preview.count:
+            self.previewed.emit()
+        else:
+            self.session.bring_into_view(preview.highlight.focus, gently=True)

@@ -11,6 +11,7 @@ from PySide6.QtCore import QByteArray, QEvent, QMimeData, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow
 
+from foldlight_app.actions.aiming import Aiming
 from foldlight_app.actions.appearance import Appearance
 from foldlight_app.actions.collapsing import Collapsing
 from foldlight_app.actions.colouring import Colouring
@@ -31,6 +32,7 @@ from foldlight_app.actions.unsaved import Unsaved
 from foldlight_app.panels.compare_page import ComparePage
 from foldlight_app.panels.graph_page import GraphPage
 from foldlight_app.panels.lesson import LessonPanel
+from foldlight_app.panels.lookahead import Lookahead
 from foldlight_app.panels.scratchpad import Scratchpad
 from foldlight_app.state.background import Background
 from foldlight_app.state.dominance import DominanceFollower
@@ -140,7 +142,10 @@ class MainWindow(QMainWindow):
         self.lesson = LessonPanel(session, self.scratchpad, self._unsaved.ask_about_text)
         self.docks = Docks(self, session)
         self.activity = Activity(session, self.graph.drawing)
-        self._stepping = Stepping(session, self.docks.passes, self.docks.history)
+        self.lookahead = Lookahead(session, self.graph)
+        self.docks.passes.previewed.connect(self.lookahead.show_next)
+        self._stepping = Stepping(session, self.docks.passes, self.docks.history, self.lookahead)
+        self.aiming = Aiming(session, self.graph.canvas, self.docks.passes, self.lookahead)
         self._presentation = Presentation(
             self,
             session,
@@ -193,6 +198,7 @@ class MainWindow(QMainWindow):
             Exporting(session, self._paths, self.graph.canvas),
             self,
             self._stepping,
+            self.aiming,
             Navigation(session, self.graph),
             escape,
             self.pages,

@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtWidgets import QMenu, QToolBar, QWidget
 
+from foldlight_app.actions.aiming import Aiming
 from foldlight_app.actions.collapsing import Collapsing
 from foldlight_app.actions.conditions import nothing
 from foldlight_app.actions.exporting import Exporting
@@ -36,6 +37,7 @@ _GRAPH_MENU: list[list[Method]] = [
         Collapsing.list_layers,
         Collapsing.collapse_module,
     ],
+    [Aiming.apply_here, Aiming.skip_here, Aiming.run_to_node],
     [Navigation.focus_around, Navigation.focus_above, Navigation.focus_below, Navigation.show_all],
     [
         Stepping.protect,

@@ -30,6 +30,7 @@ class Options:
     protected: frozenset[int] = frozenset()  # ids of nodes
     held: tuple[tuple[int, str], ...] = ()  # of those, the ones that would break the model, and how
     disabled: frozenset[str] = frozenset()  # names of passes and rules
+    skipped: frozenset[tuple[str, int]] = frozenset()  # a rule's name, and the id of a site
     order: tuple[str, ...] = ()  # names of passes; those left out keep their usual place after
 
     def protection(self, node: int, subject: str) -> str:
@@ -182,10 +183,17 @@ TRUST_STORED_SHAPES = Option(
 DISABLE = Option("disable", "Switch off these passes or rules", value_form="A,B")
 ENABLE = Option("enable", "Switch these passes or rules on again", value_form="A,B", is_flag=False)
 ORDER = Option("order", "Run these passes first, in this order", value_form="A,B", is_flag=False)
+SKIP = Option(
+    "skip",
+    "Leave out one rewrite: that of this rule at this node, constant or function",
+    value_form="RULE=NAME",
+    is_flag=False,
+)
+UNSKIP = Option("unskip", "Offer all skipped rewrites again", is_flag=False)
 
 OPTIONS = (
     TARGET, PIN, BIND, PROTECT, UNPROTECT, MAX_GROWTH, FREEZE_INITIALIZERS,
-    EXACT, FOLD_QUANTIZED, TRUST_STORED_SHAPES, DISABLE, ENABLE, ORDER,
+    EXACT, FOLD_QUANTIZED, TRUST_STORED_SHAPES, DISABLE, ENABLE, ORDER, SKIP, UNSKIP,
 )  # fmt: skip
 _BY_NAME = {option.name: option for option in OPTIONS}
 

@@ -12,7 +12,7 @@ from foldlight_passes.data.costs import Cost
 from foldlight_passes.data.options import Options
 from foldlight_passes.data.results import DIFFERENT, Comparison
 from foldlight_passes.data.steps import Accuracy, SetOption
-from foldlight_passes.data.view import Highlight, ViewUpdate
+from foldlight_passes.data.view import Highlight, Role, ViewUpdate
 
 
 class RuleInfo(NamedTuple):
@@ -200,6 +200,14 @@ class Blocker:
     subject: str
     nodes: tuple[int, ...]
     source: int
+
+
+class BeforeAndAfter(NamedTuple):
+    """The model at two positions of its history."""
+
+    before: ViewUpdate
+    after: ViewUpdate
+    roles: Mapping[int, Role]  # the taken and dead branches before, and the inlined nodes after
 
 
 class Departure(NamedTuple):

@@ -32,13 +32,15 @@ class Role(StrEnum):
 
     MATCH = "will be rewritten"
     FOLDABLE = "foldable"
-    FRONTIER = "foldable frontier, to be stored"
+    FRONTIER = "frontier, to be stored"
     TAKEN = "taken branch"
+    DEAD_BRANCH = "dead branch"
     DEAD = "will be removed"
+    SKIPPED = "skipped"
     GROUP = "fused group"
     NEW = "new"
     FOLDED = "folded constant"
-    INLINED = "inlined"
+    INLINED = "newly inlined"
     REWIRED = "reads a new input"
     CAUSE = "root cause"
     CHAIN = "chain from the cause"
@@ -238,6 +240,14 @@ class Dominance(NamedTuple):
     between: frozenset[int] = frozenset()  # the nodes on the paths, without their two ends
 
 
+class Upcoming(NamedTuple):
+    """The rewrite that the next step will apply."""
+
+    rule: str
+    nodes: tuple[int, ...]  # those that it matches, with the root first; none for a function
+    behind: tuple[int, ...] = ()  # those that go with it, such as the nodes behind a frontier
+
+
 @dataclass(frozen=True)
 class Highlight:
     """What is marked on the graph. A canvas shows one highlight at a time, with its legend."""
@@ -248,6 +258,7 @@ class Highlight:
     focus: tuple[int, ...] = ()  # the nodes that the canvas should scroll to
     kinds: Mapping[int, str] = field(default_factory=dict)  # of nodes, such as "anchor"
     dominance: Dominance | None = None  # of the selected node
+    upcoming: Upcoming | None = None
 
     @cached_property
     def inner_values(self) -> frozenset[int]:

@@ -30,6 +30,8 @@ class FoldForecast:
         model = driver.model
         self.nodes = list(model.nodes())
         self._last_id = model.last_id
+        rules = {rule.name for rule in (*FOLD.rules, *INLINE_IFS.rules)}
+        self._skips_a_fold = any(rule in rules for rule, _ in model.options.skipped)
         # For each node that would go, the step that removes it. A node of a function has none
         # if it goes because the function is no longer called.
         self._removed: dict[Node, Record | None] = {}
@@ -74,6 +76,8 @@ class FoldForecast:
         if blame := self._tracer.of_node.get(node):
             return blame
         reason = "fold-constants, or one of its rules, is switched off or has failed"
+        if self._skips_a_fold:
+            reason = "the rewrite that would remove it was skipped, or else is switched off"
         root = Root(Cause.SWITCHED_OFF, node.label, reason, node, own_message=reason)
         return starting_at(root, node)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from foldlight_passes.data.view import Highlight, Region, Role
+from foldlight_passes.data.view import Highlight, Region, Role, Upcoming
 from foldlight_passes.model.graph import ENTRY, EXIT, Node, Value
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rules.fold_constants import fold
@@ -30,10 +30,40 @@ def preview_highlight(title: str, records: Sequence[Record], last_id: int) -> Hi
                     roles[key] = mark.role
             if mark.label:
                 regions.append(Region(mark.label, ids, _inner_values(mark.items, last_id)))
+    roles.update(branch_roles(records, last_id))
     focus: tuple[int, ...] = ()
     if records and records[0].matched:
         focus = (records[0].matched[-1].id,)
     return Highlight(title, roles, tuple(regions), focus)
+
+
+def upcoming_of(record: Record) -> Upcoming:
+    """Single out a rewrite that was tried on the model as it is."""
+    # A rule for constants matches no node, so the readers of those stand for it.
+    nodes = record.matched[::-1] or [node for node in record.rewired if node.kind != EXIT]
+    root_graph = nodes[0].graph if nodes else None
+    behind = [node for node in record.removed if node.graph is root_graph]
+    return Upcoming(
+        rule=record.step.name,
+        nodes=tuple(dict.fromkeys(node.id for node in nodes)),
+        behind=tuple(node.id for node in behind),
+    )
+
+
+def branch_roles(records: Sequence[Record], last_id: int) -> dict[int, Role]:
+    """Tell which bodies of the model before some rewrites are taken, and which are dead."""
+    roles: dict[int, Role] = {}
+    for record in records:
+        for mark in record.marks:
+            role = Role.DEAD_BRANCH if mark.role == Role.DEAD else mark.role
+            roles.update(dict.fromkeys(_body_ids(mark.items, last_id), role))
+    return roles
+
+
+def _body_ids(items: Iterable[Node | Value], last_id: int) -> tuple[int, ...]:
+    """An entry node stands for its body, and has its id."""
+    entries = [item for item in items if isinstance(item, Node) and item.kind == ENTRY]
+    return _ids_before(entries, last_id)
 
 
 def _inner_values(members: Sequence[Node | Value], last_id: int) -> tuple[int, ...]:
@@ -71,23 +101,22 @@ def _as_it_was(item: Node | Value, last_id: int) -> Node | Value | None:
 
 
 def result_highlight(title: str, records: Sequence[Record]) -> Highlight:
-    """Mark what some applied rewrites made, as far as it is still there."""
+    """Mark what some applied rewrites made, as far as it is still there.
+
+    If they made nothing, as when a node is bypassed, the edges that are new are marked instead.
+    """
     roles: dict[int, Role] = {}
     focus: list[int] = []
     for record in records:
         added = _added_ids(record)
-        rewired = _rewired_ids(record)
         if record.entry.made == Role.FOLDED:
             roles.update({value.id: Role.FOLDED for value in record.constants if value.alive})
             roles.update(dict.fromkeys(added, Role.NEW))
-        elif added:
-            roles.update(dict.fromkeys(added, record.entry.made))
         else:
-            for key in rewired:
-                roles.setdefault(key, Role.REWIRED)
+            roles.update(dict.fromkeys(added, record.entry.made))
         if not focus:
-            focus = added or rewired
-    return Highlight(title, roles, focus=tuple(focus))
+            focus = added or [node.id for node in _rewired(record)]
+    return Highlight(title, roles or _new_edges(records), focus=tuple(focus))
 
 
 def _added_ids(record: Record) -> list[int]:
@@ -95,6 +124,19 @@ def _added_ids(record: Record) -> list[int]:
     return [node.id for added in alive for node in (added, *added.nested())]
 
 
-def _rewired_ids(record: Record) -> list[int]:
-    users = [user for edit in record.replaced for user in edit.new.users()]
-    return [user.id for user in users if user.kind != EXIT]
+def _rewired(record: Record) -> list[Node]:
+    return [node for node in record.rewired if node.alive and node.kind != EXIT]
+
+
+def _new_edges(records: Sequence[Record]) -> dict[int, Role]:
+    """Mark each value that took the place of another, and the nodes that read it only since."""
+    roles = {}
+    for record in records:
+        values = {edit.new for edit in record.replaced}
+        if len(records) > 1:  # a box that reads an equal constant looks just as it did
+            values = {value for value in values if not value.tensor}
+        for node in _rewired(record):
+            for value in values.intersection(node.operands):
+                roles[node.id] = Role.REWIRED
+                roles[value.id] = Role.REWIRED
+    return roles

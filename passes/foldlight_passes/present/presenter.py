@@ -9,6 +9,7 @@ from foldlight_passes.cost.counting import count_costs
 from foldlight_passes.data.costs import Costs
 from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.reports import (
+    BeforeAndAfter,
     Details,
     Frame,
     Inventory,
@@ -21,11 +22,16 @@ from foldlight_passes.data.reports import (
 )
 from foldlight_passes.data.results import InputSpec, RunOptions, RunResult, TensorReport
 from foldlight_passes.data.steps import ApplyRule
-from foldlight_passes.data.view import Dominance, Highlight, ViewUpdate, call_of
+from foldlight_passes.data.view import Dominance, Highlight, Role, ViewUpdate, call_of
 from foldlight_passes.explain.near_misses import near_miss
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.present import grouping, inspection, tensors, timeline
-from foldlight_passes.present.highlights import preview_highlight, result_highlight
+from foldlight_passes.present.highlights import (
+    branch_roles,
+    preview_highlight,
+    result_highlight,
+    upcoming_of,
+)
 from foldlight_passes.present.inventory import take_inventory
 from foldlight_passes.present.member_pages import member_details
 from foldlight_passes.present.mentions import mentions_after
@@ -100,9 +106,44 @@ class Presenter:
         title = f"Preview of {pass_.name}"
         if not records:
             return near_miss(driver, pass_, title)
-        highlight = preview_highlight(title, records, driver.model.last_id)
+        return self._preview_of(title, records)
+
+    def _preview_of(self, title: str, records: Sequence[Record]) -> Preview:
         first = records[0]
+        highlight = preview_highlight(title, records, self._stepper.model.last_id)
+        highlight = replace(highlight, upcoming=upcoming_of(first))
         return Preview(len(records), first.summary, highlight, next=_as_plan(first))
+
+    def look_ahead(self, pass_name: str | None) -> Preview:
+        """Preview a pass, with the rewrite that a step would apply and those that were skipped.
+
+        With no pass, only the rewrite of that step is previewed.
+        """
+        stepper = self._stepper
+        stepper.require_sound()
+        passes = stepper.passes_to_step(pass_name)
+        if pass_name is None:
+            record = stepper.cursor.peek(passes)
+            preview = self._preview_of("", [record]) if record else Preview(0, "", Highlight())
+        else:
+            preview = self.preview(pass_name)
+            # A preview starts a new sweep, but a step goes on with the one in hand.
+            record = stepper.cursor.peek(passes) if stepper.cursor.sweep_in_hand(passes) else None
+            if record:
+                highlight = replace(preview.highlight, upcoming=upcoming_of(record))
+                preview = replace(preview, highlight=highlight, next=_as_plan(record))
+        if skipped := self._skipped_nodes(passes):
+            roles = dict(preview.highlight.roles)
+            for node in skipped:
+                if roles.get(node) in (None, Role.HELD):  # another rewrite may still take it
+                    roles[node] = Role.SKIPPED
+            preview = replace(preview, highlight=replace(preview.highlight, roles=roles))
+        return preview
+
+    def _skipped_nodes(self, passes: Sequence[Pass]) -> list[int]:
+        rules = {rule.name for pass_ in passes for rule in pass_.rules}
+        keys = [key for rule, key in self._stepper.model.options.skipped if rule in rules]
+        return [key for key in keys if isinstance(self._stepper.item(key), Node)]
 
     def rewrite_count(self, pass_name: str) -> int:
         """Count a preview's rewrites, for those who do not need its large highlight."""
@@ -136,8 +177,18 @@ class Presenter:
         with driver.trial(), self._stepper.visiting(position):
             return ViewSource(driver.analysis).update()
 
-    def before_and_after(self, start: int, end: int) -> tuple[ViewUpdate, ViewUpdate]:
-        return self.view_at(start), self.view_at(end)
+    def before_and_after(self, start: int, end: int) -> BeforeAndAfter:
+        """Give two whole graphs, and what only the steps between them can tell."""
+        stepper = self._stepper
+        records = stepper.history.records[start:end]
+        with stepper.visiting(start):
+            before = self.view_at(start)
+            roles = branch_roles(records, stepper.model.last_id)
+        with stepper.visiting(end):
+            after = self.view_at(end)
+            made = result_highlight("", records).roles
+        roles.update({key: role for key, role in made.items() if role == Role.INLINED})
+        return BeforeAndAfter(before, after, roles)
 
     def inventory(self, inputs: InputSpec, position: int) -> Inventory:
         """Sum up the model as it is at any position."""

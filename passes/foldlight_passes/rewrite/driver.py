@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
+from typing import NamedTuple
 
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.data.steps import Accuracy, ApplyRule
@@ -20,7 +21,7 @@ from foldlight_passes.rewrite.edits import Remove
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.record import Record, record_of
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Pass, Refusal, Rewrite, Rule
-from foldlight_passes.rewrite.sites import Site, site_kind, site_name, sites_of
+from foldlight_passes.rewrite.sites import Site, original_ids, site_kind, site_name, sites_of
 from foldlight_passes.rewrite.transaction import Transaction, transaction
 from foldlight_passes.shapes.analysis import Analysis
 from foldlight_passes.shapes.errors import TooComplex
@@ -33,6 +34,22 @@ MAX_ROUNDS = 200
 
 class Endless(FoldlightError):
     """Rules keep rewriting, and the model gets no smaller."""
+
+
+class Sweep(NamedTuple):
+    """A sweep, and how far it has got. It holds only while nothing else changes the model."""
+
+    pass_: Pass
+    facts: Facts
+    sites: Sequence[Site]
+    start: int = 0  # the index of the first site that is left
+
+
+class Advance(NamedTuple):
+    """A rewrite that has been applied, and what is left of its sweep."""
+
+    record: Record
+    rest: Sweep
 
 
 class _Unsafe(Exception):
@@ -69,7 +86,7 @@ class Driver:
     def settle(self, passes: Sequence[Pass]) -> Iterator[Record]:
         """Repeat the passes until none changes anything. Those that are not default go last."""
         repeated = [pass_ for pass_ in passes if pass_.default]
-        patience = _Patience(self.model, MAX_ROUNDS * len(repeated))
+        patience = Patience(self.model, MAX_ROUNDS * len(repeated))
         finished = 0  # how many passes in a row are known to have nothing left to do
         last_rule = ""
         for pass_ in cycle(repeated):
@@ -88,9 +105,7 @@ class Driver:
 
     def run(self, pass_: Pass) -> Iterator[Record]:
         """Run a pass until it has no rewrite left. Each item that is taken applies one rewrite."""
-        if pass_.name in self.model.options.disabled:
-            return
-        patience = _Patience(self.model, MAX_ROUNDS)
+        patience = Patience(self.model, MAX_ROUNDS)
         last_rule = ""
         while patience.allows_another():
             changed = False
@@ -103,19 +118,29 @@ class Driver:
         raise Endless(f"The rule {last_rule} never stops rewriting, so it was taken back.")
 
     def _sweep(self, pass_: Pass) -> Iterator[Record]:
-        """Visit each site once, and apply the first rule that has a rewrite for it."""
-        facts = self.facts()
-        is_first = True
-        for site in self.sites(pass_):
+        sweep = self.begin_sweep(pass_)
+        while advance := self.advance(sweep):
+            yield advance.record
+            sweep = advance.rest
+
+    def begin_sweep(self, pass_: Pass) -> Sweep:
+        """Look at the model afresh. A pass that is switched off has no sites."""
+        is_off = pass_.name in self.model.options.disabled
+        return Sweep(pass_, self.facts(), sites=[] if is_off else self.sites(pass_))
+
+    def advance(self, sweep: Sweep) -> Advance | None:
+        """Visit the sites that are left, until a rule has a rewrite for one, and apply that."""
+        pass_, facts, sites, start = sweep
+        for index in range(start, len(sites)):
             self._poll()
+            site = sites[index]
             if not site.alive:
                 continue
             for rule in pass_.rules_for(site_kind(site)):
-                record = self.attempt(pass_, rule, site, facts, starts_sweep=is_first)
+                record = self.attempt(pass_, rule, site, facts, starts_sweep=start == 0)
                 if isinstance(record, Record):
-                    is_first = False
-                    yield record
-                    break
+                    return Advance(record, rest=sweep._replace(start=index + 1))
+        return None
 
     # One rule at one site
 
@@ -177,6 +202,9 @@ class Driver:
         disabled = self.model.options.disabled
         if rule.name in disabled or pass_.name in disabled:
             return Refusal(Cause.SWITCHED_OFF, "it is switched off")
+        skipped = self.model.options.skipped
+        if skipped and any((rule.name, key) in skipped for key in original_ids(site)):
+            return Refusal(Cause.SWITCHED_OFF, "this rewrite was skipped")
         return safeguards.forbidden_node(outcome, self.model) or outcome
 
     def _apply(
@@ -249,7 +277,7 @@ def _accuracy(rule: Rule, rewrite: Rewrite) -> Accuracy:
     return Accuracy.EXACT
 
 
-class _Patience:
+class Patience:
     """Counts the rounds since a model last had fewer nodes or functions than ever before."""
 
     def __init__(self, model: Model, rounds: int) -> None:

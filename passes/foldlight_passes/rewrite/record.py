@@ -41,6 +41,7 @@ class Record:
     removed: Sequence[Node]
     constants: Sequence[Value]  # those that it added
     replaced: Sequence[Replace]
+    rewired: Sequence[Node]  # those that read the replaced values
     matched: Sequence[Node] = ()  # these three are the rewrite's, if it is one
     marks: Sequence[Mark] = ()
     from_shapes: bool = False
@@ -57,6 +58,12 @@ class Record:
             return f"{site.op} {site.name or self.step.site_name}"
         return self.step.site_name
 
+    def touches(self, node: int) -> bool:
+        """Tell whether it matches, marks or removes a node, or changes that node's inputs."""
+        marked = [item for mark in self.marks for item in mark.items]
+        items = (*self.matched, *self.removed, *self.rewired, *marked)
+        return any(item.id == node for item in items)
+
 
 def record_of(work: Transaction, step: Step, summary: str) -> Record:
     """Make the record of a transaction that has just ended."""
@@ -71,4 +78,5 @@ def record_of(work: Transaction, step: Step, summary: str) -> Record:
         removed=work.removed,
         constants=work.constants,
         replaced=work.replaced,
+        rewired=work.rewired,
     )

@@ -23,6 +23,15 @@ def site_kind(site: Site) -> str:
     return CONSTANTS if isinstance(site, Value) else FUNCTIONS
 
 
+def original_ids(site: Site) -> list[int]:
+    """List the id of a site, and those of the nodes that inlining has copied it from."""
+    ids = [site.id]
+    while isinstance(site, Node) and site.template:
+        site = site.template
+        ids.append(site.id)
+    return ids
+
+
 def sites_of(model: Model, pass_: Pass) -> list[Site]:
     """List the sites that the pass has rules for, in the order in which a sweep visits them."""
     sites: list[Site] = []

@@ -64,6 +64,7 @@ class Transaction:
         self.edited: list[Node] = []  # they have other attributes, inputs or another opset now
         self.constants: list[Value] = []  # those that were added
         self.replaced: list[Replace] = []
+        self.rewired: list[Node] = []  # they read a value that was replaced
         self.lost_names: list[str] = []  # of the values that were removed or renamed
         self._origin = origin
         self._first_new_id = model.last_id + 1
@@ -260,6 +261,7 @@ class Transaction:
             value = returned if user.kind == EXIT else new
             self._check_read(value, user)
             self.journal.rewire(user, old, value)
+            self.rewired.append(user)
         self.replaced.append(Replace(old, new))
         self._let_go_of(old)
 

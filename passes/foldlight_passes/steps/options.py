@@ -24,6 +24,7 @@ from foldlight_passes.model.tensor import Tensor, dtype_name
 from foldlight_passes.rewrite.build import constant
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.record import Record, record_of
+from foldlight_passes.rewrite.sites import Site
 from foldlight_passes.rewrite.transaction import Transaction, transaction
 from foldlight_passes.shapes.open_dims import open_dims
 from foldlight_passes.shapes.type_protos import of_type
@@ -135,6 +136,36 @@ def _order(work: Transaction, text: str) -> str:
     return f"The passes now run in the order {', '.join(split_names(text))}."
 
 
+def _skip(work: Transaction, text: str) -> str:
+    rule, _, name = text.partition("=")  # a name may hold "=", and a rule cannot
+    if not rule or not name:
+        raise FoldlightError(f"'{text}' should have the form {options.SKIP.value_form}.")
+    sites = _sites_called(work.model, name)
+    skipped = work.model.options.skipped.union((rule, site.id) for site in sites)
+    _change_options(work, skipped=skipped)
+    return f"Skipped `{rule}` at {sites[0]}."
+
+
+def _sites_called(model: Model, name: str) -> list[Site]:
+    """A node, a constant and a function may share a name. A rule is about only one of them."""
+    sites: list[Site] = [each for each in model.functions.values() if each.name == name]
+    for graph in model.graphs():
+        sites += [value for value in graph.constants if value.name == name]
+    try:
+        return [model.find_node(name), *sites]
+    except FoldlightError:
+        if not sites:
+            raise
+        return sites
+
+
+def _unskip(work: Transaction, text: str) -> str:
+    if not _is_on(text):
+        return "The skipped rewrites stay skipped."
+    _change_options(work, skipped=frozenset())
+    return "The skipped rewrites are offered again."
+
+
 def _pin(work: Transaction, text: str) -> str:
     written_name, length = _assignment(text, options.PIN.value_form)
     dims = open_dims(work.model.graph.inputs)
@@ -234,4 +265,6 @@ _APPLIERS: dict[options.Option, Callable[[Transaction, str], str]] = {
     options.DISABLE: _disable,
     options.ENABLE: _enable,
     options.ORDER: _order,
+    options.SKIP: _skip,
+    options.UNSKIP: _unskip,
 }

@@ -69,6 +69,11 @@ class PassList:
     def with_known_names(self, step: SetOption) -> SetOption:
         """If the option lists passes or rules, check that they exist, and drop the spaces."""
         option = options.find_option(step.name)
+        if option is options.SKIP:
+            rule, _, _ = step.value.partition("=")
+            rules = [rule.name for pass_ in self.by_name.values() for rule in pass_.rules]
+            if rule not in rules:
+                raise FoldlightError(f"There is no rule '{rule}'.{suggest(rule, rules)}")
         if option not in (options.DISABLE, options.ENABLE, options.ORDER):
             return step
         known = list(self.by_name)

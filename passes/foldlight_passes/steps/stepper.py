@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 from foldlight_passes.data import options
 from foldlight_passes.data.reports import Change
@@ -19,10 +18,12 @@ from foldlight_passes.rewrite.driver import Driver, Endless
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.record import HistoryEntry, Record
 from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.rewrite.sites import Site
 from foldlight_passes.rewrite.user_rules import load_pass
 from foldlight_passes.rules import PASSES, UNGROUP
-from foldlight_passes.steps import pins
+from foldlight_passes.steps import aiming, pins
 from foldlight_passes.steps.cache import StateCache
+from foldlight_passes.steps.cursor import Cursor, NotReached
 from foldlight_passes.steps.history import History
 from foldlight_passes.steps.options import apply_hold, apply_option
 from foldlight_passes.steps.pass_list import PassList
@@ -33,14 +34,6 @@ from foldlight_passes.support.wording import shorten
 
 _MOST_HELD_NODES = 16  # in one call of `optimize`
 _LONGEST_TITLE = 40
-
-
-class _PausedPass(NamedTuple):
-    """A pass that `step` left after one rewrite. Going on spares it a new look at the model."""
-
-    pass_: Pass
-    state: Record | None  # of the history; the rest is good only there
-    rest: Iterator[Record]
 
 
 class Stepper:
@@ -58,7 +51,7 @@ class Stepper:
         self.history = History()
         self.passes = PassList(model)
         self.cache = StateCache(self.history)
-        self._paused: _PausedPass | None = None
+        self.cursor = Cursor(self.driver, self.history)
 
     def close(self) -> None:
         """Stop the onnxruntime process."""
@@ -111,22 +104,63 @@ class Stepper:
         for rule in pass_.rules:
             self.driver.faults.pop(rule.name, None)
         self.cache.clear()
-        self._paused = None
+        self.cursor.forget()
         return pass_.name
 
     def step(self, pass_name: str | None = None) -> Change | None:
         """Apply one rewrite: of this pass, or else of the pass in hand or the first with one."""
         self.require_sound()
-        passes = self.passes.choose(None if pass_name is None else [pass_name])
-        candidates = [(pass_, self.driver.run(pass_)) for pass_ in passes]
-        paused = self._paused
-        if paused and paused.state is self.history.state and paused.pass_ in passes:
-            candidates.insert(0, (paused.pass_, paused.rest))
-        for pass_, rewrites in candidates:
-            if changes := self.record(islice(rewrites, 1)):
-                self._paused = _PausedPass(pass_, self.history.state, rewrites)
-                return changes[0]
-        return None
+        changes = self.record(self.cursor.step(self.passes_to_step(pass_name)))
+        return changes[0] if changes else None
+
+    def passes_to_step(self, pass_name: str | None) -> list[Pass]:
+        return self.passes.choose(None if pass_name is None else [pass_name])
+
+    def run_to(self, node: int, pass_name: str | None = None) -> list[Change]:
+        """Step until the next rewrite touches this node. If none ever does, change nothing."""
+        self.require_sound()
+        goal = self.node(node)
+        passes = self.passes_to_step(pass_name)
+        try:
+            return self.record(self.cursor.run_to(passes, goal.id), undone_by=(Endless, NotReached))
+        except NotReached:
+            raise aiming.no_rewrite_of(goal, passes) from None
+
+    def apply_at(self, node: int, pass_name: str | None = None) -> list[Change]:
+        """Apply the rewrite that touches this node, whether or not it is its turn."""
+        pass_, rule, site = self._aim(node, pass_name)
+        outcome = self.driver.attempt(pass_, rule, site, self.driver.facts(), starts_sweep=True)
+        if not isinstance(outcome, Record):
+            raise FoldlightError(
+                f"`{rule.name}` applies to {site} only after earlier rewrites. "
+                "Run to the node first."
+            )
+        return self.record([outcome])
+
+    def skip_at(self, node: int, pass_name: str | None = None) -> list[Change]:
+        """Keep the passes from making the rewrite that touches this node."""
+        _, rule, site = self._aim(node, pass_name)
+        return self._skip(rule.name, site)
+
+    def skip_next(self, pass_name: str | None = None) -> list[Change]:
+        """Keep the passes from making the rewrite that `step` would apply."""
+        self.require_sound()
+        passes = self.passes_to_step(pass_name)
+        record = self.cursor.peek(passes)
+        if record is None:
+            return []
+        step = record.step
+        assert isinstance(step, ApplyRule)
+        sites = self.driver.sites(self.passes.find(step.pass_name))
+        return self._skip(step.rule, next(site for site in sites if site.id == step.site_id))
+
+    def _aim(self, node: int, pass_name: str | None) -> aiming.Aim:
+        self.require_sound()
+        return aiming.rewrite_at(self.driver, self.passes_to_step(pass_name), self.node(node))
+
+    def _skip(self, rule: str, site: Site) -> list[Change]:
+        name = self.model.name_for(site) if isinstance(site, Node) else site.name
+        return self.set_options([options.SKIP.set_to(f"{rule}={name}")])
 
     def run_pass(self, pass_name: str) -> list[Change]:
         """Apply the rewrites of one pass until it has none left."""
@@ -187,7 +221,7 @@ class Stepper:
                 "first bind or pin what decides the If."
             )
         records = (apply_option(self.model, step) for step in steps)
-        return self.record(records, undone_by=FoldlightError)
+        return self.record(records, undone_by=(FoldlightError,))
 
     def set_protected(self, nodes: Sequence[int], is_protected: bool) -> list[Change]:
         option = options.PROTECT if is_protected else options.UNPROTECT
@@ -197,11 +231,11 @@ class Stepper:
     # The history
 
     def record(
-        self, records: Iterable[Record], undone_by: type[Exception] = Endless
+        self, records: Iterable[Record], undone_by: tuple[type[Exception], ...] = (Endless,)
     ) -> list[Change]:
         """Enter steps in the history while they are applied, all as one command.
 
-        The exception `undone_by` takes them all back. Any other, such as Cancelled, keeps those
+        The exceptions `undone_by` take them all back. Any other, such as Cancelled, keeps those
         that were made so far.
         """
         history = self.history

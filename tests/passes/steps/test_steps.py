@@ -18,6 +18,7 @@ VALUES = {
     "NODE": "y",
     "SIZE|none": "none",
     "A,B": "remove-dead",
+    "RULE=NAME": "fold=y",
 }
 
 

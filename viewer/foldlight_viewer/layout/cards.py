@@ -44,6 +44,7 @@ _LEAST_PANE_WIDTH = 150  # for the labels beside a single column
 _WIDTH_STEP = 8  # widths are rounded up, so that bands which differ in a digit share a placement
 _ROUND_ENDS = 8  # what a terminal needs for them
 _LINES_MARGIN = 5
+_VERDICT_ROOM = 56  # after the title of a pane, to say that it is taken or dead
 _WIDEST_ROW = 900  # wider bodies go one above the other, or neither would be on screen
 
 
@@ -177,7 +178,7 @@ class CardMaker:
 
     def _pane_size(self, body: DrawnBody) -> tuple[int, int]:
         bounds = body.sheet.bounds
-        title_width = self.measure(clip(body.title), True)
+        title_width = self.measure(clip(body.title), True) + _VERDICT_ROOM
         width = int(max(bounds.width, title_width, _LEAST_PANE_WIDTH)) + 2 * PANE_PADDING
         height = int(bounds.height) + PANE_HEADER + 2 * PANE_PADDING
         return width, height

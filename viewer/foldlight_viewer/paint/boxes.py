@@ -31,7 +31,7 @@ def paint_box(surface: Surface, box: Box, left_edge: float = -math.inf) -> None:
     painter = surface.painter
     card, rect = box
     area = QRectF(*rect)
-    role = surface.marks.roles.get(card.id)
+    role = surface.marks.own_role(card)
     opacity = painter.opacity()
     if card.panes:
         paint_frame(surface, box, left_edge)
@@ -76,14 +76,14 @@ def _paint_pane(surface: Surface, pane: Pane, area: QRectF, left_edge: float) ->
     if role:
         look = LOOKS[role]
         pen = surface.pen(look.colour, 2, look.line)
-        title = f"{pane.title} {look.sign}"
+        title = f"{pane.title} {look.sign} {look.word}"
         title_colour = look.colour
     else:
         pen = surface.pen("border")
         title = pane.title
         title_colour = "muted"
     painter.setPen(pen)
-    painter.setBrush(surface.theme["pane"])
+    painter.setBrush(surface.theme.pane(role))
     painter.drawRect(area)
     if surface.zoom >= TITLES:
         painter.setPen(surface.theme[title_colour])

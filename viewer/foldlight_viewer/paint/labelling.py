@@ -20,6 +20,7 @@ from foldlight_viewer.paint.room import Room
 from foldlight_viewer.paint.spots import beside_wires, on_outline
 from foldlight_viewer.paint.surroundings import Surroundings, surroundings_of
 from foldlight_viewer.paint.wire_texts import WireText, wire_texts
+from foldlight_viewer.paint.zones import zones_in
 from foldlight_viewer.symbols import Symbols, symbols_of
 from foldlight_viewer.wording import clip
 
@@ -64,6 +65,7 @@ class _Task(NamedTuple):
     regions: tuple[_Tag, ...]
     kinds: tuple[tuple[str, Rect], ...]
     dominator: Rect | None
+    cuts: tuple[Rect, ...]  # of the frontier
 
 
 # A band's last labels. Most outlive a step or a new highlight, which leaves their task as it was.
@@ -129,6 +131,7 @@ def _task(scene: Scene, part: Part, marks: Marks) -> _Task:
         regions=tuple(_tag(highlight.regions[index], outlines[index]) for index in outlines),
         kinds=tuple((kinds[node], rect) for node, rect in nodes.items() if node in kinds),
         dominator=nodes.get(highlight.dominance.dominator) if highlight.dominance else None,
+        cuts=tuple(cut.rect for zone in zones_in(band, marks) for cut in zone.cuts),
     )
 
 
@@ -180,6 +183,8 @@ def _room(band: Band, task: _Task) -> Room:
     room = Room(limits)
     for box in band.boxes:
         room.add_solid(_taken_by(box.rect, task))
+    for cut in task.cuts:
+        room.add_solid(cut)
     for index, wire in enumerate(band.wires):
         room.add_curve(index, wire.curve)
     for x in lanes:

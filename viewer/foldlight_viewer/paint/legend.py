@@ -35,6 +35,7 @@ class Entry(NamedTuple):
     sample: Sample | None = None
     sample_width: float = 26
     is_muted: bool = False
+    longest_text: str = ""  # it keeps room for this, if its text changes
     tip: str = ""
     role: Role | None = None  # a click goes to the next mark of this role
     goal: int = 0  # a click goes to this node
@@ -88,7 +89,7 @@ def _width_of(entry: Entry) -> float:
     if entry.term:
         pieces.append(_text_width(entry.term, bold=True))
     if entry.text:
-        pieces.append(_text_width(entry.text))
+        pieces.append(_text_width(entry.longest_text or entry.text))
     return sum(pieces) + _PIECE_GAP * (len(pieces) - 1)
 
 

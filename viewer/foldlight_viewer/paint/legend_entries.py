@@ -7,13 +7,16 @@ from operator import itemgetter
 
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.scene import Scene
+from foldlight_viewer.paint.branches import Use, paint_branch_sample, paint_use_sample, wire_uses
 from foldlight_viewer.paint.census import Census, Tally
 from foldlight_viewer.paint.costs import cost_entries
 from foldlight_viewer.paint.dominance import paint_dominator_sample, paint_path_sample
 from foldlight_viewer.paint.heat import Heat
 from foldlight_viewer.paint.highlights import paint_role_sample
-from foldlight_viewer.paint.legend import Entry
+from foldlight_viewer.paint.legend import Entry, Sample
 from foldlight_viewer.paint.marks import Marks
+from foldlight_viewer.paint.upcoming import paint_upcoming_sample
+from foldlight_viewer.paint.zone_painting import paint_cut_sample
 from foldlight_viewer.symbols import symbols_of
 from foldlight_viewer.wording import clip
 
@@ -23,9 +26,11 @@ _LONGEST_TITLE = 60  # in characters
 def legend_entries(marks: Marks, scene: Scene, census: Census, heat: Heat) -> list[Entry]:
     """List all entries. A new kind of entry gets a function of its own, and a line here."""
     entries = _title_entries(marks, census)
+    entries += _upcoming_entries(marks)
     entries += [_role_entry(role, tally) for role, tally in census.tallies.items()]
     entries += _dominance_entries(marks)
     entries += _whereabouts_entries(census)
+    entries += _wire_entries(scene)
     entries += cost_entries(heat, symbols_of(scene.view))
     entries += _symbol_entries(scene)
     return entries
@@ -38,13 +43,41 @@ def _title_entries(marks: Marks, census: Census) -> list[Entry]:
     return [Entry(term=clip(highlight.title, _LONGEST_TITLE))]
 
 
+def _upcoming_entries(marks: Marks) -> list[Entry]:
+    upcoming = marks.highlight.upcoming
+    if upcoming is None:
+        return []
+    return [
+        Entry(
+            f"next: {clip(upcoming.rule)}",
+            sample=paint_upcoming_sample,
+            sample_width=14,
+            tip="The rewrite that Step will apply. Click to go to it",
+            goal=upcoming.nodes[0] if upcoming.nodes else 0,
+        )
+    ]
+
+
+def _sample_of(role: Role) -> Sample:
+    if role == Role.FRONTIER:
+        return paint_cut_sample
+    if role in (Role.TAKEN, Role.DEAD_BRANCH):
+        return partial(paint_branch_sample, role)
+    return partial(paint_role_sample, role)
+
+
+def _wire_entries(scene: Scene) -> list[Entry]:
+    uses = {use for part in scene.parts for use in wire_uses(part.band, scene.view).values()}
+    return [Entry(use.value, sample=partial(paint_use_sample, use)) for use in Use if use in uses]
+
+
 def _role_entry(role: Role, tally: Tally) -> Entry:
     count = f"{len(tally.keys):,}"
     if tally.places > len(tally.drawn):
         count += f", in {tally.places:,} places"
     return Entry(
         f"{role.value} ({count})",
-        sample=partial(paint_role_sample, role),
+        sample=_sample_of(role),
         tip="Click to go to the next one",
         role=role,
     )

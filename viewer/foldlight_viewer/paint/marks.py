@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from foldlight_passes.data.view import Highlight, NodeView, Role, View
 from foldlight_viewer.layout.geometry import Rect
-from foldlight_viewer.layout.scene import Band, Box, Kind
+from foldlight_viewer.layout.scene import Band, Box, Card, Kind
 from foldlight_viewer.paint.theme import LOOKS
 
 Spot = tuple[Rect, str]  # a place that is marked from afar, and the name of its colour
 
 # A value with one of these roles only colours the wires between the nodes that have it.
 _ROLES_OF_WIRES = (Role.CHAIN, Role.REWIRED)
+
+# The nodes with these roles are painted as one zone, which has the role that they map to.
+ZONE_OF = {Role.FOLDABLE: Role.FOLDABLE, Role.FRONTIER: Role.FOLDABLE, Role.INLINED: Role.INLINED}
+
+
+class Members(NamedTuple):
+    """What belongs to one zone, in the whole model."""
+
+    nodes: Set[int]
+    inner_values: Set[int]  # those that pass between its nodes
+    stored: Set[int]  # the frontier
 
 
 class MarkedBox(NamedTuple):
@@ -61,6 +72,9 @@ class BandMarks:
     boxes: list[MarkedBox] = field(default_factory=list)
     lines: list[MarkedLine] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
+    dead_panes: list[Rect] = field(default_factory=list)
+    upcoming: list[Rect] = field(default_factory=list)  # the boxes of the next rewrite
+    upcoming_root: Rect | None = None
     # The boxes of each region, by its index in the highlight.
     regions: dict[int, list[Rect]] = field(default_factory=dict)
 
@@ -99,7 +113,7 @@ class Marks:
         counted: dict[int, Role] = {}
         for key, role in self.roles.items():
             if key in self.view.nodes:
-                if key not in self._region_of:
+                if key not in self._region_of and not self._is_told_by_its_pane(key):
                     # The frontier is counted by its values, which are what is stored.
                     counted[key] = Role.FOLDABLE if role == Role.FRONTIER else role
             elif key in self.view.graphs or (
@@ -111,6 +125,38 @@ class Marks:
                 counted[region.nodes[0]] = Role.GROUP
         return counted
 
+    def _is_told_by_its_pane(self, node: int) -> bool:
+        """A taken or dead branch is marked as a whole, and not node by node."""
+        role = self.roles[node]
+        if role == Role.DEAD:
+            return any(self.roles.get(key) == Role.DEAD_BRANCH for key in self.view.enclosing(node))
+        return role == Role.TAKEN
+
+    def own_role(self, card: Card) -> Role | None:
+        """Give the role that a box is marked with, apart from all that is in it."""
+        if card.kind in (Kind.NODE, Kind.INPUT) and not card.values:
+            return self.counted.get(card.id)
+        return None
+
+    @cached_property
+    def zones(self) -> dict[Role, Members]:
+        """The members of each zone that has any."""
+        view = self.view
+        found: dict[Role, set[int]] = {}
+        for key, role in self.roles.items():
+            if role in ZONE_OF and key in view.nodes:
+                found.setdefault(ZONE_OF[role], set()).add(key)
+        zones = {}
+        for role, keys in found.items():
+            # The nodes in the bodies of a member already lie in the zone.
+            nodes = [view.nodes[key] for key in keys]
+            nodes = [node for node in nodes if view.graphs[node.graph].owner not in keys]
+            made = {value for node in nodes for value in node.outputs}
+            read = {port.value for key in keys for port in view.nodes[key].inputs}
+            stored = {value for value in made if self.roles.get(value) == Role.FRONTIER}
+            zones[role] = Members({node.id for node in nodes}, made & read, stored)
+        return zones
+
     def __getitem__(self, band: Band) -> BandMarks:
         if band not in self._bands:
             self._bands[band] = self._sort_out(band)
@@ -120,12 +166,13 @@ class Marks:
         found = BandMarks()
         if not self.roles:
             return found
+        self._find_upcoming(band, found)
         for box in band.boxes:
             card = box.card
             places = list(self._places_at(box))
             found.places += places
             inside = Counter(self.counted[place.key] for place in places if place.is_hidden)
-            own = self.roles.get(card.id) if card.kind in (Kind.NODE, Kind.INPUT) else None
+            own = self.own_role(card)
             if card.kind == Kind.NODE and card.id in self._region_of:
                 found.regions.setdefault(self._region_of[card.id], []).append(box.rect)
             elif own or inside:
@@ -133,7 +180,19 @@ class Marks:
             for index, line in enumerate(card.lines):
                 if line.value in self.counted:
                     found.lines.append(MarkedLine(box, index, self.counted[line.value]))
+            for pane in card.panes:
+                if self.roles.get(pane.graph) == Role.DEAD_BRANCH:
+                    found.dead_panes.append(pane.rect.moved(box.rect.x, box.rect.y))
         return found
+
+    def _find_upcoming(self, band: Band, found: BandMarks) -> None:
+        upcoming = self.highlight.upcoming
+        if upcoming is None:
+            return
+        drawn = [key for key in upcoming.nodes if key in band.keys and key in band.index]
+        found.upcoming = list({band.index[key].rect for key in drawn})
+        if drawn and drawn[0] == upcoming.nodes[0]:
+            found.upcoming_root = band.index[drawn[0]].rect
 
     def _places_at(self, box: Box) -> Iterator[Place]:
         """Yield the marks that a box shows, and those that it hides."""
@@ -142,7 +201,7 @@ class Marks:
         if card.kind == Kind.INPUT:
             for key in card.makes:
                 if key in self.counted:
-                    yield Place(key, key, rect, is_hidden=key != card.id)
+                    yield Place(key, key, rect, is_hidden=bool(card.values))
         elif card.kind == Kind.OUTPUT:
             for line in card.lines:  # an output that is a constant
                 if line.value in self.counted:

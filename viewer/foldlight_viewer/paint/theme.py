@@ -25,6 +25,7 @@ class Look(NamedTuple):
 
     colour: str  # the name of a colour of the theme
     sign: str
+    word: str  # follows a count, on the badge of a closed box
     line: Qt.PenStyle = Qt.PenStyle.SolidLine
     faded: bool = False
 
@@ -32,27 +33,29 @@ class Look(NamedTuple):
 _DASHED = Qt.PenStyle.DashLine
 _DOTTED = Qt.PenStyle.DotLine
 LOOKS = {
-    Role.MATCH: Look("purple", "»"),
-    Role.FOLDABLE: Look("blue", "f", _DASHED),
-    Role.FRONTIER: Look("orange", "F"),
-    Role.TAKEN: Look("green", "✓"),
-    Role.DEAD: Look("red", "×", _DASHED, faded=True),
-    Role.GROUP: Look("purple", "G"),
-    Role.NEW: Look("green", "+"),
-    Role.FOLDED: Look("blue", "="),
-    Role.INLINED: Look("green", "i"),
-    Role.REWIRED: Look("orange", "↓", _DOTTED),
-    Role.CAUSE: Look("red", "!"),
-    Role.CHAIN: Look("orange", "↓", _DASHED),
-    Role.DATA: Look("grey", "d", _DOTTED),
-    Role.SIZES: Look("orange", "n"),
-    Role.HELD: Look("purple", "h"),
-    Role.FOUND: Look("orange", "•"),
-    Role.ADDED: Look("green", "+"),
-    Role.REMOVED: Look("red", "−", _DASHED),
-    Role.CHANGED: Look("orange", "~"),
-    Role.ON_CPU: Look("purple", "C", _DASHED),
-    Role.DIVERGES: Look("red", "≠"),
+    Role.MATCH: Look("purple", "»", "to rewrite"),
+    Role.FOLDABLE: Look("blue", "○", "foldable"),
+    Role.FRONTIER: Look("orange", "✂", "to store"),
+    Role.TAKEN: Look("green", "✓", "taken"),
+    Role.DEAD_BRANCH: Look("red", "×", "dead", _DASHED),
+    Role.DEAD: Look("red", "×", "to remove", _DASHED, faded=True),
+    Role.SKIPPED: Look("grey", "/", "skipped", _DASHED),
+    Role.GROUP: Look("purple", "G", "fused"),
+    Role.NEW: Look("green", "+", "new"),
+    Role.FOLDED: Look("blue", "=", "folded"),
+    Role.INLINED: Look("violet", "↑", "inlined"),
+    Role.REWIRED: Look("teal", "→", "rewired", _DOTTED),
+    Role.CAUSE: Look("red", "!", "at the root"),
+    Role.CHAIN: Look("orange", "↓", "in the chain", _DASHED),
+    Role.DATA: Look("grey", "d", "on data", _DOTTED),
+    Role.SIZES: Look("orange", "n", "on sizes"),
+    Role.HELD: Look("purple", "h", "held"),
+    Role.FOUND: Look("orange", "•", "found"),
+    Role.ADDED: Look("green", "+", "added"),
+    Role.REMOVED: Look("red", "−", "removed", _DASHED),
+    Role.CHANGED: Look("teal", "~", "changed"),
+    Role.ON_CPU: Look("purple", "C", "on the CPU", _DASHED),
+    Role.DIVERGES: Look("red", "≠", "different"),
 }
 REGION_COLOUR = LOOKS[Role.GROUP].colour
 
@@ -75,6 +78,19 @@ class Theme:
         colour = QColor(self[name])
         colour.setAlphaF(opacity)
         return colour
+
+    def wash(self, name: str, strength: float) -> QColor:
+        """Return the opaque colour that a tint has on the canvas."""
+        paper = self["canvas"]
+        ink = self[name]
+        red = paper.redF() + (ink.redF() - paper.redF()) * strength
+        green = paper.greenF() + (ink.greenF() - paper.greenF()) * strength
+        blue = paper.blueF() + (ink.blueF() - paper.blueF()) * strength
+        return QColor.fromRgbF(red, green, blue)
+
+    def pane(self, role: Role | None) -> QColor:
+        """Return the background of a body with this role."""
+        return self.wash(LOOKS[role].colour, 0.13) if role == Role.TAKEN else self["pane"]
 
     def codes(self) -> dict[str, str]:
         """Return each colour as a code such as "#1c2128"."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from PySide6.QtCore import Qt
 
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.geometry import Rect
 from foldlight_viewer.layout.scene import Band, Wire
+from foldlight_viewer.paint.branches import paint_control_wire, wire_uses
+from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.selection import Selection
 from foldlight_viewer.paint.shapes import WireShape, shapes_of
 from foldlight_viewer.paint.surface import NO_BRUSH, NO_PEN, Surface
@@ -25,16 +25,23 @@ def paint_wires(surface: Surface, band: Band, area: Rect, selection: Selection) 
     roles = surface.marks.roles
     shapes = shapes_of(band).wires_in(area)
     coloured: list[tuple[WireShape, str]] = []
+    uses = wire_uses(band, surface.marks.view)
+    controlling: list[tuple[WireShape, str | None]] = []
     painter.setBrush(NO_BRUSH)
     painter.setPen(surface.pen("wire"))
     for shape in shapes:
         wire = shape.wire
-        if wire.bundle:
+        colour = None
+        if wire.value in selection.lit_values(wire):
+            colour = "accent"
+        elif wire.value in roles and _shows_role(wire, surface.marks):
+            colour = LOOKS[roles[wire.value]].colour
+        if uses and wire in uses:
+            controlling.append((shape, colour))
+        elif wire.bundle:
             _paint_bundle(surface, shape, selection)
-        elif wire.value in selection.lit_values(wire):
-            coloured.append((shape, "accent"))
-        elif wire.value in roles and _shows_role(wire, roles):
-            coloured.append((shape, LOOKS[roles[wire.value]].colour))
+        elif colour:
+            coloured.append((shape, colour))
         else:
             painter.drawPath(shape.path)
 
@@ -42,7 +49,7 @@ def paint_wires(surface: Surface, band: Band, area: Rect, selection: Selection) 
         painter.setPen(NO_PEN)
         painter.setBrush(surface.theme["wire"])
         for shape in shapes:
-            if shape.head is not None:
+            if shape.head is not None and not (uses and shape.wire in uses):
                 painter.drawConvexPolygon(shape.head)
 
     width = 2 if len(coloured) < _MOST_BOLD_WIRES else 0
@@ -52,13 +59,21 @@ def paint_wires(surface: Surface, band: Band, area: Rect, selection: Selection) 
             painter.setPen(surface.pen(colour))
             painter.setBrush(surface.theme[colour])
             painter.drawConvexPolygon(shape.head)
+    for shape, colour in controlling:
+        paint_control_wire(surface, shape, uses[shape.wire], colour)
 
 
-def _shows_role(wire: Wire, roles: Mapping[int, Role]) -> bool:
-    """A chain of causes is one path, so its values are not coloured on their way to other nodes."""
-    if roles[wire.value] not in (Role.CHAIN, Role.CAUSE):
-        return True
-    return not wire.target or wire.target in roles
+def _shows_role(wire: Wire, marks: Marks) -> bool:
+    """Tell whether a wire has the colour of its value. Some roles concern only some readers."""
+    role = marks.roles[wire.value]
+    target_role = marks.roles.get(wire.target)
+    if role == Role.REWIRED:
+        return target_role == Role.REWIRED
+    if role == Role.FRONTIER:  # within the zone, nothing is stored
+        return target_role not in (Role.FOLDABLE, Role.FRONTIER)
+    if role in (Role.CHAIN, Role.CAUSE):  # a chain of causes is one path
+        return not wire.target or target_role is not None
+    return True
 
 
 def _paint_bundle(surface: Surface, shape: WireShape, selection: Selection) -> None:

@@ -32,7 +32,7 @@ class LegendBar(QWidget):
         self._scale = 1.0
         self._census = Census(canvas.marks, canvas.scene)
         self._entries: list[Entry] = []
-        self._in_view = Entry()  # the last entry, which changes as the user scrolls
+        self._in_view = Entry()  # the one entry that changes as the user scrolls
         self._visited = 0
         self.legend = Legend([], 0)
         self._changed = QTimer(self, singleShot=True, interval=_DELAY_MILLISECONDS)
@@ -58,38 +58,29 @@ class LegendBar(QWidget):
         self._arrange()
 
     def _arrange(self) -> None:
-        total = self._census.total
         entries = list(self._entries)
-        if total:
-            # The rows are counted with its longest text, so that scrolling never changes them.
-            entries.append(_in_view_entry(total, total))
-        entries = self._fitted(entries)
-        rows = max(self._laid_out(entries).rows, 1)
-        if total:
+        if total := self._census.total:
             self._in_view = _in_view_entry(self._census.count_in(self._canvas.area), total)
-            entries[-1] = self._in_view
-        self.legend = self._laid_out(entries)
+            last_of_roles = max(index for index, entry in enumerate(entries) if entry.role)
+            entries.insert(last_of_roles + 1, self._in_view)
+        self.legend = self._fitted(entries)
+        rows = max(self.legend.rows, 1)
         self.setFixedHeight(round((rows * ROW_HEIGHT + 2 * PADDING) * self._scale))
         self.setAccessibleDescription("; ".join(map(_words_of, entries)))
         self.update()
 
-    def _laid_out(self, entries: list[Entry]) -> Legend:
-        return Legend(entries, self.width() / self._scale)
-
-    def _fitted(self, entries: list[Entry]) -> list[Entry]:
-        """Move the entries for which there is no row into a tooltip. The last one stays."""
-        legend = self._laid_out(entries)
-        if legend.rows <= _MOST_ROWS:
-            return entries
+    def _fitted(self, entries: list[Entry]) -> Legend:
+        """Lay out the entries. Those for which there is no row go into a tooltip."""
+        width = self.width() / self._scale
+        legend = Legend(entries, width)
         kept = sum(cell.y() < _MOST_ROWS * ROW_HEIGHT for _, cell in legend.cells)
-        while True:
-            rest = entries[kept:-1]
+        while legend.rows > _MOST_ROWS:
+            rest = entries[kept:]
             tip = "\n".join(map(_words_of, rest[:_MOST_LINES_OF_TIP]))
             more = Entry(f"and {len(rest):,} more", is_muted=True, tip=tip)
-            fewer = [*entries[:kept], more, entries[-1]]
-            if not kept or (rest and self._laid_out(fewer).rows <= _MOST_ROWS):
-                return fewer
+            legend = Legend([*entries[:kept], more], width)
             kept -= 1
+        return legend
 
     def go_to_next(self, role: Role | None = None) -> None:
         """Ask for the mark after the one last visited: of one role, or else of any."""
@@ -139,8 +130,13 @@ class LegendBar(QWidget):
 
 
 def _in_view_entry(count: int, total: int) -> Entry:
-    text = f"{count:,} of {total:,} in view ›"
-    return Entry(text, is_muted=True, tip="Click to go to the next mark")
+    """Its width is the same for every count, so that scrolling never changes the rows."""
+    return Entry(
+        f"{count:,} of {total:,} in view ›",
+        longest_text=f"{total:,} of {total:,} in view ›",
+        is_muted=True,
+        tip="Click to go to the next mark",
+    )
 
 
 def _words_of(entry: Entry) -> str:

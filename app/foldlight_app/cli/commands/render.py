@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 from contextlib import closing
+from dataclasses import replace
 
 from foldlight_app.cli.opening import opened, pass_names
 from foldlight_app.cli.qt_check import require_qt
@@ -38,6 +39,7 @@ def main(arguments: Namespace) -> int:
         view = View().updated(workspace.presenter.view_update())
         if arguments.preview:
             highlight = workspace.preview(arguments.preview).highlight
+            highlight = replace(highlight, upcoming=None)  # nobody steps through a file
         else:
             highlight = workspace.presenter.marks()
         scene = Layout(measure(), placer).scene(view, Display(overview=arguments.collapse))
