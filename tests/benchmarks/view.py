@@ -3,7 +3,7 @@ import random
 import subprocess
 import tempfile
 import time
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
@@ -105,9 +105,12 @@ def main(path_of):
         "Undo, median / 95th",
         "Frame, 95th at the worst zoom",
     )
-    for name in ("piper", "llama_deep"):
+    for name, shown in product(("piper", "llama_deep"), ("overview", "all nodes")):
         with opened() as window:
             loading = longest_stall(window, lambda name=name: window.opening.open(path_of(name)))
+            if shown == "all nodes":
+                action_named(window, "overview").trigger()
+                settle(window)
             painting = frames(window.graph.canvas.scene)
             steps, undos = (
                 [to_screen(window, command) for _ in range(60)] for command in ("step", "undo")
@@ -118,7 +121,7 @@ def main(path_of):
                 f"{percentile(times, 0.5):.0f} / {percentile(times):.0f}"
                 for times in (steps, undos)
             )
-            line(name, loading, optimizing, *spans, painting)
+            line(f"{name}, {shown}", loading, optimizing, *spans, painting)
     heading("1,000 steps", "MB added, all processes", "MB of growth in constants")
     with opened(path_of("piper")) as window:
         before, stored, new = memory(os.getpid()), window.session.status.bytes, 0

@@ -1,4 +1,4 @@
-"""Takes the README's pictures. Given a folder of models, also those beside Netron's."""
+"""Takes the pictures. With a folder of models, also the overview and those beside Netron's."""
 
 import subprocess
 import sys
@@ -14,24 +14,48 @@ from tests.driving import action_named, opened, pause, settle
 FOLDER = Path(__file__).parents[2] / "docs" / "pictures"
 
 
-def photograph(window):
+def photograph(window, part=None):
     settle(window)
     pause(0.5)
-    return window.grab().toImage()
+    return (part or window).grab().toImage()
+
+
+def select(window, op):
+    nodes = [node for node in window.session.view.nodes.values() if node.op == op]
+    window.session.select([min(nodes, key=lambda node: node.rank).id])
+
+
+def preview(name, example, pass_name, after=(), selected=None):
+    """The graph and its legend, without the panels."""
+    with opened(ROOT / "examples" / f"{example}.onnxtxt", (1060, 860)) as window:
+        action_named(window, "minimap").trigger()
+        for earlier in after:
+            window.session.choose_pass(earlier)
+            action_named(window, "run_pass").trigger()
+            settle(window)
+        window.session.choose_pass(pass_name)
+        if selected:
+            select(window, selected)
+        settle(window)
+        action_named(window, "fit").trigger()
+        photograph(window, window.graph).save(str(FOLDER / f"{name}.png"))
 
 
 def readme():
-    with opened(ROOT / "examples" / "1-folding.onnxtxt", (1360, 720)) as window:
-        window.session.choose_pass("fold-constants")
-        photograph(window).save(str(FOLDER / "stepping.png"))
+    preview("folding", "1-folding", "fold-constants")
+    inlining = ("inline-functions", "fold-constants")
+    preview("branches", "2-functions-and-ifs", "inline-ifs", after=inlining)
+    preview("groups", "4-fusion", "fuse-groups", selected="Sigmoid")
+    with opened(ROOT / "examples" / "5-symbolic-shapes.onnxtxt", (1360, 720)) as window:
         action_named(window, "dark_theme").trigger()
-        window.opening.open(ROOT / "examples" / "5-symbolic-shapes.onnxtxt")
-        settle(window)
-        window.session.select(
-            node.id for node in window.session.view.nodes.values() if node.op == "Range"
-        )
+        select(window, "Range")
         action_named(window, "ask_why").trigger()
         photograph(window).save(str(FOLDER / "why.png"))
+
+
+def overview(model):
+    with opened(model, (1500, 860)) as window:
+        photograph(window).save(str(FOLDER / "overview.png"))
 
 
 def beside_netron(model):
@@ -53,5 +77,7 @@ def beside_netron(model):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     readme()
-    for name in ("minilm", "piper", "silero_vad") if sys.argv[1:] else ():
-        beside_netron(Path(sys.argv[1], f"{name}.onnx"))
+    if len(sys.argv) > 1:
+        overview(Path(sys.argv[1], "smollm_dynamo.onnx"))
+        for name in ("minilm", "piper", "silero_vad"):
+            beside_netron(Path(sys.argv[1], f"{name}.onnx"))

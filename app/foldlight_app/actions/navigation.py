@@ -92,10 +92,10 @@ class Navigation:
         self._session.go_to(following.id)
 
     def _highlighted_spots(self) -> list[_Spot]:
-        spots = []
-        for part in self._canvas.scene.parts:
-            for box in self._canvas.marks[part.band].all_boxes(part.band):
-                spots.append(_Spot(y=part.y + box.rect.y, x=part.x + box.rect.x, id=box.card.id))
+        spots = set()
+        for x, y, band in self._canvas.scene.parts:
+            for place in self._canvas.marks[band].places:
+                spots.add(_Spot(y=y + place.rect.y, x=x + place.rect.x, id=place.goal))
         return sorted(spots)
 
     # Back and forward

@@ -229,4 +229,4 @@ class PassesPanel(Panel):
         if preview.count:
             self.previewed.emit()
         else:
-            self.session.bring_into_view(preview.highlight.focus, gently=True)
+            self.session.bring_into_view(preview.highlight.focus)

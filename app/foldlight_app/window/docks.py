@@ -39,7 +39,7 @@ class _Dock(QDockWidget):
         self.setObjectName(saved_name)
         self.setTitleBarWidget(QWidget())  # the tabs are its title
         self.tabs = QTabWidget()
-        self.tabs.setMinimumSize(200, 80)  # so that no panel pushes the window off a small screen
+        self.tabs.setMinimumSize(180, 80)  # so that no panel pushes the window off a small screen
         self.setWidget(self.tabs)
         close = QToolButton(autoRaise=True)
         close.setText("×")

@@ -101,13 +101,16 @@ def test_hiding_shape_arithmetic_and_showing_attributes(user):
 
     user.open(
         model(
-            "s = Shape(x)  r = Reshape(z, s)  y = Gemm<alpha=2.0, beta=3.0, transB=1>(r, x)",
+            "s = Shape(x)  r = Reshape(z, s)  y = Gemm<alpha=2.0, beta=1.0, transB=1>(r, x)",
             x="float[n,4]",
             z="float[n,2,2]",
             outputs="float[n,n] y",
         )
     )
-    assert (user.drawn, lines("Gemm")) == (["Gemm", "Reshape", "Shape"], [])
+    assert (user.drawn, lines("Gemm")) == (
+        ["Gemm", "Reshape", "Shape"],
+        ["alpha = 2", "transB = 1"],
+    )
     user.do("hide_sizes", "show_attributes")
     assert checked(user, "hide_sizes", "show_attributes") == ["hide_sizes", "show_attributes"]
     assert (user.drawn, lines("Reshape")) == (["Gemm", "Reshape"], ["shape from sizes"])
@@ -117,7 +120,10 @@ def test_hiding_shape_arithmetic_and_showing_attributes(user):
         "transB",
     ]
     user.do("hide_sizes", "show_attributes")
-    assert (user.drawn, lines("Gemm")) == (["Gemm", "Reshape", "Shape"], [])
+    assert (user.drawn, lines("Gemm")) == (
+        ["Gemm", "Reshape", "Shape"],
+        ["alpha = 2", "transB = 1"],
+    )
 
 
 def test_themes_the_minimap_and_animation(user):

@@ -12,6 +12,7 @@ from foldlight_app import show
 from foldlight_app.cli.program import main
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_resources import ROOT
+from tests.app.layered import stack
 from tests.models import model, weights
 from tests.screenshots import assert_shows_a_window
 
@@ -170,6 +171,14 @@ def test_render_needs_no_display(tmp_path, suffix, start):
     assert in_process("render", FOLDING, "-o", path, "--preview", "fold-constants").returncode == 0
     assert path.read_bytes().startswith(start)
     assert suffix in ("PNG", "pdf") or b"frontier, to be stored" in path.read_bytes()
+
+
+def test_render_draws_the_overview(tmp_path):
+    onnx.save(stack(), tmp_path / "m.onnx")
+    path = tmp_path / "graph.svg"
+    for flags, has_overview in ((["--collapse"], True), ([], False)):
+        assert in_process("render", tmp_path / "m.onnx", "-o", path, *flags).returncode == 0
+        assert ("layer ×8" in path.read_text("utf-8")) is has_overview
 
 
 def test_a_screenshot_loads_no_onnx_into_the_window(tmp_path):

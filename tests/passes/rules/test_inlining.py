@@ -115,5 +115,5 @@ def test_the_preview_of_nested_ifs_crosses_out_both_dead_branches(open_model):
     ] == [
         Role.TAKEN,
         Role.DEAD,
-        Role.DEAD,
+        Role.DEAD_BRANCH,
     ]

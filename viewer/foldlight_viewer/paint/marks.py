@@ -78,12 +78,6 @@ class BandMarks:
     # The boxes of each region, by its index in the highlight.
     regions: dict[int, list[Rect]] = field(default_factory=dict)
 
-    def all_boxes(self, band: Band) -> list[Box]:
-        """List the boxes with a mark on them or in them, and the first box of each region."""
-        region_starts = {rects[0] for rects in self.regions.values()}
-        boxes = [marked.box for marked in self._marked()]
-        return boxes + [box for box in band.boxes if box.rect in region_starts]
-
     def spots(self) -> list[Spot]:
         """List the boxes with a mark on them or in them, each with the colour of its role."""
         return [(marked.box.rect, LOOKS[marked.role].colour) for marked in self._marked()]
