@@ -10,6 +10,7 @@ from foldlight_app.panels.rewrite_buttons import RewriteButtons
 from foldlight_app.state.session import Session
 from foldlight_passes.data.options import UNSKIP
 from foldlight_passes.data.reports import Change
+from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.wording import plural
 from foldlight_viewer.widgets.canvas import Canvas
 
@@ -75,12 +76,25 @@ class Aiming:
     def _apply(self, node: int) -> None:
         name = self._session.chosen_pass
         self._engine.command(
-            "Applying", lambda api: api.stepper.apply_at(node=node, pass_name=name)
+            "Applying",
+            lambda api: api.stepper.apply_at(node=node, pass_name=name),
+            failed=self._say_why_not,
         )
 
     def _skip(self, node: int) -> None:
         name = self._session.chosen_pass
-        self._engine.command("Skipping", lambda api: api.stepper.skip_at(node=node, pass_name=name))
+        self._engine.command(
+            "Skipping",
+            lambda api: api.stepper.skip_at(node=node, pass_name=name),
+            failed=self._say_why_not,
+        )
+
+    def _say_why_not(self, error: FoldlightError) -> None:
+        """That a node has no rewrite is an answer, and no error."""
+        if isinstance(error, Cancelled):
+            self._session.report_error(error)
+        else:
+            self._session.set_caption(str(error))
 
     def _run_to(self, node: int) -> None:
         def done(changes: list[Change]) -> None:
@@ -96,4 +110,5 @@ class Aiming:
             "Running to the node",
             lambda api: api.stepper.run_to(node=node, pass_name=name),
             then=done,
+            failed=self._say_why_not,
         )

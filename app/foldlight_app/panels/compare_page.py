@@ -59,7 +59,7 @@ class ComparePage(QWidget):
             Column(
                 "", lambda line: LOOKS[line.role].sign if line.role else "", colour=self._colour
             ),
-            Column("Difference", lambda line: line.text, colour=self._colour),
+            Column("Difference", lambda line: without_quotes(line.text), colour=self._colour),
             wide_column=1,
         )
         self.table.setHeaderHidden(True)

@@ -50,10 +50,11 @@ def _table(cost: Cost, costs: Costs, with_shares: bool) -> str:
             continue
         share = cost.share(metric, costs.total)
         percentage = format_share(share) if with_shares and share else ""
+        last_cell = f"<td class=label align=right>&nbsp;{escape(percentage)}</td>"
         lines.append(
             f"<tr><td class=label>{metric}&nbsp;&nbsp;</td>"
-            f"<td width='100%'>{escape(_figure(cost, metric))}</td>"
-            f"<td class=label align=right width=48>{escape(percentage)}</td></tr>"
+            f"<td class=figure width='100%'>{escape(_figure(cost, metric))}</td>"
+            f"{last_cell}</tr>"
         )
     if not lines:
         return paragraph(

@@ -33,6 +33,7 @@ from foldlight_viewer.wording import clip
 # Finding an id in the scene takes time, so only the first few are looked for.
 _MOST_GOALS = 40
 _MOST_MARKS = 200
+_MOST_UNCOVERED = 4
 
 
 class _Goal(NamedTuple):
@@ -203,7 +204,8 @@ class GraphPage(QWidget):
             if module and keys[0] == module.id:
                 self._change_display(opening(self._session.display, module.paths[0]))
             else:
-                self._change_display(uncovering(self._session.display, self._index(), keys[0]))
+                wanted = keys[:_MOST_UNCOVERED]
+                self._change_display(uncovering(self._session.display, self._index(), wanted))
         self._scroll_when_drawn(_Goal(keys, gently))
 
     def _scroll_when_drawn(self, goal: _Goal) -> None:
@@ -265,6 +267,7 @@ class GraphPage(QWidget):
         session = self._session
         self.leaving.emit()
         keys = session.module.nodes[:1] if session.module else session.selection
+        keys = keys or session.highlight.focus[:1]
         if is_wanted or not keys:
             self._goal = _Goal(is_home=True)
         else:

@@ -63,7 +63,11 @@ class Lookahead(QObject):
 
     def _next_nodes(self) -> tuple[int, ...]:
         upcoming = self._session.highlight.upcoming
-        return tuple(dict.fromkeys((*upcoming.nodes, *upcoming.behind))) if upcoming else ()
+        if upcoming is None or not upcoming.nodes:
+            return ()
+        root = self._session.view.nodes.get(upcoming.nodes[0])
+        bodies = root.bodies if root else ()
+        return tuple(dict.fromkeys((*upcoming.nodes, *bodies, *upcoming.behind)))
 
     def _follow(self) -> None:
         nodes = self._next_nodes()

@@ -42,17 +42,19 @@ def of_steps(views: BeforeAndAfter) -> Pairing:
     left = View().updated(views.before)
     right = View().updated(views.after)
     found = changes.between(left, right, views.roles)
+    to_right = {key: copy for key, copy in views.copies.items() if key in left.nodes}
+    to_right.update({key: key for key in left.nodes if key in right.nodes})
+    to_left = {second: first for first, second in to_right.items()}
     lines = [
         DiffLine(
             line.role,
             line.text,
-            left=line.node if line.node in left.nodes else 0,
-            right=line.node if line.node in right.nodes else 0,
+            left=line.node if line.node in left.nodes else to_left.get(line.node, 0),
+            right=line.node if line.node in right.nodes else to_right.get(line.node, 0),
         )
         for line in found.lines
     ]
-    twins = {key: key for key in left.nodes if key in right.nodes}
-    return Pairing(Side(left, found.before, twins), Side(right, found.after, twins), lines)
+    return Pairing(Side(left, found.before, to_right), Side(right, found.after, to_left), lines)
 
 
 def of_models(left: View, right: ViewUpdate, diff: ModelDiff) -> Pairing:
@@ -72,7 +74,7 @@ def of_models(left: View, right: ViewUpdate, diff: ModelDiff) -> Pairing:
             right_roles[entry.right] = role
     right_to_left = {second: first for first, second in diff.matches.items()}
     return Pairing(
-        Side(left, Highlight("First", left_roles), diff.matches),
-        Side(View().updated(right), Highlight("Second", right_roles), right_to_left),
+        Side(left, Highlight("Left", left_roles), diff.matches),
+        Side(View().updated(right), Highlight("Right", right_roles), right_to_left),
         lines,
     )

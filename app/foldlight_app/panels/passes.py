@@ -225,7 +225,7 @@ class PassesPanel(Panel):
             self.session.show_overlay(self, preview.highlight)
         count = f"`{name}` would make {plural(preview.count, 'rewrite')}."
         more = f"Next: {preview.next}." if preview.count else preview.refusal
-        self.session.set_caption(f"{count} {more}", self.rows[name].doc)
+        self.session.set_caption(f"{count} {more}", self.rows[name].doc, preview.mentions)
         if preview.count:
             self.previewed.emit()
         else:

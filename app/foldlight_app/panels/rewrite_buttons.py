@@ -54,6 +54,8 @@ class RewriteButtons(QFrame):
         return button
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip:
+            return self.isVisible()  # it would cover the buttons
         if event.type() in (QEvent.Type.Leave, QEvent.Type.ContextMenu):
             self.hide()
         elif isinstance(event, QMouseEvent) and not event.buttons():

@@ -72,7 +72,9 @@ def opening_around(display: Display, index: Index, keys: Sequence[int]) -> Displ
     view = index.view
     display = entering(display, index, keys[0])
     for key in keys:
-        if node := _node_that_shows(index, key):
+        if key in view.graphs:  # a body
+            display = _unfolding(display, {view.graphs[key].owner})
+        elif node := _node_that_shows(index, key):
             owners = _owners(view, node)
             display = _unfolding(display, {owner.id for owner in owners})
             for member in (node, *owners):
@@ -80,11 +82,11 @@ def opening_around(display: Display, index: Index, keys: Sequence[int]) -> Displ
     return display
 
 
-def uncovering(display: Display, index: Index, key: int) -> Display:
-    """Do what `opening_around` does, and also end a focus or a filter that leaves the key out."""
+def uncovering(display: Display, index: Index, keys: Sequence[int]) -> Display:
+    """Do what `opening_around` does, and end a focus or a filter that leaves the first key out."""
     view = index.view
-    display = opening_around(display, index, [key])
-    node = _node_that_shows(index, key)
+    display = opening_around(display, index, keys)
+    node = _node_that_shows(index, keys[0])
     if node is None:
         return display
     if display.only is not None and node.id not in display.only:

@@ -17,6 +17,7 @@ _STYLE = """
 a {{ color: {accent}; text-decoration: none }}
 code, pre {{ font-family: '{fixed}', monospace; white-space: pre-wrap }}
 .label {{ color: {muted}; white-space: nowrap }}
+.figure {{ white-space: nowrap }}
 p {{ margin-top: 0; margin-bottom: 6px }}
 .grid {{ border-collapse: collapse; border-color: {border}; margin-bottom: 6px }}
 .grid p {{ white-space: nowrap }}

@@ -11,6 +11,7 @@ from foldlight_app.state.notices import Notice, Offer, Tone
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import diagnostics
 from foldlight_app.widgets.layouts import button, clear, label, row
+from foldlight_app.widgets.markup import without_quotes
 from foldlight_passes.support.wording import printable
 
 _SIGNS = {Tone.GOOD: "✓", Tone.WARNING: "!", Tone.BAD: "×", Tone.MUTED: "i"}
@@ -58,7 +59,7 @@ class Banner(QFrame):
             return
         self._tone = notice.tone
         self._restyle()
-        self.text.setText(printable(notice.text[:_LONGEST_TEXT]))
+        self.text.setText(printable(without_quotes(notice.text[:_LONGEST_TEXT])))
         clear(self._buttons)
         for offer in notice.offers:
             self._buttons.addWidget(button(offer.label, partial(self._accept, offer)))

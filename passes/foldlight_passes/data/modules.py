@@ -180,3 +180,8 @@ def stack_title(paths: Sequence[ModulePath]) -> str:
         return name
     stem = without_numbers(name).removesuffix("*").rstrip("._") or "layer"
     return f"{stem} ×{len(paths)}"
+
+
+def layer_in(path: Sequence[str]) -> str:
+    """Give the first part of a path that ends in a number, such as `layer.3`; or else ""."""
+    return next((part for part in path if part.rpartition(".")[2].isdigit()), "")

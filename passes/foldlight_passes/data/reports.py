@@ -49,6 +49,7 @@ class Preview:
     highlight: Highlight
     refusal: str = ""  # if it would make none: what stops the rule that came nearest
     next: str = ""  # the rule and the site of the first, as in "apply `fold` to Sqrt `root`"
+    mentions: tuple[Mention, ...] = ()  # the node that `next` names
 
 
 @dataclass(frozen=True)
@@ -208,6 +209,7 @@ class BeforeAndAfter(NamedTuple):
     before: ViewUpdate
     after: ViewUpdate
     roles: Mapping[int, Role]  # the taken and dead branches before, and the inlined nodes after
+    copies: Mapping[int, int]  # from a node of a branch to the copy that inlining made of it
 
 
 class Departure(NamedTuple):

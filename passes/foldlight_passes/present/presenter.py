@@ -34,11 +34,12 @@ from foldlight_passes.present.highlights import (
 )
 from foldlight_passes.present.inventory import take_inventory
 from foldlight_passes.present.member_pages import member_details
-from foldlight_passes.present.mentions import mentions_after
+from foldlight_passes.present.mentions import mention_of, mentions_after
 from foldlight_passes.present.module_details import module_details
 from foldlight_passes.present.snapshots import ViewSource
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.rewrite.sites import original_ids
 from foldlight_passes.rules.fuse_groups import fuse_group
 from foldlight_passes.runs.runner import Runner
 from foldlight_passes.shapes.problems import shape_problems
@@ -111,8 +112,7 @@ class Presenter:
     def _preview_of(self, title: str, records: Sequence[Record]) -> Preview:
         first = records[0]
         highlight = preview_highlight(title, records, self._stepper.model.last_id)
-        highlight = replace(highlight, upcoming=upcoming_of(first))
-        return Preview(len(records), first.summary, highlight, next=_as_plan(first))
+        return _announcing(Preview(len(records), first.summary, highlight), first)
 
     def look_ahead(self, pass_name: str | None) -> Preview:
         """Preview a pass, with the rewrite that a step would apply and those that were skipped.
@@ -130,8 +130,7 @@ class Presenter:
             # A preview starts a new sweep, but a step goes on with the one in hand.
             record = stepper.cursor.peek(passes) if stepper.cursor.sweep_in_hand(passes) else None
             if record:
-                highlight = replace(preview.highlight, upcoming=upcoming_of(record))
-                preview = replace(preview, highlight=highlight, next=_as_plan(record))
+                preview = _announcing(preview, record)
         if skipped := self._skipped_nodes(passes):
             roles = dict(preview.highlight.roles)
             for node in skipped:
@@ -187,8 +186,12 @@ class Presenter:
         with stepper.visiting(end):
             after = self.view_at(end)
             made = result_highlight("", records).roles
-        roles.update({key: role for key, role in made.items() if role == Role.INLINED})
-        return BeforeAndAfter(before, after, roles)
+            inlined = [key for key, role in made.items() if role == Role.INLINED]
+            copies = {
+                source: key for key in inlined for source in original_ids(stepper.node(key))[1:]
+            }
+        roles.update(dict.fromkeys(inlined, Role.INLINED))
+        return BeforeAndAfter(before, after, roles, copies)
 
     def inventory(self, inputs: InputSpec, position: int) -> Inventory:
         """Sum up the model as it is at any position."""
@@ -276,11 +279,17 @@ class Presenter:
         return tensors.describe(value.name, array, source, index)
 
 
-def _as_plan(record: Record) -> str:
+def _announcing(preview: Preview, record: Record) -> Preview:
+    """Make a rewrite that has been tried the next one of a preview."""
     step = record.step
     assert isinstance(step, ApplyRule)
     site = record.matched[-1] if record.matched else quote(step.site_name)
-    return f"apply `{step.rule}` to {site}"
+    return replace(
+        preview,
+        highlight=replace(preview.highlight, upcoming=upcoming_of(record)),
+        next=f"apply `{step.rule}` to {site}",
+        mentions=tuple(mention_of(node) for node in record.matched[-1:]),
+    )
 
 
 def _describe_pass(pass_: Pass) -> PassInfo:

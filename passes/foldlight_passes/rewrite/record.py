@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from foldlight_passes.data.modules import layer_in
 from foldlight_passes.data.steps import ApplyRule, Step
 from foldlight_passes.data.view import Role
 from foldlight_passes.model.graph import Node, Value
@@ -55,7 +56,7 @@ class Record:
             return self.summary
         if self.matched:
             site = self.matched[-1]
-            return f"{site.op} {site.name or self.step.site_name}"
+            return _brief_name(site.op, site.name or self.step.site_name)
         return self.step.site_name
 
     def touches(self, node: int) -> bool:
@@ -63,6 +64,14 @@ class Record:
         marked = [item for mark in self.marks for item in mark.items]
         items = (*self.matched, *self.removed, *self.rewired, *marked)
         return any(item.id == node for item in items)
+
+
+def _brief_name(op: str, name: str) -> str:
+    """Keep of an exporter's long name what tells it from the others: the layer and the end."""
+    *path, last = name.split("/")
+    text = last if op in last else f"{op} {last}"
+    layer = layer_in(path)
+    return f"{layer}: {text}" if layer else text
 
 
 def record_of(work: Transaction, step: Step, summary: str) -> Record:

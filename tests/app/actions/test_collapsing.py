@@ -106,3 +106,13 @@ def test_the_next_highlight_opens_the_box_that_hides_it(user):
     user.do("close_everything", "next_highlight")
     assert user.session.selection == (user.node("Identity").id,)
     assert titles(user, Kind.FRAME) == ["layer.5", "mix"]
+
+
+def test_the_history_and_the_legend_name_the_layer(user):
+    user.open(stack())
+    user.choose("remove-noops")
+    assert "next: drop-identity in layer.5" in [
+        entry.text for entry in user.window.graph.legend._entries
+    ]
+    user.do("step")
+    assert user.session.status.entries[-1].subject == "layer.5: Identity n0"

@@ -4,14 +4,14 @@ from collections import Counter
 
 from PySide6.QtCore import QPointF, Qt
 
-from foldlight_passes.data.view import Role, View
+from foldlight_passes.data.view import Highlight, Role, View
 from foldlight_viewer.layout.display import Display
 from foldlight_viewer.paint.branches import Use, wire_uses
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.zones import zones_in
 from foldlight_viewer.queries.changes import between
 from tests.models import model
-from tests.viewer.scenes import layout
+from tests.viewer.scenes import layout, view_of
 
 BRANCHES = """y = If(c) <
     then_branch = g () => (float[2] t) { t = Sin(x) },
@@ -60,6 +60,17 @@ def test_before_and_after_tells_taken_dead_and_inlined_apart(open_model):
     fates = {node.op: old.roles[key] for key, node in before.nodes.items()}
     assert fates == {"If": Role.REMOVED, "Sin": Role.TAKEN, "Cos": Role.DEAD}
     assert [new.roles[key] for key in after.nodes] == [Role.INLINED]
+    ((source, copy),) = views.copies.items()
+    assert before.nodes[source].op == after.nodes[copy].op == "Sin"
+
+
+def test_a_zone_is_found_beside_bundles():
+    sources = [[-1]] * 150 + [[-1]] + [[150 + n] for n in range(300)] + [[*range(150), 450]]
+    view = view_of(sources)
+    scene = layout().scene(view, Display())
+    marks = Marks(Highlight(roles={610: Role.FOLDABLE}), view)
+    assert any(wire.bundle for part in scene.parts for wire in part.band.wires)
+    assert sum(len(zones_in(part.band, marks)) for part in scene.parts) == 1
 
 
 def test_the_readers_of_a_folded_value_are_not_marked(open_model):

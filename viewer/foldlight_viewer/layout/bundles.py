@@ -101,6 +101,9 @@ class _Passing(Set[int]):
     def __len__(self) -> int:
         return self._count
 
+    def __hash__(self) -> int:
+        return self._count  # wires are kept in sets, and hashing the values would be slow
+
 
 class Strand(NamedTuple):
     """A bundle on its way through one strip, with its x at the top and at the bottom."""

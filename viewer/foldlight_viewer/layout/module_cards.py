@@ -8,7 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from foldlight_passes.data.modules import ModuleChoice, stack_title
-from foldlight_passes.data.view import Category, NodeView
+from foldlight_passes.data.view import Category, NodeView, call_of
 from foldlight_viewer.layout.cards import CardMaker
 from foldlight_viewer.layout.places import Holder, Places
 from foldlight_viewer.layout.runs import Run, made_by, nodes_of
@@ -39,7 +39,8 @@ def describe(holder: Holder, runs: Sequence[Run], places: Places, visible: Visib
     made_inside = set(makes)
     needs = [value for value in visible.read_by(runs) if value not in made_inside]
     module = choice(holder, runs, places, visible)
-    count = f"{len(module.nodes):,} nodes: " if len(module.nodes) > 1 else ""
+    nodes = sum(not call_of(key) for key in module.nodes)  # a fused group counts as one
+    count = f"{nodes:,} nodes: " if nodes > 1 else ""
     lines = [_listing(count, _main_operators(runs))]
     if len(module.paths) > 1 and (parts := _parts_of_a_layer(module, runs)):
         lines.insert(0, _listing("", parts))

@@ -50,7 +50,8 @@ def paint_box(surface: Surface, box: Box, left_edge: float = -math.inf) -> None:
     else:
         painter.drawText(QRectF(rect.x, rect.y, rect.width, HEADER), CENTRED, card.title)
     if card.lines and surface.zoom >= DETAILS:
-        _paint_lines(surface, card, rect)
+        x = _title_x(area, left_edge) if card.panes else rect.x + PADDING
+        _paint_lines(surface, card, x, rect.y)
     painter.setOpacity(opacity)
 
 
@@ -140,10 +141,10 @@ def _header_shape(width: float) -> QPainterPath:
     return rounded.united(lower_half)
 
 
-def _paint_lines(surface: Surface, card: Card, rect: Rect) -> None:
+def _paint_lines(surface: Surface, card: Card, x: float, top: float) -> None:
     painter = surface.painter
     painter.setFont(font(LINE_PIXELS))
-    first_baseline = rect.y + LINES_TOP + _LINE_BASELINE
+    first_baseline = top + LINES_TOP + _LINE_BASELINE
     for index, line in enumerate(card.lines):
         painter.setPen(surface.theme["text" if line.value else "muted"])
-        painter.drawText(QPointF(rect.x + PADDING, first_baseline + index * LINE), line.text)
+        painter.drawText(QPointF(x, first_baseline + index * LINE), line.text)

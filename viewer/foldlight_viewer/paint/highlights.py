@@ -17,6 +17,7 @@ from foldlight_viewer.paint.zoom import DETAILS
 
 _BADGE_SIZE = 15
 _BADGE_GAP = 3
+_COUNT_LIFT = 4  # a row of counts is long, and must stay clear of the title
 
 
 def paint_badge(painter: QPainter, theme: Theme, role: Role, centre: Point, text: str = "") -> None:
@@ -114,7 +115,8 @@ def _count_badges(marked: MarkedBox) -> list[tuple[Role, str]]:
     """Count each role that a box hides: in words if the box is wide enough, or else by signs."""
     counts = [(role, marked.inside[role]) for role in reversed(Role) if role in marked.inside]
     in_words = [(role, f"{count:,} {LOOKS[role].word}") for role, count in counts]
-    if sum(_badge_width(text) + _BADGE_GAP for _, text in in_words) <= marked.box.rect.width:
+    room = marked.box.rect.width / 2  # wires arrive in the middle
+    if sum(_badge_width(text) + _BADGE_GAP for _, text in in_words) <= room:
         return in_words
     return [(role, f"{LOOKS[role].sign} {count:,}") for role, count in counts]
 
@@ -128,7 +130,8 @@ def _paint_badges(surface: Surface, marked: MarkedBox) -> None:
         badges += _count_badges(marked)
     rect = marked.box.rect
     right = rect.right + _BADGE_SIZE / 2
+    y = rect.y - _COUNT_LIFT if marked.inside else rect.y
     for role, text in badges:
         width = _badge_width(text)
-        paint_badge(surface.painter, surface.theme, role, (right - width / 2, rect.y), text)
+        paint_badge(surface.painter, surface.theme, role, (right - width / 2, y), text)
         right -= width + _BADGE_GAP

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from operator import itemgetter
 
+from foldlight_passes.data.modules import layer_in
 from foldlight_passes.data.view import Role
 from foldlight_viewer.layout.scene import Scene
 from foldlight_viewer.paint.branches import Use, paint_branch_sample, paint_use_sample, wire_uses
@@ -47,9 +48,13 @@ def _upcoming_entries(marks: Marks) -> list[Entry]:
     upcoming = marks.highlight.upcoming
     if upcoming is None:
         return []
+    text = f"next: {clip(upcoming.rule)}"
+    root = marks.view.nodes.get(upcoming.nodes[0]) if upcoming.nodes else None
+    if root and (layer := layer_in(root.scope)):
+        text += f" in {clip(layer)}"  # layers look alike
     return [
         Entry(
-            f"next: {clip(upcoming.rule)}",
+            text,
             sample=paint_upcoming_sample,
             sample_width=14,
             tip="The rewrite that Step will apply. Click to go to it",

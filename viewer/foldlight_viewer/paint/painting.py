@@ -57,7 +57,7 @@ def paint_scene(surface: Surface, scene: Scene, area: Rect, selected: Iterable[i
             painter.translate(x, y)
             paint_dead_branches(surface, marks.dead_panes, area.moved(-x, -y))
             if marks.upcoming_root:
-                paint_pointer(surface, marks.upcoming_root)
+                paint_pointer(surface, marks.upcoming_root, left_edge=area.x + _OVERHANG - x)
     painter.setTransform(scene_transform)
 
 

@@ -28,10 +28,13 @@ def paint_rings(surface: Surface, marks: BandMarks) -> None:
             painter.drawRoundedRect(QRectF(*rect.grown(_RING_GAP)), 6, 6)
 
 
-def paint_pointer(surface: Surface, root: Rect) -> None:
+def paint_pointer(surface: Surface, root: Rect, left_edge: float) -> None:
     """Point at the root of the next rewrite, at a size that can be seen from any distance."""
+    scale = max(1, _LEAST_SCALE / surface.zoom)
     tip = QPointF(root.x - 2 * _RING_GAP, root.y + HEADER / 2)
-    _paint_arrow(surface.painter, surface.theme, tip, scale=max(1, _LEAST_SCALE / surface.zoom))
+    if root.x < left_edge < root.right:  # a wide frame reaches off the screen
+        tip = QPointF(left_edge + 2 * HEADER * scale, root.y - HEADER / 2 * scale)
+    _paint_arrow(surface.painter, surface.theme, tip, scale)
 
 
 def _paint_arrow(painter: QPainter, theme: Theme, tip: QPointF, scale: float) -> None:

@@ -81,7 +81,10 @@ def _zone(band: Band, role: Role, members: Members) -> Zone:
         is_short = math.dist(wire.curve[0], wire.curve[-1]) <= _LONGEST_LINK
         if source and wire.target in readers and is_short:
             sources[readers[wire.target]].append(source)
-    pieces = _Shaper(band, boxes, members).pieces(sources)
+    if len(boxes) > _MOST_IN_A_PIECE and _fills(band, members):
+        pieces = [_hull(_rounded(band.bounds.grown(_PAD)))]
+    else:
+        pieces = _Shaper(band, boxes, members).pieces(sources)
 
     cuts = []
     for wire in set(band.wires).difference(tubes):
@@ -90,6 +93,13 @@ def _zone(band: Band, role: Role, members: Members) -> Zone:
         if starts_here or (wire.target and not values.isdisjoint(members.inner_values)):
             cuts.append(_cut(wire.curve, pieces))
     return Zone(role, [box.rect for box in boxes], pieces, set(tubes), sorted(cuts))
+
+
+def _fills(band: Band, members: Members) -> bool:
+    """Tell whether all nodes of a band belong to a zone that nothing cuts, as after a large If."""
+    cards = [card for card, _ in band.boxes if card.kind in (Kind.NODE, Kind.MODULE)]
+    nodes = [card.id if card.kind == Kind.NODE else card.hidden[0] for card in cards]
+    return not members.stored and all(node in members.nodes for node in nodes)
 
 
 class _Shaper:

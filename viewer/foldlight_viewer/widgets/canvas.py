@@ -65,6 +65,7 @@ class Canvas(SceneView):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAccessibleName("Graph")
         self.setMinimumSize(200, 120)
+        self.changed.connect(QToolTip.hideText)  # its node may be gone
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def hit(self, point: QPointF) -> Hit | None:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 
 from foldlight_viewer.layout.geometry import Point, Rect, clamp
 from foldlight_viewer.layout.scene import HEADER, Scene
-from foldlight_viewer.paint.zoom import DETAILS
+from foldlight_viewer.paint.zoom import DETAILS, EVERYTHING
 
 _MOST_ZOOM = 4.0
 _LEAST_ZOOM = 0.25  # unless the graph is too large to fit at that zoom
@@ -125,7 +125,7 @@ class Viewport(QWidget):
             if self._zoom_to_fit(larger.grown(_SIDE_MARGIN)) >= zoom:
                 target = larger
         if zoom != self.zoom or not self.shows(target, margin=20):
-            if self.is_small:
+            if self.is_small and self._zoom_to_fit(self.scene.bounds) >= EVERYTHING:
                 self.go_home()
             else:
                 self.look_at(*target.centre, zoom)
