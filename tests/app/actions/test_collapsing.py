@@ -2,6 +2,8 @@ from PySide6.QtCore import Qt
 
 from foldlight_app.state.settings import FILE_NAME, Settings
 from foldlight_viewer.layout.scene import Kind
+from foldlight_viewer.paint.census import Census
+from foldlight_viewer.paint.legend_entries import legend_entries
 from tests.app.layered import LAYERS, stack
 from tests.models import model
 
@@ -111,8 +113,10 @@ def test_the_next_highlight_opens_the_box_that_hides_it(user):
 def test_the_history_and_the_legend_name_the_layer(user):
     user.open(stack())
     user.choose("remove-noops")
-    assert "next: drop-identity in layer.5" in [
-        entry.text for entry in user.window.graph.legend._entries
-    ]
+    scene = user.canvas.scene
+    entries = legend_entries(
+        user.canvas.marks, scene, Census(user.canvas.marks, scene), user.canvas.heat
+    )
+    assert "next: drop-identity in layer.5" in [entry.text for entry in entries]
     user.do("step")
     assert user.session.status.entries[-1].subject == "layer.5: Identity n0"

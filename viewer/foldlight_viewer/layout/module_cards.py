@@ -39,7 +39,8 @@ def describe(holder: Holder, runs: Sequence[Run], places: Places, visible: Visib
     made_inside = set(makes)
     needs = [value for value in visible.read_by(runs) if value not in made_inside]
     module = choice(holder, runs, places, visible)
-    nodes = sum(not call_of(key) for key in module.nodes)  # a fused group counts as one
+    in_bodies = [key for run in runs for owner in run.owners for key in visible.hidden_by(owner)]
+    nodes = len(module.nodes) - sum(1 for key in in_bodies if call_of(key))  # a group is one node
     count = f"{nodes:,} nodes: " if nodes > 1 else ""
     lines = [_listing(count, _main_operators(runs))]
     if len(module.paths) > 1 and (parts := _parts_of_a_layer(module, runs)):

@@ -162,6 +162,8 @@ def cost_entries(heat: Heat, symbols: Symbols = FULL_NAMES) -> list[Entry]:
     if costs is None or not (heat.colouring or heat.has_closed_modules):
         return []
     metric = heat.bar_metric
+    if not (heat.colouring or costs.total.has(metric)):
+        return []
     whole = costs.total.text(metric)
     if heat.colouring:
         scale = f"0 to {format_amount(heat.hottest, metric)} a box; {whole} in all"

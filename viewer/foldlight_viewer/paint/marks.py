@@ -163,6 +163,8 @@ class Marks:
         self._find_upcoming(band, found)
         for box in band.boxes:
             card = box.card
+            if self._is_unmarked(card):
+                continue
             places = list(self._places_at(box))
             found.places += places
             inside = Counter(self.counted[place.key] for place in places if place.is_hidden)
@@ -178,6 +180,29 @@ class Marks:
                 if self.roles.get(pane.graph) == Role.DEAD_BRANCH:
                     found.dead_panes.append(pane.rect.moved(box.rect.x, box.rect.y))
         return found
+
+    @cached_property
+    def _bearers(self) -> set[int]:
+        """The nodes that have a role, or whose results, constants or bodies have one."""
+        view = self.view
+        found = {key for key in self.roles if key in view.nodes}
+        found.update(self._region_of)
+        found.update(view.graphs[key].owner for key in self.roles if key in view.graphs)
+        values = {key for key in self.counted if key in view.values}
+        if values:
+            for node in view.nodes.values():
+                if not values.isdisjoint(node.outputs):
+                    found.add(node.id)
+                for port in node.inputs:
+                    if port.value in values:
+                        found.add(node.id)
+        return found
+
+    def _is_unmarked(self, card: Card) -> bool:
+        """A quick test, since most boxes of a large model have no mark after a step."""
+        if card.kind not in (Kind.NODE, Kind.MODULE):
+            return False
+        return card.id not in self._bearers and self._bearers.isdisjoint(card.hidden)
 
     def _find_upcoming(self, band: Band, found: BandMarks) -> None:
         upcoming = self.highlight.upcoming
@@ -208,7 +233,7 @@ class Marks:
                 yield Place(key, card.id, rect, is_hidden=key not in shown)
         if card.kind in (Kind.NODE, Kind.MODULE):
             for node in card.hidden:
-                if node in nodes:
+                if node in self._bearers:
                     for key in self._marks_of(nodes[node]):
                         yield Place(key, node, rect, is_hidden=True)
 
