@@ -23,6 +23,7 @@ Bytes = bytes | memoryview
 FLOAT = TensorProto.FLOAT
 DOUBLE = TensorProto.DOUBLE
 FLOAT16 = TensorProto.FLOAT16
+UINT8 = TensorProto.UINT8
 INT32 = TensorProto.INT32
 INT64 = TensorProto.INT64
 BOOL = TensorProto.BOOL

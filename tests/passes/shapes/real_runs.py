@@ -31,6 +31,7 @@ class Sample(NamedTuple):
     node: onnx.NodeProto
     opset: int
     arrays: dict  # by the name of the input
+    never_empty: tuple = ()  # the kernel crashes if an axis of one of these lengths becomes empty
 
     @property
     def kind(self):
@@ -38,7 +39,7 @@ class Sample(NamedTuple):
 
     def model(self):
         inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
+            helper.make_tensor_value_info(name, _dtype_of(array), None)
             for name, array in self.arrays.items()
         ]
         outputs = [onnx.ValueInfoProto(name=name) for name in self.node.output if name]
@@ -50,13 +51,14 @@ class Sample(NamedTuple):
         )
 
 
-def sample(kind, *arrays, outputs=1, opset=18, **attributes):
+def sample(kind, *arrays, outputs=1, opset=18, attributes=None, **named):
     domain, _, op = kind.rpartition("::")
     opset = {"": opset, "ai.onnx.ml": 3, schemas.MICROSOFT: 1}[domain]
-    names = [f"i{index}" for index in range(len(arrays))]
+    names = ["" if array is None else f"i{index}" for index, array in enumerate(arrays)]
+    given = {name: array for name, array in zip(names, arrays, strict=True) if name}
     results = [f"o{index}" for index in range(outputs)]
-    node = helper.make_node(op, names, results, domain=domain, **attributes)
-    return Sample(f"own {op}", node, opset, dict(zip(names, arrays, strict=True)))
+    node = helper.make_node(op, names, results, domain=domain, **named, **attributes or {})
+    return Sample(f"own {op}", node, opset, given)
 
 
 @cache
@@ -133,7 +135,7 @@ def _descriptions(arrays, changed):
                     lengths[dims.as_atom(shape[-1])] = length
                 else:
                     shape.append(length)
-            facts[name] = Fact(helper.np_dtype_to_tensor_dtype(array.dtype), tuple(shape))
+            facts[name] = Fact(_dtype_of(array), tuple(shape))
         yield facts, lengths
 
 
@@ -152,6 +154,9 @@ def compare(one, worker):
     analysis, (node,) = Analysis(model), model.graph.nodes
     wrong, runs, deadly = [], Counter(), set()
     for changed, length in _changes(one.arrays):
+        lengths_before = {one.arrays[name].shape[axis] for name, axis in changed}
+        if length == 0 and lengths_before.intersection(one.never_empty):
+            continue
         arrays = _resized(one.arrays, changed, length)
         if length in deadly or _only_onnxruntime_allows(one.node, arrays):
             continue
@@ -171,6 +176,8 @@ def compare(one, worker):
         for facts, lengths in _descriptions(arrays, changed):
             given = {value: facts[value.name] for value in node.operands}
             for claim, result in zip(analysis.predict(node, given), results, strict=True):
+                if one.node.domain and claim.dtype not in (0, _dtype_of(result)):
+                    wrong.append(f"{one.name}: it is said to give {claim}, not {result.dtype}")
                 if claim.shape is not None and not _holds(claim.shape, result.shape, lengths):
                     inputs = ", ".join(map(str, facts.values()))
                     shapes = [list(array.shape) for array in arrays.values()]
@@ -179,6 +186,10 @@ def compare(one, worker):
                         f"but {shapes} gives {list(result.shape)}"
                     )
     return wrong, runs
+
+
+def _dtype_of(array):
+    return helper.np_dtype_to_tensor_dtype(array.dtype)
 
 
 def _holds(claimed, real, lengths):

@@ -13,6 +13,7 @@ from foldlight_passes.shapes.operators import INFERENCES
 from tests.models import model, ops, run, weights
 from tests.passes.node_cases import as_array, is_tensor, node_cases
 from tests.passes.shapes.real_runs import compare, in_each_version, sample, samples_from_onnx
+from tests.passes.shapes.runtime_samples import RUNTIME_SAMPLES
 
 _FROM_ONNX = 1000 if os.environ.get("FOLDLIGHT_EXAMPLES") else 2  # samples for each operator
 _ML, _ORT = "ai.onnx.ml::", "com.microsoft::"
@@ -21,6 +22,7 @@ bytes_ = (weights(2, 3, 9) * 9).astype(np.uint8), (weights(9, 4) * 9).astype(np.
 heads, past = weights(2, 3, 4, 8), weights(2, 3, 5, 8)
 
 OWN_SAMPLES = [
+    *RUNTIME_SAMPLES,
     sample("Einsum", weights(2, 3, 4), weights(2, 4, 5), equation="bij,bjk->bik"),
     sample("Einsum", weights(2, 3, 4), weights(2, 4, 5), equation="...ij, ...jk"),
     sample("Einsum", weights(2, 3, 4), weights(2, 4, 3), equation="i...j,ijk->k..."),
@@ -28,6 +30,9 @@ OWN_SAMPLES = [
     sample("Einsum", weights(3, 4), weights(4, 5), equation="ab,bC"),
     sample("Attention", heads, heads, heads, weights(4, 9), past, past, outputs=4, opset=23),
     sample("Attention", x, x, x, q_num_heads=3, kv_num_heads=3, opset=23),
+    sample("Attention", x, x, x, None, *[weights(2, 3, 5, 3)] * 2, outputs=3, opset=23,
+           q_num_heads=3, kv_num_heads=3),
+    sample("RotaryEmbedding", weights(2, 3, 16), *[weights(2, 3, 4)] * 2, num_heads=2, opset=23),
     sample("LayerNormalization", x, row, row, outputs=3),
     sample("BatchNormalization", x, *[weights(3)] * 4, outputs=3, training_mode=1),
     sample("MaxRoiPool", heads, np.float32([[0, 0, 0, 2, 2]] * 2), pooled_shape=[2, 2]),
@@ -159,6 +164,18 @@ def test_the_scores_of_attention_count_the_past(open_model):
     workspace.optimize()
     (result,) = workspace.to_proto().graph.node
     assert onnx.numpy_helper.to_array(result.attribute[0].t).tolist() == [1, 2, 3, 8]
+
+
+def test_the_analysis_goes_on_behind_the_operators_of_onnxruntime(open_model):
+    body = """q = com.microsoft.MatMulNBits<K=32, N=32, bits=4, block_size=32>(x, w, scales)
+        a, k, v = com.microsoft.MultiHeadAttention<num_heads=4>(q, q, q, "", "", "", p, p)
+        s = Shape<end=2>(a)  t = Concat<axis=0>(s, [4, 8])  y = Reshape(a, t)"""
+    given = {"w": np.ones((32, 1, 16), np.uint8), "scales": weights(32)}
+    workspace = open_model(model(body, x="float[b,n,32]", p="float[b,4,past,8]", **given))
+    workspace.optimize()
+    assert ops(workspace) == ["MatMulNBits", "MultiHeadAttention", "Reshape"]
+    keys = workspace.stepper.facts[workspace.stepper.node("a").outputs[1]]
+    assert str(keys) == "float32[b, 4, n+past, 8]"
 
 
 @pytest.mark.parametrize(

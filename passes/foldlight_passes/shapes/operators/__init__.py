@@ -5,11 +5,13 @@ may assume that the node is well-formed. `tests/passes/shapes` holds each agains
 """
 
 from foldlight_passes.shapes.operators import (  # noqa: F401 (importing them registers them)
+    attention,
     creation,
     elementwise,
     movement,
     normalizations,
     products,
+    quantized,
     reshaping,
     windows,
 )

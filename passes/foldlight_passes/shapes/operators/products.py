@@ -1,8 +1,6 @@
-"""Inference for matrix products, Einsum and Attention."""
+"""Inference for matrix products and Einsum."""
 
 from __future__ import annotations
-
-from typing import NamedTuple
 
 from foldlight_passes.model.graph import Node
 from foldlight_passes.model.tensor import INT32
@@ -90,51 +88,3 @@ def einsum(node: Node, inputs: Inputs) -> Result:
         shape += broadcast_shapes(batches) or ()
     shape += [lengths.get(letter) for letter in after]
     return Draft(dtype, shape)
-
-
-class _Heads(NamedTuple):
-    """The shape of the queries, keys or values of an Attention, with an axis for the heads."""
-
-    batch: Dim
-    heads: Dim
-    length: Dim
-    head_size: Dim
-
-
-@infers("Attention")
-def attention(node: Node, inputs: Inputs) -> list[Result]:
-    """onnx's own inference gives 0 for some open lengths, and leaves the past out of the scores.
-
-    The outputs are the result, the keys and the values with their past, and the scores.
-    """
-    query = _split_heads(inputs[0].shape, node.attr("q_num_heads"))
-    key = _split_heads(inputs[1].shape, node.attr("kv_num_heads"))
-    value = _split_heads(inputs[2].shape, node.attr("kv_num_heads"))
-    dtypes = [inputs[0].dtype, inputs[1].dtype, inputs[2].dtype, inputs[0].dtype]
-    if query is None or key is None or value is None:
-        return [Draft(dtype) for dtype in dtypes]
-    total_length: Dim | None = key.length
-    if node.input(4):
-        past_keys = inputs[4].shape
-        total_length = past_keys[2] + key.length if past_keys else None
-    result: list[Dim | None] = [query.batch, query.heads, query.length, value.head_size]
-    if inputs[0].rank == 3:
-        result = [query.batch, query.length, query.heads * value.head_size]
-    shapes: list[list[Dim | None]] = [
-        result,
-        [key.batch, key.heads, total_length, key.head_size],
-        [value.batch, value.heads, total_length, value.head_size],
-        [query.batch, query.heads, query.length, total_length],
-    ]
-    return [Draft(dtype, shape) for dtype, shape in zip(dtypes, shapes, strict=True)]
-
-
-def _split_heads(shape: Shape | None, heads: int | None) -> _Heads | None:
-    if shape is None:
-        return None
-    if len(shape) == 4:
-        return _Heads(*shape)
-    if len(shape) == 3 and heads:  # the heads lie side by side on the last axis
-        batch, length, width = shape
-        return _Heads(batch, heads, length, dims.floor_divide(width, heads))
-    return None
