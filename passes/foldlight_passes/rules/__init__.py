@@ -30,7 +30,7 @@ from foldlight_passes.rules.fuse_patterns import (
     normalizations,
     weights,
 )
-from foldlight_passes.rules.merge_transposes import beside_reshapes, cancelling
+from foldlight_passes.rules.merge_transposes import beside_reshapes, cancelling, layouts, stored
 from foldlight_passes.rules.remove_noops import arithmetic, casts, identities, movement
 from foldlight_passes.rules.simplify_shapes import reshapes, sequences, sizes, targets
 from foldlight_passes.rules.simplify_slices import concats, splits, tracing
@@ -69,7 +69,11 @@ PASSES = (
     Pass("remove-noops", _doc(remove_noops), rules_in(identities, casts, movement, arithmetic)),
     Pass("simplify-shapes", _doc(simplify_shapes), rules_in(reshapes, targets, sizes, sequences)),
     Pass("merge-duplicates", _doc(merge_duplicates), rules_in(merge_duplicates)),
-    Pass("merge-transposes", _doc(merge_transposes), rules_in(cancelling, beside_reshapes)),
+    Pass(
+        "merge-transposes",
+        _doc(merge_transposes),
+        rules_in(cancelling, beside_reshapes, stored, layouts),
+    ),
     Pass("simplify-slices", _doc(simplify_slices), rules_in(tracing, splits, concats)),
     FUSE_PATTERNS,
     Pass(

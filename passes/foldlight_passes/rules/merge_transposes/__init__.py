@@ -1,1 +1,1 @@
-"""Merges Transposes, and moves them through other operators where that lets two cancel."""
+"""Merges Transposes, and moves them through other operators where that leaves fewer."""

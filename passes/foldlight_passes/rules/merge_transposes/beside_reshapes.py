@@ -10,7 +10,13 @@ from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, 
 from foldlight_passes.rewrite.sentences import built_for
 from foldlight_passes.rules.helpers.counting import gain
 from foldlight_passes.rules.helpers.reshaping import reshaped, retargeted
-from foldlight_passes.rules.helpers.transposing import Permutation, inverse, perm_of, transposed
+from foldlight_passes.rules.helpers.transposing import (
+    Permutation,
+    inverse,
+    perm_of,
+    permuted,
+    transposed,
+)
 from foldlight_passes.rules.helpers.unknowns import unknown_shape
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.dims import Dim
@@ -72,10 +78,10 @@ def transpose_without_reshapes(node: Node, facts: Facts) -> Outcome:
     if runs := _merged_axes(between, source):
         longer_perm = _spread_out(perm, runs)
         turned = transposed(data, longer_perm)
-        new = reshaped(turned, _permuted(source, longer_perm), result, node.opset)
+        new = reshaped(turned, permuted(source, longer_perm), result, node.opset)
         if new is None:
             new = retargeted(node, turned, facts)
-    elif result == _without_ones(_permuted(between, perm)):
+    elif result == _without_ones(permuted(between, perm)):
         new = _transposed_without_ones(data, source, between, perm, node.opset)
     else:
         return NO_MATCH
@@ -120,12 +126,12 @@ def compose_across_reshape(node: Node, facts: Facts) -> Outcome:
 
     if runs := _merged_axes(before, after):  # the Reshape splits axes
         order = _spread_out(inverse(p), runs)  # the split axes, as they lie in x
-        split = reshaped(data, source, _permuted(after, order), node.opset)
+        split = reshaped(data, source, permuted(after, order), node.opset)
         new = transposed(split, [order.index(axis) for axis in q]) if split else None
     elif runs := _merged_axes(after, before):  # the Reshape merges axes
         order = tuple(p[axis] for axis in _spread_out(q, runs))
         turned = transposed(data, order)
-        new = reshaped(turned, _permuted(source, order), _permuted(after, q), node.opset)
+        new = reshaped(turned, permuted(source, order), permuted(after, q), node.opset)
     else:
         return NO_MATCH
     if new is None:
@@ -135,10 +141,6 @@ def compose_across_reshape(node: Node, facts: Facts) -> Outcome:
         return Refusal(Cause.NO_GAIN, f"merging it with {first} saves no node", [first])
     summary = f"Merged {first} and {node} into one Transpose, across the {reshape} between them."
     return replace(node, new, summary, [first, reshape])
-
-
-def _permuted(shape: Shape, perm: Permutation) -> Shape:
-    return tuple(shape[axis] for axis in perm)
 
 
 def _without_ones(shape: Shape) -> Shape:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from foldlight_passes.data.causes import Cause
-from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.build import constant
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rounding import inexact, refused_by_exact
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, replace, rule
+from foldlight_passes.rules.helpers.opsets import SOFTMAX_HAS_ONE_AXIS_SINCE
 from foldlight_passes.rules.helpers.regions import (
     POINTWISE,
     data_inputs,
@@ -24,12 +24,9 @@ from foldlight_passes.rules.helpers.transposing import (
     transposed,
 )
 from foldlight_passes.rules.helpers.unknowns import unknown_shape
+from foldlight_passes.rules.merge_transposes.operators import APPROXIMATED
+from foldlight_passes.rules.merge_transposes.stored import may_be_rearranged
 from foldlight_passes.shapes.arguments import axis_in
-
-# A kernel may compute these in another way for the last few elements of a row.
-_APPROXIMATED = (schemas.UNARY | {"Pow", "Softmax"}) - schemas.EXACT_CHOICES - {"Not", "BitwiseNot"}
-_SOFTMAX_HAS_ONE_AXIS_SINCE = 13  # the opset; before it, Softmax spans all axes from `axis` on
-_LARGEST_COPIED_CONSTANT = 4096  # bytes
 
 
 @rule("Transpose")
@@ -83,14 +80,14 @@ def cancel_through_operators(node: Node, facts: Facts) -> Outcome:
 
 def _works_in_any_layout(node: Node) -> bool:
     if node.kind == "Softmax":
-        return node.opset >= _SOFTMAX_HAS_ONE_AXIS_SINCE
+        return node.opset >= SOFTMAX_HAS_ONE_AXIS_SINCE
     return node.kind == "Concat" or node.kind in POINTWISE
 
 
 def _changed_bits(region: list[Node]) -> str | None:
     """Say why the region may give other bits once it is transposed, if it may."""
     for part in region:
-        if part.kind in _APPROXIMATED:
+        if part.kind in APPROXIMATED:
             return f"{part} may round differently when its elements come in another order"
     return None
 
@@ -131,8 +128,7 @@ def _transposed_input(value: Value, perm: Permutation, facts: Facts) -> Value | 
     if all(length == 1 for length in shape):
         return value
     tensor = value.tensor
-    # A constant that other nodes read too would be stored twice.
-    if tensor and (len(value.uses) == 1 or tensor.nbytes <= _LARGEST_COPIED_CONSTANT):
+    if tensor and may_be_rearranged(value):
         broadcast_axes = (1,) * (len(perm) - len(shape))
         return constant(tensor.array().reshape(broadcast_axes + tensor.shape).transpose(perm))
     if len(shape) != len(perm):
