@@ -110,6 +110,16 @@ CASES = [
         x="float[4,16,32,1]",
         z="float[4,16,1,32]",
     ),
+    refuses(
+        "change-layout",
+        """y = Transpose<perm=[0,2,1,3]>(x)  k = Tile(y, [1,2,1,1])
+        t = Transpose<perm=[0,1,3,2]>(k)
+        s = Mul(t, 0.5)  y1 = MatMul(w, s)""",
+        "",
+        x="float[2,3,4,5]",
+        w=weights(5, 5),
+        outputs="float[2,8,5,3] y1",
+    ),
     stored(
         "d = DequantizeLinear(w, s)  y = Transpose<perm=[1,2,0]>(d)",
         "y = DequantizeLinear<axis=0>(v, s)",

@@ -130,4 +130,11 @@ def _is_part_of_product(transpose: Node, perm: Permutation) -> bool:
     """Tell whether it only swaps the axes of a matrix for a product, which does that for free."""
     if perm[-2:] != (len(perm) - 1, len(perm) - 2) or not is_identity(perm[:-2]):
         return False
-    return all(reader.op in _PRODUCTS for reader in transpose.output.uses)
+    return all(map(_leads_to_product, transpose.output.uses))
+
+
+def _leads_to_product(node: Node) -> bool:
+    """A product also takes over a factor, such as the one by which attention scales its keys."""
+    if node.kind in ("Mul", "Div"):
+        return all(reader.op in _PRODUCTS for reader in node.output.uses)
+    return node.op in _PRODUCTS
