@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from onnx import AttributeProto, TypeProto
 
-from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.model import Function
 
 
@@ -45,6 +45,13 @@ class Define(NamedTuple):
     """Adds a local function to the model."""
 
     function: Function
+
+
+class Store(NamedTuple):
+    """Puts a new constant into this graph, and not into that of the value which it replaces."""
+
+    value: Value
+    graph: Graph
 
 
 class SetAttribute(NamedTuple):
@@ -117,7 +124,7 @@ class SetOpset(NamedTuple):
 
 
 Edit = (
-    Replace | Inherit | Remove | Define
+    Replace | Inherit | Remove | Define | Store
     | SetAttribute | Reconnect | Rename
     | AddInput | DropInput | AddOutput | DropOutput | SetType | SetOpset
 )  # fmt: skip

@@ -25,6 +25,7 @@ from foldlight_passes.rewrite.edits import (
     SetAttribute,
     SetOpset,
     SetType,
+    Store,
     can_stand_in,
 )
 from foldlight_passes.rewrite.journal import Journal
@@ -113,6 +114,8 @@ class Transaction:
             self.model.number_graph(edit.function.body, ())
             self._set_origins(edit.function.body.nodes)
             self.journal.add(edit.function)
+        elif isinstance(edit, Store):
+            self._adopt(edit.value, edit.graph, after=edit.graph.entry.rank)
         elif isinstance(edit, AddInput):
             interface.add_input(self.journal, edit.value, edit.type)
         elif isinstance(edit, DropInput):

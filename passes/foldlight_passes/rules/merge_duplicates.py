@@ -9,7 +9,7 @@ from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.tensor import Tensor
-from foldlight_passes.rewrite.edits import Replace
+from foldlight_passes.rewrite.edits import Edit, Replace, Store
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import (
     CONSTANTS,
@@ -21,7 +21,8 @@ from foldlight_passes.rewrite.rule import (
     rule,
 )
 from foldlight_passes.rules.helpers.evaluability import unpredictable
-from foldlight_passes.support.wording import format_bytes, listing
+from foldlight_passes.shapes.fact import MAX_ELEMENTS
+from foldlight_passes.support.wording import format_bytes, listing, plural
 
 
 @rule(CONSTANTS)
@@ -38,7 +39,7 @@ def merge_constants(value: Value, facts: Facts) -> Outcome:
 def _equal_constants(facts: Facts) -> dict[Value, list[Value]]:
     """For each constant that stays, list the equal ones that it can replace."""
     copies: dict[Value, list[Value]] = {}
-    for candidates in _similar_constants(facts):
+    for candidates in facts.shared(_similar_constants):
         kept: dict[tuple[Graph, Hashable], Value] = {}
         for value, tensor in candidates:
             # A body can read the constants of the graphs around it, but not those of other bodies.
@@ -49,6 +50,46 @@ def _equal_constants(facts: Facts) -> dict[Value, list[Value]]:
             elif not value.is_output:
                 copies.setdefault(originals[0], []).append(value)
     return copies
+
+
+@rule(CONSTANTS)
+def share_between_bodies(value: Value, facts: Facts) -> Outcome:
+    """Equal weights in different bodies, such as the two branches of an If, are stored once.
+
+    The one copy lies in the nearest graph around them all. Constants of up to 64 elements stay:
+    they may be axes or shapes, which onnx's inference sees only within their own body.
+    """
+    copies = [copy for copy in facts.shared(_weights_of_bodies).get(value, ()) if copy.alive]
+    if len({copy.graph for copy in copies}) < 2 or value.tensor is None:
+        return NO_MATCH
+    home = next(
+        graph
+        for graph in value.graph.scopes()
+        if all(graph in copy.graph.scopes() for copy in copies)
+    )
+    if any(copy.graph is home for copy in copies):
+        return NO_MATCH  # the others can read that one, which is the work of `merge_constants`
+    shared = Value(tensor=value.tensor)
+    edits: list[Edit] = [Store(shared, home), *(Replace(copy, shared) for copy in copies)]
+    saved = format_bytes(value.tensor.nbytes * (len(copies) - 1))
+    summary = (
+        f"Moved {value} out of its body, so that it also serves for "
+        f"{plural(len(copies) - 1, 'equal weight')} in other bodies. That saves {saved}."
+    )
+    return Rewrite(summary, [], edits)
+
+
+def _weights_of_bodies(facts: Facts) -> dict[Value, list[Value]]:
+    """For each weight that may leave its body, list all that are equal to it, and itself."""
+    equals: dict[Value, list[Value]] = {}
+    for candidates in facts.shared(_similar_constants):
+        by_contents: dict[Hashable, list[Value]] = {}
+        for value, tensor in candidates:
+            may_leave = not value.is_output and not value.graph.keeps_names
+            if tensor.size > MAX_ELEMENTS and may_leave:
+                equals[value] = by_contents.setdefault(tensor.digest, [])
+                equals[value].append(value)
+    return equals
 
 
 def _similar_constants(facts: Facts) -> list[list[tuple[Value, Tensor]]]:

@@ -1,4 +1,4 @@
-from tests.models import weights
+from tests.models import assert_equivalent, model, weights
 from tests.passes.rules.cases import each, refuses, rewrites
 
 
@@ -11,6 +11,8 @@ def branches(then, otherwise, results="a"):
 
 
 _EITHER = branches("a = Neg(x)", "a = Exp(x)")
+
+_WEIGHT = f"Constant<value_floats={[float(n) for n in range(65)]}>()"
 
 CASES = [
     rewrites(
@@ -46,6 +48,13 @@ CASES = [
         "a = Add(x, 2.0)  y = Mul(a, a)",
     ),
     refuses("merge-nodes", "y1 = Div(x, 0.0)  y = Div(x, -0.0)", ""),
+    rewrites(
+        "share-between-bodies",
+        f"y = {branches(f'w = {_WEIGHT}  a = Add(x, w)', f'w = {_WEIGHT}  a = Mul(x, w)')}",
+        f"w = {_WEIGHT}  y = {branches('a = Add(x, w)', 'a = Mul(x, w)')}",
+        x="float[65]",
+        c="bool",
+    ),
     rewrites("remove-dead-node", "a = Exp(x)  b = Neg(a)  y = Abs(x)", "y = Abs(x)"),
     rewrites(
         "remove-dead-node",
@@ -66,3 +75,19 @@ CASES = [
 @each(CASES)
 def test_rule(case, open_model):
     case.check(open_model)
+
+
+def test_a_shared_weight_does_not_hide_another_value_of_its_name(open_model):
+    other = f"v = {_WEIGHT}  w = Neg(x)  a = Mul(v, w)"
+    proto = model(
+        f"y = {branches(f'w = {_WEIGHT}  a = Add(x, w)', other)}", x="float[65]", c="bool"
+    )
+    workspace = open_model(proto)
+    assert [change.rule for change in workspace.optimize()] == ["share-between-bodies"]
+    assert_equivalent(proto, workspace.to_proto())
+
+
+def test_small_constants_stay_in_their_branches(open_model):
+    small = "w = Constant<value_floats=[2.0, 3.0]>()"
+    body = f"y = {branches(f'{small}  a = Add(x, w)', f'{small}  a = Mul(x, w)')}"
+    assert open_model(model(body, x="float[2]", c="bool")).optimize() == []
