@@ -89,7 +89,7 @@ class Workspace:
         return self.stepper.run_pass(pass_name)
 
     def optimize(self, passes: Sequence[str] | None = None) -> list[Change]:
-        """Repeat the passes until nothing changes; by default all but fuse-groups, if [] none."""
+        """Repeat the passes until nothing changes; by default those of `all`, if [] none."""
         return self.stepper.optimize(passes)
 
     def set(self, option: str, value: str | int | bool = "") -> Change:

@@ -84,8 +84,8 @@ class Driver:
     # Passes
 
     def settle(self, passes: Sequence[Pass]) -> Iterator[Record]:
-        """Repeat the passes until none changes anything. Those that are not default go last."""
-        repeated = [pass_ for pass_ in passes if pass_.default]
+        """Repeat the passes until none changes anything. Those that are marked `last` follow."""
+        repeated = [pass_ for pass_ in passes if not pass_.last]
         patience = Patience(self.model, MAX_ROUNDS * len(repeated))
         finished = 0  # how many passes in a row are known to have nothing left to do
         last_rule = ""
@@ -100,7 +100,7 @@ class Driver:
             if finished >= len(repeated):
                 break
         for pass_ in passes:
-            if not pass_.default:
+            if pass_.last:
                 yield from self.run(pass_)
 
     def run(self, pass_: Pass) -> Iterator[Record]:

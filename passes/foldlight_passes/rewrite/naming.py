@@ -6,6 +6,7 @@ their names, and a user can follow a value from step to step. All other new part
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from foldlight_passes.model.graph import CONTROL_FLOW, Graph, Node, Value
@@ -30,10 +31,13 @@ class Namer:
     def name_new_parts(self, nodes: Sequence[Node], constants: Sequence[Value], base: str) -> None:
         """Give every new part its name. The fresh names of values begin with `base`."""
         node_names = self._pass_names_on()
+        copies = Counter(node.template for node in nodes)
         for value in constants:
             self._name_value(value, f"{base}_constant")
         for node in nodes:
-            self._name_node(node, base, inherited=node_names.get(node, ""))
+            # Of the several copies that unrolling makes, none can keep the original's names.
+            is_only_copy = node.template is None or copies[node.template] == 1
+            self._name_node(node, base, is_only_copy, inherited=node_names.get(node, ""))
 
     def _pass_names_on(self) -> dict[Node, str]:
         """Name the heirs, and give the names that their nodes take over from removed nodes."""
@@ -57,9 +61,9 @@ class Namer:
         if old.producer and old.producer.alive:  # it stays for the sake of its other outputs
             self._journal.assign(old, "name", self._fresh(f"{old.name}_unused"))
 
-    def _name_node(self, node: Node, base: str, inherited: str = "") -> None:
+    def _name_node(self, node: Node, base: str, is_only_copy: bool, inherited: str = "") -> None:
         names = self._model.node_names
-        is_moved = _is_moved(node)
+        is_moved = _is_moved(node) and is_only_copy
         keeps_name = is_moved and names.counts[node.name] <= 1
         if not keeps_name:
             node.name = inherited or self._journal.fresh_name(names, node.name or node.op)
@@ -67,13 +71,13 @@ class Namer:
             self._name_value(value, f"{base}_{node.op}", is_moved)
         if node.kind in CONTROL_FLOW:  # any other operator may find values by their names
             for body in node.bodies:
-                self._name_body(body, is_moved)
+                self._name_body(body, is_moved, is_only_copy)
 
-    def _name_body(self, body: Graph, is_moved: bool) -> None:
+    def _name_body(self, body: Graph, is_moved: bool, is_only_copy: bool) -> None:
         for value in (*body.inputs, *body.constants):
             self._name_value(value, "value", is_moved)
         for node in body.ordered():
-            self._name_node(node, "value")
+            self._name_node(node, "value", is_only_copy)
 
     def _name_value(self, value: Value, base: str, is_moved: bool = False) -> None:
         keeps_name = is_moved and self._model.value_names.counts[value.name] == 1

@@ -113,6 +113,7 @@ class Pass:
     in_functions: bool = False  # whether it also works in the bodies of local functions
     spends_growth: bool = False  # whether the bytes that it adds count against the growth limit
     default: bool = True  # whether `optimize` runs it without being asked to
+    last: bool = False  # whether it runs only after the other passes have settled
     _by_kind: dict[str, list[Rule]] = field(default_factory=dict, compare=False)
 
     def rules_for(self, kind: str) -> list[Rule]:

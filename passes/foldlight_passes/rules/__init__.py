@@ -22,18 +22,36 @@ from foldlight_passes.rules import (
     remove_noops,
     simplify_shapes,
     simplify_slices,
+    unroll_loops,
 )
 from foldlight_passes.rules.fuse_patterns import (
     activations,
+    extremes,
     factors,
     linear,
     normalizations,
+    pools,
+    preceding,
     weights,
 )
 from foldlight_passes.rules.merge_transposes import beside_reshapes, cancelling, layouts, stored
-from foldlight_passes.rules.remove_noops import arithmetic, casts, identities, movement
-from foldlight_passes.rules.simplify_shapes import reshapes, sequences, sizes, targets
-from foldlight_passes.rules.simplify_slices import concats, splits, tracing
+from foldlight_passes.rules.remove_noops import (
+    arithmetic,
+    casts,
+    defaults,
+    identities,
+    movement,
+    scatters,
+)
+from foldlight_passes.rules.simplify_shapes import (
+    reductions,
+    reshapes,
+    resizes,
+    sequences,
+    sizes,
+    targets,
+)
+from foldlight_passes.rules.simplify_slices import chains, concats, splits, tracing
 
 
 def _doc(module: ModuleType) -> str:
@@ -57,7 +75,11 @@ INLINE_IFS = Pass(
 FUSE_PATTERNS = Pass(
     "fuse-patterns",
     _doc(fuse_patterns),
-    competing_rules(fusions_in(normalizations, activations, weights, factors, linear)),
+    competing_rules(
+        fusions_in(
+            normalizations, activations, weights, factors, linear, pools, extremes, preceding
+        )
+    ),
     spends_growth=True,
 )
 
@@ -66,18 +88,34 @@ PASSES = (
     FOLD,
     INLINE_IFS,
     Pass("remove-dead", _doc(remove_dead), rules_in(remove_dead), in_functions=True),
-    Pass("remove-noops", _doc(remove_noops), rules_in(identities, casts, movement, arithmetic)),
-    Pass("simplify-shapes", _doc(simplify_shapes), rules_in(reshapes, targets, sizes, sequences)),
+    Pass(
+        "remove-noops",
+        _doc(remove_noops),
+        rules_in(identities, casts, movement, arithmetic, scatters, defaults),
+    ),
+    Pass(
+        "simplify-shapes",
+        _doc(simplify_shapes),
+        rules_in(reshapes, targets, sizes, sequences, reductions, resizes),
+    ),
     Pass("merge-duplicates", _doc(merge_duplicates), rules_in(merge_duplicates)),
     Pass(
         "merge-transposes",
         _doc(merge_transposes),
         rules_in(cancelling, beside_reshapes, stored, layouts),
     ),
-    Pass("simplify-slices", _doc(simplify_slices), rules_in(tracing, splits, concats)),
+    Pass("simplify-slices", _doc(simplify_slices), rules_in(tracing, splits, concats, chains)),
     FUSE_PATTERNS,
     Pass(
-        "fuse-groups", _doc(fuse_groups), (fuse_groups.fuse_group,), made=Role.GROUP, default=False
+        "unroll-loops", _doc(unroll_loops), rules_in(unroll_loops), made=Role.INLINED, default=False
+    ),
+    Pass(
+        "fuse-groups",
+        _doc(fuse_groups),
+        (fuse_groups.fuse_group,),
+        made=Role.GROUP,
+        default=False,
+        last=True,
     ),
 )
 

@@ -76,6 +76,8 @@ def _forward_span(start: Dim, stop: Dim, step: int, length: Dim) -> Span | None:
     end = _position(stop, length, low=0, high=length)
     if first is None or end is None:
         return None
+    if start == 0 and end == length:  # no length is negative, though `n - 2` may look as if
+        return Span(0, dims.ceil_divide(length, step), step)
     count = dims.ceil_divide(end - first, step)
     if not dims.at_most(first, end):
         count = dims.maximum(count, 0)

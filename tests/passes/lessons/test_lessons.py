@@ -31,7 +31,7 @@ def test_the_examples_show_every_pass_at_work(open_model):
     idle = None
     for path, *_ in bundled("examples"):
         workspace = open_model(path)
-        workspace.optimize(["all", "fuse-groups"])
+        workspace.optimize(["all", "unroll-loops", "fuse-groups"])
         assert workspace.check().verdict in ("identical", "within rounding")
         idle = set(workspace.passes if idle is None else idle) - {
             step.title for step in workspace.presenter.status().entries

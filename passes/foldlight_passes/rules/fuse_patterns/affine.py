@@ -51,11 +51,13 @@ class Affine(NamedTuple):
     shift: Array | None = None
 
 
-def read_affine(match: Match, channels: Channels, facts: Facts) -> Affine | Refusal:
-    """Work out what the root of an `affine_of` pattern does to each channel."""
-    root = match.root
+def read_affine(
+    match: Match, channels: Channels, facts: Facts, node: Node | None = None
+) -> Affine | Refusal:
+    """Work out what a node does to each channel: by default the root of an `affine_of` pattern."""
+    root = node or match.root
     # All of these have one type, but it may be unknown (0) for some of them.
-    dtype = max(facts[value].dtype for node in match.nodes for value in node.operands[:2])
+    dtype = max(facts[value].dtype for part in match.nodes for value in part.operands[:2])
     if dtype not in (FLOAT, DOUBLE):
         reason = f"arithmetic on {dtype_name(dtype)} weights would round differently"
         return Refusal(Cause.CONDITION, reason)
@@ -67,12 +69,19 @@ def read_affine(match: Match, channels: Channels, facts: Facts) -> Affine | Refu
     return _of_arithmetic(root, match["operand"], channels, facts)
 
 
-def _of_batch_normalization(node: Node, channels: Channels) -> Affine | Refusal:
+def not_per_channel(node: Node) -> Refusal | None:
+    """Refuse a BatchNormalization that does more than scale and shift each channel."""
     is_training = node.attr("training_mode") or len(node.results) > 1
     if is_training or node.attr("spatial", 1) != 1:
         reason = f"{node} is in training mode, or does not have one mean for each channel"
         return Refusal(Cause.CONDITION, reason)
-    gamma, beta, mean, variance = map(_as_float64, node.inputs[1:])
+    return None
+
+
+def _of_batch_normalization(node: Node, channels: Channels) -> Affine | Refusal:
+    if refusal := not_per_channel(node):
+        return refusal
+    gamma, beta, mean, variance = map(as_float64, node.inputs[1:])
     # BatchNormalization always takes axis 1 for the channels.
     is_on_axis_1 = channels.rank is not None and channels.rank + channels.axis == 1
     if not is_on_axis_1 or gamma.shape != (channels.length,):
@@ -83,7 +92,7 @@ def _of_batch_normalization(node: Node, channels: Channels) -> Affine | Refusal:
 
 
 def _of_arithmetic(node: Node, other: Value, channels: Channels, facts: Facts) -> Affine | Refusal:
-    data = _as_float64(other)
+    data = as_float64(other)
     if not _is_per_channel(data, channels):
         reason = f"{other}, of shape {list(data.shape)}, is not one number for each channel"
         return Refusal(Cause.CONDITION, reason, [other])
@@ -109,7 +118,7 @@ def _is_per_channel(data: Array, channels: Channels) -> bool:
     )
 
 
-def _as_float64(value: Value | None) -> Array:
+def as_float64(value: Value | None) -> Array:
     assert value is not None and value.tensor is not None
     return value.tensor.array().astype(np.float64)
 
@@ -141,7 +150,7 @@ def absorb(
     if old.weights.tensor is None or (old.bias and old.bias.tensor is None):
         return Refusal(Cause.NOT_CONSTANT, f"the bias {old.bias} is not a constant", [old.bias])
     old_weights = old.weights.tensor.array()
-    old_bias = _as_float64(old.bias) * bias_factor if old.bias else None
+    old_bias = as_float64(old.bias) * bias_factor if old.bias else None
     with np.errstate(all="ignore"):
         weights = _new_weights(old_weights, affine, layout)
         bias = _new_bias(old_bias, affine)

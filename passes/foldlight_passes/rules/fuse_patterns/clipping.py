@@ -8,8 +8,9 @@ from typing import NamedTuple
 import ml_dtypes
 
 from foldlight_passes.data.causes import Cause
-from foldlight_passes.model.graph import Node
-from foldlight_passes.model.tensor import FLOATS, numpy_dtype
+from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.tensor import FLOAT16, FLOATS, numpy_dtype
+from foldlight_passes.rewrite.build import constant, op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Refusal
 
@@ -52,3 +53,20 @@ def limits_of(node: Node, facts: Facts) -> Limits | Refusal:
         reason = f"the limits of {node} are not constants with the lower one first"
         return Refusal(Cause.NOT_CONSTANT, reason, node.inputs[1:])
     return Limits(float(low), float(high))
+
+
+def clipped_twice(
+    data: Value, inner: Limits, outer: Limits, opset: int, facts: Facts
+) -> Value | Refusal:
+    """Build the one Clip that limits the data first in one way and then in the other."""
+    low = outer.clip(inner.low)
+    high = outer.clip(inner.high)
+    dtype = facts[data].dtype
+    if dtype not in FLOATS:
+        return Refusal(Cause.UNKNOWN_SHAPE, f"the type of {data} is not known", [data])
+    if dtype == FLOAT16 and largest_number(FLOAT16) in (-low, high):
+        reason = "onnxruntime often clips float16 as float32, where an omitted limit is larger"
+        return Refusal(Cause.EVALUATORS_DISAGREE, reason)
+    if opset < LIMITS_ARE_INPUTS_SINCE:
+        return op.Clip(data, min=low, max=high)
+    return op.Clip(data, constant(low, dtype), constant(high, dtype))

@@ -14,10 +14,9 @@ from foldlight_passes.rewrite.patterns.match import Match
 from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.rules.fuse_patterns.clipping import limits_of
 from foldlight_passes.rules.fuse_patterns.factors import factor, times
+from foldlight_passes.rules.fuse_patterns.padding import fill_of_pad, joined_pads
 from foldlight_passes.rules.helpers.opsets import NUMPY_BROADCASTING_SINCE
 from foldlight_passes.rules.helpers.transposing import perm_of
-from foldlight_passes.shapes.arguments import padding
-from foldlight_passes.shapes.fact import all_ints
 
 x = Any("x")
 a = Any("a")
@@ -32,41 +31,14 @@ def pad_into_conv(match: Match, facts: Facts) -> Value | Refusal:
     """A Pad that adds zeros to the spatial axes becomes the `pads` attribute of the next Conv."""
     conv = match.root
     pad = match.node("pad")
-    fill = facts.scalar(pad.input(2)) if pad.input(2) else pad.attr("value", 0)
-    if pad.attr("mode") != "constant" or fill != 0:
+    if fill_of_pad(pad, facts) != 0:
         return Refusal(Cause.CONDITION, f"{pad} pads with something other than zeros", [pad])
-    added = _spatial_pads(pad, facts)
-    if added is None:
-        reason = f"{pad} does not just add fixed amounts to the spatial axes"
-        return Refusal(Cause.CONDITION, reason, [pad])
-    auto_pad = conv.attr("auto_pad")
-    if auto_pad not in ("NOTSET", "VALID"):
-        return Refusal(Cause.CONDITION, f"{conv} computes its pads from the size of its input")
+    pads = joined_pads(pad, conv, facts)
+    if isinstance(pads, Refusal):
+        return pads
     if match["pad"] in conv.inputs[1:]:
         return Refusal(Cause.CONDITION, f"{conv} also reads {match['pad']} as its weights or bias")
-
-    own = [0] * len(added)
-    if auto_pad == "NOTSET" and conv.attr("pads"):
-        own = conv.attr("pads")
-    pads = [first + second for first, second in zip(own, added, strict=True)]
     return rebuilt(conv, match["x"], *conv.inputs[1:], pads=pads, auto_pad=None)
-
-
-def _spatial_pads(pad: Node, facts: Facts) -> tuple[int, ...] | None:
-    """Write the amounts of a Pad as a Conv does: all beginnings, then all ends.
-
-    The answer is None if a Conv cannot pad like that. It never crops, and it never pads the batch
-    or the channels, which are the first two axes.
-    """
-    sides = padding(pad, facts.inputs(pad))
-    if sides is None or sides[:2] != [(0, 0), (0, 0)]:
-        return None
-    beginnings = [beginning for beginning, _ in sides[2:]]
-    ends = [end for _, end in sides[2:]]
-    amounts = (*beginnings, *ends)
-    if not amounts or not all_ints(amounts) or min(amounts) < 0:
-        return None
-    return amounts
 
 
 def _unfit_for_gemm(product: Node, facts: Facts) -> Refusal | None:

@@ -9,7 +9,7 @@ import numpy as np
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.tensor import FLOAT, FLOATS, STRING, Array, Tensor
+from foldlight_passes.model.tensor import FLOATS
 from foldlight_passes.rewrite.build import constant, op, rebuilt
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rounding import inexact, rounds_differently
@@ -17,28 +17,10 @@ from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, 
 from foldlight_passes.rewrite.sentences import source_of
 from foldlight_passes.rules.helpers.unknowns import unknown_shape
 from foldlight_passes.rules.remove_noops.bypass import bypass
+from foldlight_passes.rules.remove_noops.fills import fill_of
 from foldlight_passes.shapes.fact import broadcast_shapes
 
 _SUM_BROADCASTS_SINCE = 8  # the opset; Max and Min began to broadcast then too
-
-
-def _fill_of(value: Value) -> Array | None:
-    """Give the one number that every element holds, as a scalar, if that is evident."""
-    while spreading := producer(value, "Expand", "Tile", *schemas.RESHAPING):
-        value = spreading.operand()
-    if filling := producer(value, "ConstantOfShape"):
-        proto = filling.attr("value")
-        if proto is None:
-            return Tensor.of(0, FLOAT).array()
-        return Tensor(proto).array().reshape(())
-    if value.tensor is None or not value.tensor.size or value.tensor.dtype == STRING:
-        return None
-    elements = value.tensor.array().reshape(-1)
-    first = elements[0]
-    # The last element is compared first, which rules out nearly every large weight at once.
-    if first == elements[-1] and (elements == first).all():
-        return np.asarray(first)
-    return None
 
 
 def _keeps_shape(value: Value, node: Node, facts: Facts) -> bool:
@@ -80,7 +62,7 @@ def drop_neutral_operand(node: Node, facts: Facts) -> Outcome:
     for position in neutral.positions:
         operand = node.operand(position)
         other = node.operand(1 - position)
-        fill = _fill_of(operand)
+        fill = fill_of(operand)
         if fill is None or fill != neutral.number:
             continue
         if not _keeps_shape(other, node, facts):
@@ -149,7 +131,7 @@ def drop_settled_where(node: Node, facts: Facts) -> Outcome:
 
     The other inputs must not broadcast the chosen one to a larger shape.
     """
-    truth = _fill_of(node.operand())
+    truth = fill_of(node.operand())
     if truth is None:
         return NO_MATCH
     chosen = node.operand(1 if truth else 2)
@@ -183,7 +165,7 @@ def drop_needless_broadcast(node: Node, facts: Facts) -> Outcome:
         spreading = producer(value, "Expand", "ConstantOfShape")
         if spreading is None:
             continue
-        small = spreading.operand() if spreading.op == "Expand" else constant(_fill_of(value))
+        small = spreading.operand() if spreading.op == "Expand" else constant(fill_of(value))
         operands = list(node.operands)
         operands[index] = small
         if refusal := _needs_spreading(node, operands, spreading, facts):
