@@ -26,7 +26,7 @@ say nothing either. `read-sizes-directly` speaks only where it saves a node.
 | Subject | Condition |
 | --- | --- |
 | Rounding | A fusion that rounds differently is refused if its result reaches Floor, Ceil, Round, Mod, a Cast to an integer, a quantizer, the limits of a Range, the depth or indices of a OneHot, the scales of a Resize, or a comparison, ArgMax or TopK of numbers that are computed from sizes. So is a fold in float16 |
-| `--exact` | No such fusion or fold applies anywhere. `x + 0` stays, since it turns −0 into 0. No Transpose moves through Sigmoid, Exp and the like, and the exponent of a Pow stays expanded. A computed weight of a matrix product does not become a constant, since onnxruntime would then sum in another order. Without `--exact`, each of these steps has the accuracy "within rounding" |
+| `--exact` | No such fusion or fold applies anywhere. `x + 0` stays, since it turns −0 into 0. No Transpose moves through Sigmoid, Exp and the like or through a reduction of floats, a zero state of a recurrent layer stays, and the exponent of a Pow stays expanded. A computed weight of a matrix product does not become a constant, since onnxruntime would then sum in another order. Without `--exact`, each of these steps has the accuracy "within rounding" |
 | New nodes | Each must be allowed by the model's opset, with its attributes and the types of its inputs. No new Split has more than seven outputs, unless it replaces a wider one |
 | Shapes | A rewrite rests only on inference that is tested against real runs. Behind any other operator, the shape counts as unknown |
 | Branches | No rewrite may show a runtime a [fault in a branch that never runs](causes.md#untaken-branch) |

@@ -101,6 +101,11 @@ CASES = [
     stays("m = ReduceSum(t, [3])  u = Floor(m)", "whole steps"),
     stays("u = ReduceSum(t, [3])", "only exact", options={"exact": True}),
     stays("u = Add(t, z)  y1 = Neg(u)", "no-gain", z="float[2,4,5,3]"),
+    stays(
+        'u = CumSum(t, 1)  y1 = Pad(u, [1,1], "", [0])  y2 = Add(y1, z)',
+        "names its axes",
+        z="float[4,4,5,3]",
+    ),
     stays("u = MatMul(t, w)", "", w=weights(3, 3)),
     refuses(
         "change-layout",

@@ -143,6 +143,21 @@ CASES = [
         'y = Resize(x, "", [1.0, 1.0, 2.0, 0.5])',
         x="float[n,3,5,6]",
     ),
+    rewrites(
+        "fix-resize-scales",
+        """s = Shape(x)  m = Mul(s, [1, 1, 2, 2])  a = Cast<to=1>(m)  b = Cast<to=1>(s)
+        f = Div(a, b)  y = Resize(x, f)""",
+        "y = Resize(x, [1.0, 1.0, 2.0, 2.0])",
+        opset=10,
+        **OPEN_IMAGE,
+    ),
+    refuses(
+        "fix-resize-scales",
+        "s = Shape(x)  a = Cast<to=1>(s)  f = Div(a, 2.0)  y = Resize(x, f)",
+        "whole numbers",
+        opset=10,
+        x="float[3,5]",
+    ),
     refuses("fix-resize-scales", SCALED.format("1.5"), "not known", **OPEN_IMAGE),
     refuses(
         "fix-resize-scales",
@@ -240,6 +255,53 @@ CASES = [
         "e = Erf(x)  g = Mul(x, e)  p = Mul(g, a)  y = Conv<group=3>(p, w)",
         "runtimes fuse",
         **CONV,
+    ),
+    rewrites(
+        "scale-into-next-conv",
+        "p = BatchNormalization(x, g, b, m, v)  y = Conv<group=3>(p, w)",
+        "y = Conv<group=3>(x, K, K)",
+        **NORM | CONV,
+    ),
+    rewrites(
+        "scale-into-next-gemm",
+        "p = BatchNormalization(x, g, b, m, v)  y = Gemm<alpha=2.0, beta=3.0>(p, w, c)",
+        "y = Gemm<alpha=2.0>(x, K, K)",
+        **NORM | {"x": "float[n,3]", "w": weights(3, 5), "c": weights(5)},
+    ),
+    rewrites(
+        "scale-into-next-gemm",
+        "p = Mul(x, a)  y = Gemm<transB=1>(p, w)",
+        "y = Gemm<transB=1>(x, K)",
+        x="float[n,3]",
+        a=weights(3),
+        w=weights(5, 3),
+    ),
+    refuses(
+        "scale-into-next-gemm",
+        "p = Mul(x, a)  y = Gemm(p, w)",
+        "for each channel",
+        x="float[3,3]",
+        a=weights(3, 1),
+        w=weights(3, 5),
+    ),
+    rewrites(
+        "transpose-into-weights",
+        "t = Transpose<perm=[0,2,3,1]>(x)  f = Reshape(t, [-1, 24])  y = MatMul(f, w)",
+        "f = Flatten<axis=1>(x)  y = MatMul(f, K)",
+        x="float[n,2,3,4]",
+        w=weights(24, 5),
+    ),
+    rewrites(
+        "transpose-into-weights",
+        "t = Transpose<perm=[0,2,1]>(x)  f = Flatten(t)  y = Gemm<transB=1>(f, w, 1.0)",
+        "f = Flatten<axis=1>(x)  y = Gemm<transB=1>(f, K, 1.0)",
+        w=weights(5, 12),
+    ),
+    refuses(
+        "transpose-into-weights",
+        "t = Transpose<perm=[0,2,1]>(x)  f = Reshape(t, [4, 6])  y = MatMul(f, w)",
+        "one row of each item",
+        w=weights(6, 5),
     ),
 ]
 

@@ -1,13 +1,15 @@
-"""Fusions that move a scale or a shift for each channel into the layer after it."""
+"""Fusions that move a scale, a shift or a Transpose into the weights of the layer after it."""
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import Array, numpy_dtype
-from foldlight_passes.rewrite.build import constant, rebuilt
+from foldlight_passes.rewrite.build import constant, op, rebuilt
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.fusion import fuses
 from foldlight_passes.rewrite.patterns.language import OMITTED, Any, Const, P, one_of
@@ -22,6 +24,8 @@ from foldlight_passes.rules.fuse_patterns.affine import (
     read_affine,
 )
 from foldlight_passes.rules.fuse_patterns.padding import own_pads
+from foldlight_passes.rules.helpers.transposing import perm_of
+from foldlight_passes.shapes.fact import all_ints
 
 # A shift may cancel most of the data, as in x - 1000. Inside a layer it would do so after rounding.
 _LARGEST_SHIFT = 256
@@ -32,9 +36,11 @@ _arithmetic = (
     | (x * operand).named("before")
     | (x + operand).named("before")
 )
+_statistics = [Const(name) for name in ("gamma", "beta", "mean", "variance")]
+_affine = _arithmetic | P.BatchNormalization(x, *_statistics).named("before")
 
 
-@fuses(P.BatchNormalization(_arithmetic, *map(Const, ("gamma", "beta", "mean", "variance"))))
+@fuses(P.BatchNormalization(_arithmetic, *_statistics))
 def scale_into_next_normalization(match: Match, facts: Facts) -> Value | Refusal:
     """A Mul, Div, Add or Sub for each channel goes into the BatchNormalization after it.
 
@@ -57,11 +63,11 @@ def scale_into_next_normalization(match: Match, facts: Facts) -> Value | Refusal
         return _with_parameters(match, {1: gamma * affine.scale, 2: new_beta, 3: 0 * mean})
 
 
-@fuses(P.Conv(_arithmetic, Const("weights"), Const("bias") | OMITTED))
+@fuses(P.Conv(_affine, Const("weights"), Const("bias") | OMITTED))
 def scale_into_next_conv(match: Match, facts: Facts) -> Value | Refusal:
     """A Mul or Div for each channel goes into the weights of the Conv after it.
 
-    An Add or Sub goes into its bias, unless the Conv pads: the pads would not be shifted.
+    So does an Add, Sub or BatchNormalization, unless the Conv pads: the pads would not be shifted.
     """
     conv = match.root
     shape = facts[match["weights"]].require_static_shape()
@@ -69,26 +75,80 @@ def scale_into_next_conv(match: Match, facts: Facts) -> Value | Refusal:
     affine = _affine_before(match, shape[1] * groups, len(shape), facts)
     if isinstance(affine, Refusal):
         return affine
-    if affine.scale is not None and facts.scalar(match["operand"]) is not None:
-        return Refusal(
-            Cause.NO_GAIN, "one factor for all channels is left to factor-into-next-conv"
-        )
-    if affine.shift is not None:
-        if conv.attr("auto_pad").startswith("SAME") or any(own_pads(conv)):
-            return Refusal(Cause.CONDITION, f"{conv} pads with zeros, which are not shifted")
-        if refusal := _too_large(affine.shift, match):
-            return refusal
-
-    # The axes are the groups, the outputs and the inputs of one group, and the window.
+    pads = conv.attr("auto_pad").startswith("SAME") or any(own_pads(conv))
+    if affine.shift is not None and pads:
+        return Refusal(Cause.CONDITION, f"{conv} pads with zeros, which are not shifted")
     weights = as_float64(match["weights"]).reshape(groups, shape[0] // groups, shape[1], -1)
+    scaled, added = _applied(affine, weights)
+    parameters = {}
+    if scaled is not None:
+        parameters[1] = scaled.reshape(shape)
+    if added is not None:
+        parameters[2] = added + (as_float64(conv.input(2)) if conv.input(2) else 0)
+    return _with_parameters(match, parameters)
+
+
+@fuses(P.Gemm(_affine, Const("weights"), Const("bias") | OMITTED, transA=0))
+def scale_into_next_gemm(match: Match, facts: Facts) -> Value | Refusal:
+    """Arithmetic or a BatchNormalization for each column goes into the Gemm after it."""
+    gemm = match.root
+    stored = as_float64(match["weights"])
+    weights = stored if gemm.attr("transB") else stored.T  # a row for each column of the result
+    affine = _affine_before(match, weights.shape[1], 2, facts)
+    if isinstance(affine, Refusal):
+        return affine
+    scaled, added = _applied(affine, weights[np.newaxis, :, :, np.newaxis])
+    parameters = {}
+    if scaled is not None:
+        parameters[1] = scaled[0, :, :, 0] if gemm.attr("transB") else scaled[0, :, :, 0].T
+    if added is None:
+        return _with_parameters(match, parameters)
+    bias = as_float64(gemm.input(2)) * gemm.attr("beta") if gemm.input(2) else 0
+    parameters[2] = bias + added * gemm.attr("alpha")
+    return _with_parameters(match, parameters, beta=None)
+
+
+def _applied(affine: Affine, weights: Array) -> tuple[Array | None, Array | None]:
+    """Give the scaled weights, and what the shift adds to each output. Either may be None.
+
+    The axes of the weights are the groups, the outputs and the inputs of one group, and the window.
+    """
+    by_input = (len(weights), 1, -1, 1)
+    scaled = added = None
     with np.errstate(all="ignore"):
         if affine.scale is not None:
-            scaled = weights * affine.scale.reshape(groups, 1, -1, 1)
-            return _with_parameters(match, {1: scaled.reshape(shape)})
-        assert affine.shift is not None
-        added = (weights * affine.shift.reshape(groups, 1, -1, 1)).sum(axis=(2, 3)).reshape(-1)
-        bias = as_float64(conv.input(2)) if conv.input(2) else 0
-        return _with_parameters(match, {2: bias + added})
+            scaled = weights * affine.scale.reshape(by_input)
+        if affine.shift is not None:
+            added = (weights * affine.shift.reshape(by_input)).sum(axis=(2, 3)).reshape(-1)
+    return scaled, added
+
+
+_flattened = one_of("Flatten", "Reshape")(P.Transpose(x).named("transpose")).named("flat")
+
+
+@fuses(one_of("MatMul", "Gemm")(_flattened, Const("weights")))
+def transpose_into_weights(match: Match, facts: Facts) -> Value | Refusal:
+    """Flatten(Transpose(x)) @ W is Flatten(x) @ W', where W' has the rows of W in another order.
+
+    Keras exports end like this, since their dense layer was trained with the channels last.
+    """
+    product = match.root
+    transpose = match.node("transpose")
+    perm = perm_of(transpose, facts)
+    batch, *lengths = facts[transpose.output].shape or (None,)
+    item = tuple(lengths)
+    if not perm or perm[0] != 0 or not all_ints(item) or product.attr("transA"):
+        reason = f"{transpose} does not just reorder items of a fixed shape"
+        return Refusal(Cause.CONDITION, reason, [transpose])
+    stored = facts.array(match["weights"])
+    assert stored is not None
+    if facts[match["flat"]].shape != (batch, math.prod(item)) or stored.ndim != 2:
+        reason = f"{match.node('flat')} is not known to make one row of each item"
+        return Refusal(Cause.CONDITION, reason, [match["flat"]])
+    # For each element of an item of x, the place that the Transpose gives it.
+    places = np.arange(math.prod(item)).reshape(item).transpose(np.argsort(perm[1:])).reshape(-1)
+    weights = stored.take(places, axis=1 if product.attr("transB") else 0)
+    return rebuilt(product, op.Flatten(match["x"], axis=1), weights, product.input(2))
 
 
 def _affine_before(match: Match, channels: int, rank: int | None, facts: Facts) -> Affine | Refusal:
@@ -103,7 +163,16 @@ def _affine_before(match: Match, channels: int, rank: int | None, facts: Facts) 
             f"it may complete an activation or a normalization with {last}, which runtimes fuse"
         )
         return Refusal(Cause.NO_GAIN, reason, [last])
-    return read_affine(match, Channels(channels, 1 - rank, rank), facts, match.node("before"))
+    affine = read_affine(match, Channels(channels, 1 - rank, rank), facts, match.node("before"))
+    if isinstance(affine, Refusal) or match.root.op == "BatchNormalization":
+        return affine
+    if affine.shift is not None:
+        return _too_large(affine.shift, match) or affine
+    if facts.scalar(match["operand"]) is not None:
+        return Refusal(
+            Cause.NO_GAIN, "one factor for all channels is left to the rules for factors"
+        )
+    return affine
 
 
 def _end_of_fusion(value: Value) -> Node | None:
@@ -123,11 +192,14 @@ def _end_of_fusion(value: Value) -> Node | None:
 def _too_large(shift: Array, match: Match) -> Refusal | None:
     if np.abs(shift).max(initial=0) <= _LARGEST_SHIFT:
         return None
-    reason = f"{match['operand']} is so large that {match.root} would lose digits by it"
-    return Refusal(Cause.ROUNDING, reason, [match["operand"]])
+    before = match.node("before")
+    reason = f"{before} shifts the data so far that {match.root} would lose digits"
+    return Refusal(Cause.ROUNDING, reason, [before])
 
 
-def _with_parameters(match: Match, parameters: dict[int, Array]) -> Value | Refusal:
+def _with_parameters(
+    match: Match, parameters: dict[int, Array], **attributes: None
+) -> Value | Refusal:
     """Build the layer again on x, with new constants at these inputs."""
     layer = match.root
     inputs = dict(enumerate(layer.inputs))
@@ -139,4 +211,4 @@ def _with_parameters(match: Match, parameters: dict[int, Array]) -> Value | Refu
         if not np.isfinite(stored).all():
             return Refusal(Cause.CONDITION, "the new weights would not all be finite")
         inputs[slot] = constant(stored)
-    return rebuilt(layer, *inputs.values())
+    return rebuilt(layer, *inputs.values(), **attributes)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 
-from foldlight_passes.model.graph import Node, Value
+from foldlight_passes.model.graph import EXIT, Node, Value
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import producer
 from foldlight_passes.rules.helpers.min_cut import Group, source_side
@@ -39,39 +39,46 @@ def best_moves(region: Region, moves: dict[Node, Move], facts: Facts) -> list[Mo
     """Choose among these moves, producers first. A node moves only if that lowers the cost."""
     groups = []
     for layout in region.layouts:
-        members = _sides_around(layout, region, moves)
-        if cost := _cost(layout, facts, is_new=_NEW_ORDER not in members):
-            groups.append(Group(members, cost))
+        groups += _groups_around(layout, region, moves, facts)
     chosen = source_side(groups, _NEW_ORDER, _OLD_ORDER)
     return sorted((moves[node] for node in moves if node in chosen), key=lambda m: m.node.rank)
 
 
-def _sides_around(layout: Layout, region: Region, moves: dict[Node, Move]) -> list[Hashable]:
-    """List the maker and the readers of a value: as a node if it has a choice, else as a side.
+def _groups_around(
+    layout: Layout, region: Region, moves: dict[Node, Move], facts: Facts
+) -> list[Group]:
+    """Group the maker and the readers of a value: as nodes if they have a choice, else as sides.
 
     A Transpose that would cancel is on the side of the new order, since that is what lies beyond
     it. Any other Transpose takes or gives both orders at the same cost, and is left out.
     """
     value, order = layout
     members: list[Hashable] = []
-    maker = value.producer
-    perm = region.border_perm(maker)
+    maker: Hashable | None = None  # unless it is a Transpose
+    source = value.producer
+    perm = region.border_perm(source)
     if perm and len(perm) == len(order):
         if inverse(perm) == order:
             members.append(_NEW_ORDER)
-    elif maker in moves and moves[maker].result_order == order:
-        members.append(maker)
     else:
-        members.append(_OLD_ORDER)
+        maker = source if source in moves and moves[source].result_order == order else _OLD_ORDER
+        members.append(maker)
+
+    cost = _cost(layout, facts)
+    if not cost:
+        return []
+    groups = []
     for reader in value.users():
         if perm := region.border_perm(reader):
             if perm == order:
                 members.append(_NEW_ORDER)
-        elif reader in moves and moves[reader].order == order and reads_as_data(reader, value):
-            members.append(reader)
-        else:
-            members.append(_OLD_ORDER)
-    return members
+            continue
+        may_move = reader in moves and moves[reader].order == order and reads_as_data(reader, value)
+        side = reader if may_move else _OLD_ORDER
+        members.append(side)
+        if maker and _lies_in_quantized_group(value, reader):
+            groups.append(Group([maker, side], _FORBIDDEN))
+    return [*groups, Group(members, cost)]
 
 
 def reads_as_data(node: Node, value: Value) -> bool:
@@ -79,26 +86,24 @@ def reads_as_data(node: Node, value: Value) -> bool:
     return value not in node.inputs[len(data_of(node)) :]
 
 
-def _cost(layout: Layout, facts: Facts, is_new: bool) -> int:
-    """Give the cost of having the value in both orders. `is_new` if no Transpose is there yet."""
+def _cost(layout: Layout, facts: Facts) -> int:
+    """Give the cost of having the value in both orders."""
     value, order = layout
     shape = facts[value].shape
     if shape is None:
         return _FORBIDDEN
     if all(length == 1 for length in shape) or may_be_rearranged(value):
         return 0
-    if is_new and _lies_in_quantized_group(value):
-        return _FORBIDDEN
     if not moves_data(shape, order):
         return _RESHAPE
     return _TRANSPOSE + typical_size(shape)
 
 
-def _lies_in_quantized_group(value: Value) -> bool:
+def _lies_in_quantized_group(value: Value, reader: Node) -> bool:
     """A runtime makes one node of DequantizeLinear, an operator and QuantizeLinear in a row."""
     if producer(value, "DequantizeLinear"):
-        return len(value.uses) > 1 or not value.is_output
-    return value.producer is not None and any(user.op == "QuantizeLinear" for user in value.uses)
+        return reader.kind != EXIT
+    return value.producer is not None and reader.op == "QuantizeLinear"
 
 
 def moves_data(shape: Shape, order: Permutation) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node
@@ -70,6 +72,17 @@ def _obstacle(move: Move, facts: Facts) -> Refusal | None:
     if facts[node.output].dtype not in FLOATS:
         return Refusal(Cause.ROUNDING, f"{difference}, and its result is a whole number", [node])
     return refused_by_exact(facts, difference) or changes_rounding(node.output, facts)
+
+
+def risk_of_new_transpose(nodes: Iterable[Node]) -> Refusal | None:
+    """onnxruntime moves Transposes too, and gets that wrong at a Pad or Resize with `axes`."""
+    for node in nodes:
+        if (node.kind == "Pad" and node.input(3)) or (node.kind == "Resize" and node.attr("axes")):
+            reason = (
+                f"onnxruntime may fail if a new Transpose comes near {node}, which names its axes"
+            )
+            return Refusal(Cause.NO_KERNEL, reason, [node])
+    return None
 
 
 def changed_bits(move: Move, facts: Facts) -> str | None:

@@ -92,6 +92,8 @@ def _rewrite(node: Node, region: Region, moves: list[Move], facts: Facts) -> Out
     if node not in old or _is_for_simpler_rule(old, facts):
         return NO_MATCH
 
+    if new and (refusal := drawbacks.risk_of_new_transpose(region.moves)):
+        return refusal
     time_added = sum(rebuilt.sizes.get(part, 0) for part in new)
     time_added += sum(drawbacks.hidden_work(move, facts) for move in moves)
     time_saved = sum(_elements_moved(part, facts) for part in old)

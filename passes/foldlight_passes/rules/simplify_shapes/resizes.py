@@ -1,4 +1,4 @@
-"""A rule that gives a Resize constant scales, in place of computed sizes."""
+"""A rule that gives a Resize constant scales, in place of computed sizes or scales."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ from foldlight_passes.shapes.dims import Dim
 from foldlight_passes.shapes.fact import UNKNOWN, Fact
 
 _MOST_NODES_TRACED = 12  # in a row
+_SIZES_SINCE = 11  # the opset
 _LARGEST_FACTOR = 1024
 _KEEPING_WHOLE_NUMBERS = schemas.names("Cast Floor Ceil Round Identity")
-_EXACT_ON_WHOLE_NUMBERS = schemas.names("Mul Concat Gather Slice") | schemas.RESHAPING
+_EXACT_ON_WHOLE_NUMBERS = schemas.names("Mul Div Concat Gather Slice") | schemas.RESHAPING
 
 
 @rule("Resize")
@@ -32,7 +33,9 @@ def fix_resize_scales(node: Node, facts: Facts) -> Outcome:
     """
     data = node.operand()
     sizes = node.input(3)
-    if sizes is None or sizes.tensor:
+    if sizes is None:
+        return _fix_computed_scales(node, facts)
+    if sizes.tensor:
         return NO_MATCH
     crops = node.attr("coordinate_transformation_mode") == "tf_crop_and_resize"
     if crops or node.attr("keep_aspect_ratio_policy", "stretch") != "stretch":
@@ -43,15 +46,28 @@ def fix_resize_scales(node: Node, facts: Facts) -> Outcome:
         reason = "the shape of its input or the sizes that it asks for are not known"
         return Refusal(Cause.UNKNOWN_SHAPE, reason, [data, sizes])
 
-    scales = []
+    scales = [1.0] * len(shape)
     for axis, size in zip(node.attr("axes") or range(len(shape)), wanted, strict=True):
         scale = _exact_scale(shape[axis], size)
         if scale is None:
             reason = f"no constant scale is known to give its size on axis {axis} without rounding"
             return Refusal(Cause.SYMBOLIC_DIM, reason, [sizes])
-        scales.append(scale)
-    new = rebuilt(node, data, node.input(1), np.array(scales, np.float32))
+        scales[axis] = scale
+    new = rebuilt(node, data, node.input(1), np.array(scales, np.float32), axes=None)
     return replace(node, new, f"{node} now has the constant scales {scales}, and needs no sizes.")
+
+
+def _fix_computed_scales(node: Node, facts: Facts) -> Outcome:
+    """TensorFlow exports for opset 10 divide the new sizes by the old ones."""
+    slot = 2 if node.opset >= _SIZES_SINCE else 1
+    scales = node.input(slot)
+    if scales is None or scales.tensor:
+        return NO_MATCH
+    factors = _as_integers(scales, facts, _MOST_NODES_TRACED).ints
+    if not factors or max(factors) > _LARGEST_FACTOR:
+        return Refusal(Cause.NOT_CONSTANT, "its scales are not known to be whole numbers", [scales])
+    new = rebuilt(node, *node.inputs[:slot], np.array(factors, np.float32))
+    return replace(node, new, f"{node} now has the constant scales {list(factors)}.")
 
 
 def _exact_scale(length: Dim, size: Dim) -> float | None:
@@ -91,4 +107,15 @@ def _as_integers(value: Value | None, facts: Facts, depth: int) -> Fact:
     given = {operand: _as_integers(operand, facts, depth - 1) for operand in step.operands}
     if any(operand.elements is None for operand in given.values()):
         return UNKNOWN
-    return facts.analysis.predict(step, given)[0]
+    result = facts.analysis.predict(step, given)[0]
+    if step.op == "Div":
+        dividend, divisor = (given[operand] for operand in step.operands)
+        return result if _leaves_no_remainder(dividend, divisor, result) else UNKNOWN
+    return result
+
+
+def _leaves_no_remainder(dividend: Fact, divisor: Fact, quotient: Fact) -> bool:
+    a, b, q = (fact.grid() for fact in (dividend, divisor, quotient))
+    if a is None or b is None or q is None:
+        return False
+    return bool(np.all(a == b * q))
