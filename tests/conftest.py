@@ -51,3 +51,12 @@ def open_model(shared_worker):
     yield open_
     for runs in opened:
         runs.close()
+
+
+@pytest.fixture
+def pretended_gpu(monkeypatch):
+    """Any device exists, and has the kernels of the CPU."""
+    from foldlight_passes.data.devices import CPU
+    from foldlight_passes.ort.evaluate import Evaluator
+
+    monkeypatch.setattr(Evaluator, "device", lambda self, name: CPU)

@@ -12,6 +12,7 @@ import onnx
 
 from foldlight_passes.data.reports import Change, Explanation, Preview
 from foldlight_passes.data.results import Comparison, Culprit, InputSpec, RunOptions, RunResult
+from foldlight_passes.data.speed import Benchmark, SpeedOptions, Tuning
 from foldlight_passes.data.steps import SetOption
 from foldlight_passes.data.summary import Summary, summarize
 from foldlight_passes.data.view import View
@@ -158,6 +159,24 @@ class Workspace:
     ) -> Culprit:
         """Bisect the history to the one rewrite that changed the outputs."""
         return self.runner.first_bad_step(inputs, options)
+
+    def bench(
+        self,
+        inputs: InputSpec = InputSpec(),
+        options: SpeedOptions = SpeedOptions(),
+        others: Sequence[PathName] = (),
+    ) -> Benchmark:
+        """Time the original and the present model in turn, or the present model and other files."""
+        return self.runner.bench(inputs, options, [Path(path) for path in others])
+
+    def tune(
+        self,
+        inputs: InputSpec = InputSpec(),
+        options: SpeedOptions = SpeedOptions(),
+        passes: Sequence[str] | None = None,
+    ) -> Tuning:
+        """Optimize in the way that measures fastest, as one command. If none helps, do nothing."""
+        return self.runner.tune(inputs, options, passes)
 
     # Files
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from foldlight_app.cli.streams import write_out
 from foldlight_passes.data.options import OPTIONS
+from foldlight_passes.data.speed import BENCH_SECONDS, TUNE_SECONDS
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import suggest
 
@@ -94,6 +95,28 @@ def _add_inputs(parser: _Parser) -> None:
     group.add_argument("--seed", type=int, default=0, metavar="N")
 
 
+def _add_timing(parser: _Parser, seconds: float, seconds_help: str) -> None:
+    parser.add_argument(
+        "--threads", type=int, default=0, metavar="N", help="default: one for each core"
+    )
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=seconds,
+        metavar="S",
+        help=f"{seconds_help}; default: {seconds:g}",
+    )
+
+
+def _add_record(parser: _Parser) -> None:
+    parser.add_argument(
+        "--record",
+        type=_output_path,
+        metavar="FILE",
+        help="also save the history, as a .foldlight file",
+    )
+
+
 # The commands. Each has a module of the same name in `commands`, whose `main` gets the flags.
 
 
@@ -120,18 +143,16 @@ def _optimize(parser: _Parser) -> None:
         help="with --split-folder, an initializer that becomes an input of the first stage",
     )
     parser.add_argument(
-        "--record",
-        type=_output_path,
-        metavar="FILE",
-        help="also save the history, as a .foldlight file",
+        "--kernels", action="store_true", help="also count the kernels that onnxruntime would run"
     )
+    _add_record(parser)
     parser.add_argument(
         "--replay",
         type=Path,
         metavar="FILE",
         help="apply a saved history; passes then run only if given",
     )
-    _add_options(parser, "default: all, which is every pass but fuse-groups")
+    _add_options(parser, "default: all, which stands for the default passes")
     _add_inputs(parser)
 
 
@@ -152,6 +173,31 @@ def _run(parser: _Parser) -> None:
     parser.add_argument(
         "--ort-optimizations", action="store_true", help="let onnxruntime optimize the graph too"
     )
+    _add_inputs(parser)
+
+
+def _bench(parser: _Parser) -> None:
+    parser.description = (
+        "Time models in turn, and say whether the others are faster than the first."
+    )
+    _add_model(parser)
+    parser.add_argument("others", nargs="*", type=Path, metavar="OTHER")
+    _add_json(parser)
+    _add_timing(parser, BENCH_SECONDS, "how long to measure")
+    parser.add_argument(
+        "--no-ort-optimizations", action="store_true", help="run the graphs just as they are"
+    )
+    _add_inputs(parser)
+
+
+def _tune(parser: _Parser) -> None:
+    parser.description = "Try the ways to optimize a model, and save the one that measures fastest."
+    _add_model(parser)
+    _add_json(parser)
+    parser.add_argument("-o", "--output", type=_output_path, required=True, metavar="OUT")
+    _add_timing(parser, TUNE_SECONDS, "the time that it may take")
+    _add_record(parser)
+    _add_options(parser, "default: all, which stands for the default passes")
     _add_inputs(parser)
 
 
@@ -204,6 +250,8 @@ _COMMANDS = {
     "optimize": _optimize,
     "explain": _explain,
     "run": _run,
+    "bench": _bench,
+    "tune": _tune,
     "summary": _summary,
     "devices": _devices,
     "render": _render,
@@ -239,13 +287,18 @@ def parse(words: list[str]) -> argparse.Namespace:
         parser = _Parser(prog="foldlight")
         _window(parser)
     # Every command finds these, whether it has the flag or not.
-    parser.set_defaults(command=command, rules=[], option_steps=[], inputs=None, replay=None)
+    parser.set_defaults(
+        command=command, rules=[], option_steps=[], inputs=None, replay=None, device="cpu"
+    )
     parsed, rest = parser.parse_known_args(words)
 
     # argparse gives up on an optional positional once it has seen a flag.
     node_follows_flags = len(rest) == 1 and not rest[0].startswith("-")
     if command == "explain" and parsed.node is None and node_follows_flags:
         parsed.node = rest.pop()
+    if command == "bench" and not any(word.startswith("-") for word in rest):
+        parsed.others += map(Path, rest)
+        rest = []
     if rest and command == "window" and parsed.model and not os.path.lexists(parsed.model):
         name = str(parsed.model)
         raise FoldlightError(f"There is no command or file '{name}'.{suggest(name, _COMMANDS)}")

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from foldlight_app.cli.terminal import showing_progress, warn
 from foldlight_passes import Workspace
+from foldlight_passes.data.devices import CPU
+from foldlight_passes.data.options import TARGET_DEVICE
 from foldlight_passes.shapes.problems import shape_problems
 from foldlight_passes.support.guard import Output
 from foldlight_passes.support.wording import plural, split_names
@@ -48,12 +50,19 @@ def opened(
                 if arguments.replay:
                     warn(*workspace.replay(arguments.replay))
                 stepper.set_options(arguments.option_steps)
+                _aim_at_device(workspace, arguments)
                 yield workspace
         finally:
             for fault in stepper.driver.faults.values():
                 warn(f"{fault}. It changed nothing there.")
-        if arguments.command != "run":  # a run has just shown that the shapes fit
+        if arguments.command not in ("run", "bench"):  # a run has just shown that the shapes fit
             _warn_of_shapes(workspace)
+
+
+def _aim_at_device(workspace: Workspace, arguments: Namespace) -> None:
+    """With the target onnxruntime, --device also says whose kernels the passes may use."""
+    if arguments.device != CPU.id and workspace.stepper.model.options.target == "onnxruntime":
+        workspace.set(TARGET_DEVICE.name, workspace.runner.device(arguments.device).id)
 
 
 def _warn_if_left_out(pass_name: str, arguments: Namespace) -> None:

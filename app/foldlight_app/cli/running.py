@@ -1,4 +1,4 @@
-"""What the commands that run a model share: its inputs from flags, and a check as JSON."""
+"""What the commands that run a model share: its inputs from flags, and results as JSON."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from foldlight_passes.data.results import Comparison, InputSpec, whole_number
+from foldlight_passes.data.speed import Ratio, Setup
 from foldlight_passes.support.errors import FoldlightError
 
 
@@ -48,3 +49,19 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
 def _json_number(number: float) -> float | None:
     """JSON has no infinity and no NaN."""
     return number if math.isfinite(number) else None
+
+
+def ratio_json(ratio: Ratio) -> dict[str, Any]:
+    return {"ratio": ratio.value, "interval": [ratio.low, ratio.high], "verdict": ratio.verdict}
+
+
+def setup_json(setup: Setup) -> dict[str, Any]:
+    return {
+        "device": setup.device.id,
+        "processor": setup.machine.processor,
+        "cores": setup.machine.cores,
+        "threads": setup.threads,
+        "ort_optimizations": setup.optimize,
+        "shapes": setup.shapes,
+        "versions": {"onnxruntime": setup.machine.onnxruntime, "foldlight": setup.foldlight},
+    }

@@ -71,7 +71,7 @@ class WhyPanel(Panel):
             self._ask_about(nodes[-1])
         else:
             self.page.hint(
-                "Select a node to see why it is not folded.\n\n"
+                "Select a node to see why it is not folded or fused.\n\n"
                 "Ctrl+click a second node to see why the two are not fused or merged."
             )
 
@@ -138,6 +138,11 @@ class WhyPanel(Panel):
         ]
         if answer.later:
             parts.append(paragraph(answer.later, Tone.GOOD))
+        if answer.patterns:
+            parts.append("<h4>Fusion</h4>")
+            parts += [
+                f"<p>{sentence_html(row, self.session, links)}</p>" for row in answer.patterns
+            ]
         if len(answer.inputs) > 1:
             parts.append(self._inputs_html(answer.inputs, links))
         if answer.causes:

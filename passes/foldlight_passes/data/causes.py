@@ -35,6 +35,7 @@ class Cause(StrEnum):
     CONDITION = "condition"
     MAY_BE_EMPTY = "may-be-empty"
     NO_GAIN = "no-gain"
+    SLOWER = "slower"
     OPSET = "opset"
     TARGET = "target"
     RECURSION = "recursion"

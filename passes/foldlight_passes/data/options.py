@@ -23,6 +23,7 @@ class Options:
     """The present value of every option. The model owns it, so undo restores it."""
 
     target: str = "onnx"
+    target_device: str = "cpu"  # where the target onnxruntime is to run, as a device's id
     max_growth: float | None = None  # bytes; None is 1 MiB or 1% of the model, whichever is more
     fold_quantized: bool = False
     trust_stored_shapes: bool = False
@@ -91,6 +92,12 @@ TARGET = Option(
     "onnxruntime's own too",
     value_form="|".join(TARGETS),
     label="Target",
+)
+TARGET_DEVICE = Option(
+    "target-device",
+    "The device whose kernels the target onnxruntime may use",
+    value_form="ID",
+    is_flag=False,
 )
 PIN = Option(
     "pin",
@@ -192,7 +199,7 @@ SKIP = Option(
 UNSKIP = Option("unskip", "Offer all skipped rewrites again", is_flag=False)
 
 OPTIONS = (
-    TARGET, PIN, BIND, PROTECT, UNPROTECT, MAX_GROWTH, FREEZE_INITIALIZERS,
+    TARGET, TARGET_DEVICE, PIN, BIND, PROTECT, UNPROTECT, MAX_GROWTH, FREEZE_INITIALIZERS,
     EXACT, FOLD_QUANTIZED, TRUST_STORED_SHAPES, DISABLE, ENABLE, ORDER, SKIP, UNSKIP,
 )  # fmt: skip
 _BY_NAME = {option.name: option for option in OPTIONS}

@@ -191,6 +191,7 @@ class Explanation:
     inputs: tuple[InputRow, ...]
     later: str = ""  # what another pass would do about it
     remedies: tuple[Remedy, ...] = ()
+    patterns: tuple[Row, ...] = ()  # the fusions that it is nearly part of, by their rules
 
 
 @dataclass(frozen=True)

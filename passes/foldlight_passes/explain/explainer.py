@@ -8,6 +8,7 @@ from foldlight_passes.data.reports import Blocker, Departure, Explanation, Row
 from foldlight_passes.data.view import Highlight
 from foldlight_passes.explain import origins, other_passes, pairs
 from foldlight_passes.explain.fold_forecast import FoldForecast
+from foldlight_passes.explain.patterns import unfused_patterns
 from foldlight_passes.explain.remedies import remedies
 from foldlight_passes.steps.stepper import Stepper
 
@@ -41,7 +42,16 @@ class Explainer:
         fates = stepper.cache.get(
             "fates", lambda: other_passes.fates(stepper.driver, stepper.passes.default)
         )
-        return replace(explanation, remedies=tuple(offers), later=fates.get(found, ""))
+        patterns = stepper.cache.get(
+            ("patterns", found),
+            lambda: unfused_patterns(found, stepper.driver, stepper.passes.default),
+        )
+        return replace(
+            explanation,
+            remedies=tuple(offers),
+            later=fates.get(found, ""),
+            patterns=tuple(patterns),
+        )
 
     def explain_pair(self, first: str | int, second: str | int) -> list[Row]:
         """Say why two nodes are neither fused nor merged."""

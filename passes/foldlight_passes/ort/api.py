@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from foldlight_passes.data.devices import Device
-from foldlight_passes.ort.packed import Feeds, Measures, Outputs
+from foldlight_passes.data.speed import Machine
+from foldlight_passes.ort.packed import Deployment, Feeds, Measures, Outputs, Rounds
 from foldlight_passes.support.process import Worker
 
 
@@ -22,6 +23,9 @@ class OrtApi(Protocol):
     def load_fault(self, *, model: bytes) -> str:
         """Say why onnxruntime does not load the model on the CPU; empty if it does."""
 
+    def has_kernel(self, *, model: bytes, device: Device) -> bool:
+        """Tell whether a model of one node loads on a device, with no help from the CPU."""
+
     def open_model(self, *, path: Path, device: Device, optimize: bool, profile: bool) -> None:
         """Load a model in place of the last one, so that many runs cost only one load."""
 
@@ -36,6 +40,29 @@ class OrtApi(Protocol):
 
     def write_optimized(self, *, path: Path, target: Path, device: Device) -> None:
         """Save the graph that onnxruntime would run, after its own optimizations."""
+
+    # Timing. These models are held apart from the loaded one.
+
+    def machine(self) -> Machine:
+        """Describe the processor and the runtime."""
+
+    def provider_chain(self, *, device: Device) -> list[tuple[str, dict[str, str]]]:
+        """List the providers that a session on this device gets, with their options."""
+
+    def time_in_turn(self, *, models: list[Deployment], feeds: Feeds, seconds: float) -> Rounds:
+        """Run each model once a round, for this long but at least once. They stay loaded."""
+
+    def run_timed(self, *, model: Deployment, feeds: Feeds) -> Outputs:
+        """Run a model in the session that it is timed in."""
+
+    def keep_timed(self, *, models: list[Deployment]) -> None:
+        """Free all timed models but these."""
+
+    def active_optimizers(self, *, model: Deployment) -> list[str]:
+        """Name the transformers of onnxruntime that change the model, in their order."""
+
+    def write_kernels(self, *, model: Deployment, target: Path) -> None:
+        """Save the graph that this session runs, with the weights in a file beside it."""
 
 
 OrtWorker = Worker[OrtApi]

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from foldlight_passes.data.devices import CPU, Device, find_device
 from foldlight_passes.formats.serialize import Serializer
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
@@ -88,7 +89,8 @@ class Evaluator:
         self.worker = worker
         self._cancelled = cancelled
         self._answers = _AnswerCache()
-        self._kernels: dict[bytes, bool] = {}
+        self._kernels: dict[tuple[bytes, Device], bool] = {}
+        self._devices: list[Device] = []
 
     def evaluate(
         self, model: Model, node: Node, data: Mapping[Value, Data], facts: Mapping[Value, Fact]
@@ -130,12 +132,31 @@ class Evaluator:
         )
         return list(map(unpack, results))
 
-    def has_kernel(self, model: Model, node: Node, facts: list[Fact]) -> bool:
-        """Whether onnxruntime can run this new node on the CPU, for inputs of these types."""
+    def devices(self) -> list[Device]:
+        if not self._devices:
+            self._devices = self.worker.call(lambda ort: ort.devices(), cancelled=self._cancelled)
+        return self._devices
+
+    def device(self, name: str) -> Device:
+        """Raises FoldlightError if this machine has no such device."""
+        return CPU if name == CPU.id else find_device(self.devices(), name)
+
+    def has_kernel(self, model: Model, node: Node, facts: list[Fact], device: Device = CPU) -> bool:
+        """Whether onnxruntime can run this new node on the device, for inputs of these types."""
         probe = _probe_model(model, node, facts).SerializeToString()
-        if probe not in self._kernels:
-            self._kernels[probe] = not self.load_fault(probe)
-        return self._kernels[probe]
+        if (probe, device) not in self._kernels:
+            self._kernels[probe, device] = self._loads_on(probe, device)
+        return self._kernels[probe, device]
+
+    def _loads_on(self, probe: bytes, device: Device) -> bool:
+        if device == CPU:
+            return not self.load_fault(probe)
+        try:
+            return self.worker.call(
+                lambda ort: ort.has_kernel(model=probe, device=device), cancelled=self._cancelled
+            )
+        except ChildDied:
+            return False
 
     def load_fault(self, model: bytes) -> str:
         """Why onnxruntime does not load this model on the CPU; empty if it does."""
@@ -180,7 +201,8 @@ def _one_node_model(model: Model, node: Node) -> onnx.ModelProto:
 
 def _probe_model(model: Model, node: Node, facts: list[Fact]) -> onnx.ModelProto:
     """Make a model of just this node. Its inputs have the given types and ranks, but no lengths."""
-    proto = helper.make_node(node.op, [], ["result"], domain=node.domain)
+    results = [f"o{index}" if value else "" for index, value in enumerate(node.outputs)]
+    proto = helper.make_node(node.op, [], results, domain=node.domain)
     proto.attribute.extend(node.attributes.values())
     inputs = []
     for index, (value, fact) in enumerate(zip(node.inputs, facts, strict=True)):
@@ -189,7 +211,7 @@ def _probe_model(model: Model, node: Node, facts: list[Fact]) -> onnx.ModelProto
         if value:
             shape = None if fact.shape is None else [None] * len(fact.shape)
             inputs.append(helper.make_tensor_value_info(name, fact.dtype, shape))
-    graph = helper.make_graph([proto], "probe", inputs, [onnx.ValueInfoProto(name="result")])
+    graph = helper.make_graph([proto], "probe", inputs, [onnx.ValueInfoProto(name=results[0])])
     opsets = {domain: model.graph.opsets.get(domain, 1) for domain in ("", node.domain)}
     return _wrap(graph, opsets)
 

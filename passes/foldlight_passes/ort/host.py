@@ -2,71 +2,39 @@
 
 from __future__ import annotations
 
-import ctypes
 import json
-import re
 import statistics
 import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnxruntime as ort
 
-from foldlight_passes.data.devices import Device
-from foldlight_passes.ort import providers
+from foldlight_passes.data.devices import CPU_PROVIDER, Device
+from foldlight_passes.data.speed import Machine
+from foldlight_passes.ort import optimizers, providers
 from foldlight_passes.ort.api import OrtApi
-from foldlight_passes.ort.packed import Feeds, Measures, Outputs, Packed, Shapes
+from foldlight_passes.ort.packed import Deployment, Feeds, Measures, Outputs, Rounds, Shapes
+from foldlight_passes.ort.sessions import (
+    LEVELS,
+    ONLY_FATAL,
+    accepted,
+    execute,
+    named_outputs,
+    plain_options,
+)
+from foldlight_passes.ort.stopwatch import Stopwatch, machine
 from foldlight_passes.support.process import serve
 
-_NUMPY_TYPES = re.compile(r"tensor\((float|float16|double|u?int(8|16|32|64)|bool|string)\)")
-_LEVELS = ort.GraphOptimizationLevel
 _TIMING_SECONDS = 3  # after this, a slow model gets no more than the fewest runs
 _FEWEST_TIMED_RUNS = 3
-_ONLY_FATAL = 4  # onnxruntime's log severity
-
-
-def _options() -> Any:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = _LEVELS.ORT_DISABLE_ALL
-    options.log_severity_level = _ONLY_FATAL
-    return options
-
-
-def _to_runtime(value: Any) -> Any:
-    if not isinstance(value, Packed):
-        return value
-    result = ort.OrtValue.ortvalue_from_shape_and_type(list(value.shape), value.dtype)
-    ctypes.memmove(
-        result.data_ptr(), value.data, min(len(value.data), result.tensor_size_in_bytes())
-    )
-    return result
-
-
-def _from_runtime(value: Any) -> Any:
-    if _NUMPY_TYPES.fullmatch(value.data_type()):
-        return value.numpy()
-    size = value.tensor_size_in_bytes()
-    data = ctypes.string_at(value.data_ptr(), size) if size else b""
-    return Packed(value.element_type(), tuple(value.shape()), data)
-
-
-def _execute(session: Any, feeds: dict[str, Any]) -> list[Any]:
-    """Run once. An output of a type that numpy lacks must be fetched as an OrtValue."""
-    feeds = {name: _to_runtime(value) for name, value in feeds.items()}
-    types = [output.type for output in session.get_outputs()]
-    if all(_NUMPY_TYPES.search(name) for name in types):
-        return list(session.run(None, feeds))
-    for name, value in feeds.items():
-        if isinstance(value, np.ndarray):
-            feeds[name] = ort.OrtValue.ortvalue_from_numpy(np.require(value, requirements="C"))
-    return [_from_runtime(value) for value in session.run_with_ort_values(None, feeds)]
+_RECORD_PLACEMENT = "session.record_ep_graph_assignment_info"
 
 
 def _on_cpu(model: bytes) -> Any:
     """Load a model that is run once at most: threads and an arena would not pay."""
-    options = _options()
+    options = plain_options()
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False
     return ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=0)
@@ -78,12 +46,13 @@ class Host:
     def __init__(self) -> None:
         self._session: Any = None
         self._load_seconds = 0.0
+        self._stopwatch = Stopwatch()
 
     def devices(self) -> list[Device]:
         return providers.devices()
 
     def evaluate(self, model: bytes, feeds: Feeds) -> list[Any]:
-        return _execute(_on_cpu(model), feeds)
+        return execute(_on_cpu(model), feeds)
 
     def load_fault(self, model: bytes) -> str:
         try:
@@ -92,10 +61,19 @@ class Host:
             return str(error)
         return ""
 
+    def has_kernel(self, model: bytes, device: Device) -> bool:
+        options = plain_options()
+        options.add_session_config_entry(_RECORD_PLACEMENT, "1")
+        try:
+            session = providers.open_session(model, options, device)
+        except Exception:  # onnxruntime's errors share no narrower base
+            return False
+        return CPU_PROVIDER not in _placement(session).values()
+
     def write_optimized(self, path: Path, target: Path, device: Device) -> None:
         # The last level is left out: it only lays data out for one kind of CPU.
-        options = _options()
-        options.graph_optimization_level = _LEVELS.ORT_ENABLE_EXTENDED
+        options = plain_options()
+        options.graph_optimization_level = LEVELS.ORT_ENABLE_EXTENDED
         options.optimized_model_filepath = str(target)
         if path.with_name(f"{path.name}.data").exists():
             entry = "session.optimized_model_external_initializers_file_name"
@@ -104,10 +82,10 @@ class Host:
 
     def open_model(self, path: Path, device: Device, optimize: bool, profile: bool) -> None:
         self.close_model()
-        options = _options()
-        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        options = plain_options()
+        options.add_session_config_entry(_RECORD_PLACEMENT, "1")
         if optimize:
-            options.graph_optimization_level = _LEVELS.ORT_ENABLE_ALL
+            options.graph_optimization_level = LEVELS.ORT_ENABLE_ALL
         options.enable_profiling = profile
         options.profile_file_prefix = str(path)
         start = time.perf_counter()
@@ -117,17 +95,11 @@ class Host:
     def close_model(self) -> None:
         self._session = None
 
-    def _accepted(self, feeds: Feeds) -> Feeds:
-        """Without the inputs that have been bound since the feeds were made."""
-        inputs = (*self._session.get_inputs(), *self._session.get_overridable_initializers())
-        return {entry.name: feeds[entry.name] for entry in inputs if entry.name in feeds}
-
     def run(self, feeds: Feeds) -> Outputs:
-        names = [output.name for output in self._session.get_outputs()]
-        return dict(zip(names, _execute(self._session, self._accepted(feeds)), strict=True))
+        return named_outputs(self._session, feeds)
 
     def measure(self, feeds: Feeds, repeats: int, profile: bool) -> Measures:
-        feeds = self._accepted(feeds)
+        feeds = accepted(self._session, feeds)
         if profile:
             repeats = max(repeats, 1)
         times: list[float] = []
@@ -135,16 +107,38 @@ class Host:
             if len(times) >= _FEWEST_TIMED_RUNS and sum(times) >= _TIMING_SECONDS:
                 break
             start = time.perf_counter()
-            _execute(self._session, feeds)
+            execute(self._session, feeds)
             times.append(time.perf_counter() - start)
-        placement = {
-            node.name: part.ep_name
-            for part in self._session.get_provider_graph_assignment_info()
-            for node in part.get_nodes()
-        }
+        placement = _placement(self._session)
         events = _read_profile(self._session) if profile else []
         node_times = _node_times(events, len(times))
         return Measures(self._load_seconds, times, placement, node_times, _last_shapes(events))
+
+    def machine(self) -> Machine:
+        return machine()
+
+    def provider_chain(self, device: Device) -> list[tuple[str, dict[str, str]]]:
+        return providers.provider_chain(device)
+
+    def time_in_turn(self, models: list[Deployment], feeds: Feeds, seconds: float) -> Rounds:
+        return self._stopwatch.time_in_turn(models, feeds, seconds)
+
+    def run_timed(self, model: Deployment, feeds: Feeds) -> Outputs:
+        return named_outputs(self._stopwatch.session(model), feeds)
+
+    def keep_timed(self, models: list[Deployment]) -> None:
+        self._stopwatch.keep_only(models)
+
+    def active_optimizers(self, model: Deployment) -> list[str]:
+        return optimizers.active_optimizers(model)
+
+    def write_kernels(self, model: Deployment, target: Path) -> None:
+        optimizers.write_kernels(model, target)
+
+
+def _placement(session: Any) -> dict[str, str]:
+    parts = session.get_provider_graph_assignment_info()
+    return {node.name: part.ep_name for part in parts for node in part.get_nodes()}
 
 
 def _read_profile(session: Any) -> list[dict[str, Any]]:
@@ -182,6 +176,6 @@ def _node_times(events: list[dict[str, Any]], count: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    ort.set_default_logger_severity(_ONLY_FATAL)
+    ort.set_default_logger_severity(ONLY_FATAL)
     api: OrtApi = Host()
     serve(api)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from foldlight_passes.data.devices import Device
 
 
 class Packed(NamedTuple):
@@ -26,3 +29,22 @@ class Measures(NamedTuple):
     placement: dict[str, str]  # node name to provider
     profile: dict[str, float]  # node name to seconds
     shapes: dict[str, Shapes]  # of each node's results, in the profile's last run
+
+
+class Deployment(NamedTuple):
+    """A model file, and the session that it is timed in."""
+
+    path: Path
+    device: Device
+    threads: int = 0
+    optimize: bool = True
+    disabled_optimizers: tuple[str, ...] = ()
+
+
+class Rounds(NamedTuple):
+    """The times of some models that ran in turn."""
+
+    seconds: list[list[float]]  # of one run, by round and then by model
+    load_seconds: float  # for those that were not loaded yet, with their warm-up
+    wall_seconds: float
+    lost_seconds: float  # in which the thread that ran them had no processor

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import importlib.metadata
 import sys
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -151,7 +152,9 @@ def provider_chain(device: Device) -> list[tuple[str, dict[str, str]]]:
     return [*chain, (CPU_PROVIDER, {})]
 
 
-def open_session(path: Path, options: Any, device: Device) -> Any:
+def open_session(
+    model: Path | bytes, options: Any, device: Device, disabled_optimizers: Collection[str] = ()
+) -> Any:
     """Load a model on a device. Where onnxruntime would only warn of a provider, this raises."""
     chain = None
     if device.provider == _WEBGPU:
@@ -162,7 +165,9 @@ def open_session(path: Path, options: Any, device: Device) -> Any:
         ort.preload_dlls()
     if device.provider == _DIRECTML:
         options.enable_mem_pattern = False
-    session = ort.InferenceSession(str(path), options, chain, enable_fallback=0)
+    session = ort.InferenceSession(
+        model, options, chain, enable_fallback=0, disabled_optimizers=set(disabled_optimizers)
+    )
     if device.provider not in session.get_providers():
         raise RuntimeError(
             f"{device.name} did not load: its libraries (such as CUDA and cuDNN) are missing."

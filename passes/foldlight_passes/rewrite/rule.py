@@ -67,6 +67,8 @@ class Rule:
     function: RuleFunction
     doc: str
     is_users: bool = False  # it comes from a file that the user loaded
+    # For Why alone: it finds the rule's pattern even where one part of it is different.
+    near_miss: Callable[[Node, Facts], Refusal | None] | None = None
 
 
 def rule(*kinds: str | Iterable[str]) -> Callable[[RuleFunction], Rule]:

@@ -12,18 +12,22 @@ from foldlight_passes.rewrite.patterns.overlaps import competing_rules, fusions_
 from foldlight_passes.rewrite.rule import Pass, rules_in
 from foldlight_passes.rules import (
     fold_constants,
+    fuse_attention,
     fuse_groups,
     fuse_patterns,
     inline_functions,
     inline_ifs,
     merge_duplicates,
+    merge_matmuls,
     merge_transposes,
+    pack_attention,
     remove_dead,
     remove_noops,
     simplify_shapes,
     simplify_slices,
     unroll_loops,
 )
+from foldlight_passes.rules.fuse_attention import attention, rotary, trimming
 from foldlight_passes.rules.fuse_patterns import (
     activations,
     extremes,
@@ -72,6 +76,7 @@ FOLD = Pass(
 INLINE_IFS = Pass(
     "inline-ifs", _doc(inline_ifs), rules_in(inline_ifs), made=Role.INLINED, in_functions=True
 )
+FUSE_ATTENTION = Pass("fuse-attention", _doc(fuse_attention), rules_in(rotary, attention, trimming))
 FUSE_PATTERNS = Pass(
     "fuse-patterns",
     _doc(fuse_patterns),
@@ -82,6 +87,10 @@ FUSE_PATTERNS = Pass(
     ),
     spends_growth=True,
 )
+PACK_ATTENTION = Pass(
+    "pack-attention", _doc(pack_attention), rules_in(pack_attention), default=False
+)
+MERGE_MATMULS = Pass("merge-matmuls", _doc(merge_matmuls), rules_in(merge_matmuls), default=False)
 
 PASSES = (
     INLINE_FUNCTIONS,
@@ -99,6 +108,7 @@ PASSES = (
         rules_in(reshapes, targets, sizes, sequences, reductions, resizes),
     ),
     Pass("merge-duplicates", _doc(merge_duplicates), rules_in(merge_duplicates)),
+    FUSE_ATTENTION,
     Pass(
         "merge-transposes",
         _doc(merge_transposes),
@@ -106,6 +116,8 @@ PASSES = (
     ),
     Pass("simplify-slices", _doc(simplify_slices), rules_in(tracing, splits, concats, chains)),
     FUSE_PATTERNS,
+    PACK_ATTENTION,
+    MERGE_MATMULS,
     Pass(
         "unroll-loops", _doc(unroll_loops), rules_in(unroll_loops), made=Role.INLINED, default=False
     ),

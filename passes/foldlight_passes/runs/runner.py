@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from foldlight_passes.data.devices import CPU, Device
@@ -16,6 +18,7 @@ from foldlight_passes.data.results import (
     RunOptions,
     RunResult,
 )
+from foldlight_passes.data.speed import BENCH_SECONDS, TUNE_SECONDS, Benchmark, SpeedOptions, Tuning
 from foldlight_passes.formats.serialize import Serializer
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import Array
@@ -28,10 +31,12 @@ from foldlight_passes.runs.checks.checking import Check
 from foldlight_passes.runs.inputs.given import input_form
 from foldlight_passes.runs.model_copies import ModelCopies
 from foldlight_passes.runs.sessions import Subject
+from foldlight_passes.runs.speed.budget import Budget
+from foldlight_passes.runs.speed.timing import timer
+from foldlight_passes.runs.speed.tuning import Tuner
 from foldlight_passes.steps.saver import Saver
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.wording import suggest
 
 
 class Runner:
@@ -41,7 +46,6 @@ class Runner:
         self.stepper = stepper
         self._saver = saver
         self._copies = ModelCopies(stepper, saver)
-        self._devices: list[Device] = []
         self._inputs_file: Path | None = None  # of the last run; saving its outputs must spare it
         self._evidence: Evidence | None = None
         self.last_outputs: Outputs = {}
@@ -51,14 +55,10 @@ class Runner:
         self._copies.close()
 
     def devices(self) -> list[Device]:
-        if not self._devices:
-            self._devices = self.stepper.ort.call(
-                lambda ort: ort.devices(), cancelled=self.stepper.monitor.is_stopped
-            )
-        return self._devices
+        return self.stepper.driver.evaluator.devices()
 
     def device(self, name: str) -> Device:
-        return CPU if name == CPU.id else find_device(self.devices(), name)
+        return self.stepper.driver.evaluator.device(name)
 
     def subject(self, position: int | None = None, options: RunOptions = RunOptions()) -> Subject:
         """Name what is to run: the model at this position, by default the present one."""
@@ -119,6 +119,53 @@ class Runner:
     def _unoptimized(self, options: RunOptions) -> Subject:
         """The present model on the chosen device, with every value still there to look at."""
         return self.subject(options=options._replace(optimize=False))
+
+    # Speed
+
+    def bench(
+        self, inputs: InputSpec, options: SpeedOptions, others: Sequence[Path] = ()
+    ) -> Benchmark:
+        """Time the present model against these files, or with none the original against it."""
+        position = self.stepper.position
+        with timer(self.stepper, self._saver, options) as timing:
+            feeds = self._usual_feeds(inputs)
+            entrants = []
+            if position and not others:
+                entrants.append(timing.copy_at(0, "the original"))
+            entrants.append(timing.copy_of_model(str(self.subject())))
+            entrants += [timing.entrant(str(path), path) for path in others]
+            benchmark = timing.compare(entrants, feeds, options.seconds or BENCH_SECONDS, "Timing")
+            timing.keep_loaded([])
+            self.stepper.monitor.report("Counting kernels")
+            models = [
+                speed._replace(kernels=timing.kernels(entrant))
+                for speed, entrant in zip(benchmark.models, entrants, strict=True)
+            ]
+        return replace(benchmark, models=tuple(models))
+
+    def kernels(self, device: str, position: int | None = None) -> int | None:
+        """Count the kernels that onnxruntime would run. None if it cannot tell."""
+        if position is None:
+            position = self.stepper.position
+        with timer(self.stepper, self._saver, SpeedOptions(device, threads=1)) as timing:
+            return timing.kernels(timing.copy_at(position, "the model"))
+
+    def tune(
+        self, inputs: InputSpec, options: SpeedOptions, passes: Sequence[str] | None = None
+    ) -> Tuning:
+        """Optimize in the way that measures fastest. If none helps, change nothing."""
+        options = options._replace(optimize=True)
+        chosen = self.stepper.passes.choose(passes)
+        with timer(self.stepper, self._saver, options) as timing:
+            budget = Budget(options.seconds or TUNE_SECONDS)
+            check = partial(self.check, inputs, RunOptions(options.device))
+            return Tuner(timing, self._usual_feeds(inputs), chosen, check, budget).tune()
+
+    def _usual_feeds(self, inputs: InputSpec) -> Feeds:
+        """Find inputs on which the original runs, and which suit the present model too."""
+        return find_baseline(self.subject(0), inputs, suited_position=self.stepper.position).feeds[
+            0
+        ]
 
     # Finding the culprit
 
@@ -192,18 +239,3 @@ class Runner:
         )
         shutil.rmtree(source.parent, ignore_errors=True)
         return target
-
-
-def find_device(devices: list[Device], name: str) -> Device:
-    """Find by id. `cuda` is `cuda:0`, and `cuda:1` finds a `cuda` that says what it lacks."""
-    wanted = name.lower()
-    exact = [device for device in devices if wanted in (device.id, device.id.removesuffix(":0"))]
-    provider = wanted.partition(":")[0]
-    family = [device for device in devices if device.missing and device.id == provider]
-    if not exact and not family:
-        known = (device.id for device in devices)
-        raise FoldlightError(f"There is no device '{name}'.{suggest(name, known)}")
-    device = (exact or family)[0]
-    if device.missing:
-        raise FoldlightError(f"The device '{name}' is unavailable: {device.missing}.")
-    return device

@@ -104,10 +104,14 @@ def _position(index: Dim, length: Dim, low: Dim, high: Dim) -> Dim | None:
         return dims.minimum(low, high)
     if least >= 0:
         return dims.minimum(index, high)
-    if most >= 0:
+    if most > 0:
         return None  # it counts from the front in some runs, and from the end in others
-    from_front = dims.maximum(index + length, low)
-    return from_front if high == length else dims.minimum(from_front, high)
+    position = dims.maximum(index + length, low)
+    if high != length:
+        position = dims.minimum(position, high)
+    if most == 0:  # as in x[-n:], which is all of x if n is 0
+        return dims.select(dims.equal(-index, 0), dims.minimum(0, high), position)
+    return position
 
 
 def split_sizes(node: Node, inputs: Inputs) -> tuple[Dim, ...] | None:

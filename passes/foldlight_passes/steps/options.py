@@ -15,6 +15,7 @@ import numpy as np
 from onnx import ValueInfoProto
 
 from foldlight_passes.data import options
+from foldlight_passes.data.devices import FAMILIES, device_family
 from foldlight_passes.data.options import TARGETS
 from foldlight_passes.data.steps import HoldNode, SetOption
 from foldlight_passes.formats.literals import parse_tensor
@@ -97,6 +98,15 @@ def _target(work: Transaction, text: str) -> str:
         raise FoldlightError(f"'{text}' is not a target.{suggest(text, TARGETS)}")
     _change_options(work, target=text)
     return f"The target is now {text}."
+
+
+def _target_device(work: Transaction, text: str) -> str:
+    """The device need not be there, since a history may be opened on another machine."""
+    device = text.strip().lower()
+    if device_family(device) not in FAMILIES:
+        raise FoldlightError(f"There is no device '{text}'.{suggest(device, FAMILIES)}")
+    _change_options(work, target_device=device)
+    return f"The target onnxruntime now chooses its operators for the device {device}."
 
 
 def _max_growth(work: Transaction, text: str) -> str:
@@ -256,6 +266,7 @@ def _freeze_initializers(work: Transaction, text: str) -> str:
 # Every option but the switches.
 _APPLIERS: dict[options.Option, Callable[[Transaction, str], str]] = {
     options.TARGET: _target,
+    options.TARGET_DEVICE: _target_device,
     options.PIN: _pin,
     options.BIND: _bind,
     options.PROTECT: _protect,

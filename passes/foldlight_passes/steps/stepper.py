@@ -177,9 +177,9 @@ class Stepper:
     def optimize(self, passes: Sequence[str] | None = None) -> list[Change]:
         """Repeat the passes until nothing changes, which is called a fixed point."""
         self.require_sound()
-        return self.record(self._settle_validly(self.passes.choose(passes)))
+        return self.record(self.settle_validly(self.passes.choose(passes)))
 
-    def _settle_validly(self, passes: list[Pass]) -> Iterator[Record]:
+    def settle_validly(self, passes: list[Pass]) -> Iterator[Record]:
         """If a rule of ours leaves the model invalid, go back, hold its node, and go on.
 
         onnx's inference and onnxruntime's loading refuse some right models, in more ways than a

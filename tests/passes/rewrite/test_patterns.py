@@ -125,9 +125,11 @@ def _with_runtime_operators(open_model, body):
     proto = model(body, x="float[2,3,4]", z="float[2,3,4]", g=weights(4))
     workspace = open_model(proto)
     workspace.set("target", "onnxruntime")
+    workspace.set("target-device", "cuda")
     return proto, workspace
 
 
+@pytest.mark.usefixtures("pretended_gpu")
 def test_a_fusion_replaces_two_values_by_one_node(open_model):
     """The sum is read before the normalization, and the scale is computed after that."""
     body = """s = Add(x, z)  e = Exp(s)  y1 = Neg(e)  k = Abs(g)  y = LayerNormalization(s, k)
@@ -154,6 +156,7 @@ def test_a_fusion_replaces_two_values_by_one_node(open_model):
         ("s = Add(x, z)  y1 = Floor(s)  y = LayerNormalization(s, g)", "whole steps"),
     ],
 )
+@pytest.mark.usefixtures("pretended_gpu")
 def test_a_fusion_with_two_outputs_refuses(open_model, body, words):
     _, workspace = _with_runtime_operators(open_model, body)
     stepper = workspace.stepper

@@ -338,7 +338,39 @@ CASES = [
         "y = com.microsoft.SkipLayerNormalization<epsilon=0.25>(x, z, g, b)",
         z="float[2,3,4]",
         **VECTORS,
+        options={"target": "onnxruntime", "target-device": "cuda"},
+    ),
+    refuses(
+        "skip-normalization",
+        "a = Add(x, x)  y = LayerNormalization(a, g)",
+        "slower: onnxruntime's SkipLayerNormalization is slower on the CPU",
+        **VECTORS,
         **RUNTIME,
+    ),
+    refuses(
+        "skip-normalization",
+        "a = Add(x, x)  y = LayerNormalization(a, g)",
+        "tensorrt compiles only standard operators",
+        **VECTORS,
+        options={"target": "onnxruntime", "target-device": "tensorrt"},
+    ),
+    rewrites(
+        "residual-as-sum",
+        "c = Add(b, x)  a = Add(z, c)  y = LayerNormalization(a, g)",
+        "a = Sum(x, K, z)  y = LayerNormalization(a, g)",
+        z="float[2,3,4]",
+        **VECTORS,
+        **RUNTIME,
+    ),
+    refuses(
+        "residual-as-sum", "a = Add(x, x)  y = LayerNormalization(a, g)", "pays only", **VECTORS
+    ),
+    refuses(
+        "factor-into-next-conv",
+        """d = Div(x, 1.4142135)  e = Erf(d)  a = Add(e, 1.0)  m = Mul(x, a)  h = Mul(m, 0.5)
+        y = Conv(h, W)""",
+        "it would take apart a match of gelu",
+        W=weights(2, 3, 1),
     ),
     refuses(
         "skip-normalization",
@@ -359,5 +391,5 @@ CASES = [
 
 
 @each(CASES)
-def test_rule(case, open_model):
+def test_rule(case, open_model, pretended_gpu):
     case.check(open_model)

@@ -13,6 +13,7 @@ MODEL = """g (float[n] x) => (float[n] y) <float a = {0.1}, float b = {0.3}> {
 VALUES = {
     "": "",
     "onnx|onnxruntime": "onnxruntime",
+    "ID": "cuda:1",
     "DIM=N": "n=2",
     "INPUT=VALUE": "x=[1, 2]",
     "NODE": "y",

@@ -59,6 +59,7 @@ def _node_json(explanation: Explanation) -> dict[str, Any]:
         "later": explanation.later,
         "causes": causes,
         "remedies": remedies,
+        "patterns": [{"rule": row.label, "message": row.text} for row in explanation.patterns],
     }
 
 
@@ -87,6 +88,7 @@ def _node_text(workspace: Workspace, node: str) -> list[str]:
     return [
         f"{explanation.op} {shorten(explanation.node, 200)}",
         f"{explanation.sentence} {explanation.later}".strip(),
+        *_section("Fusion", [row.text for row in explanation.patterns]),
         *_section("Inputs", table(inputs, text_columns=2)),
         *_section("Root causes", causes),
         *_section("Remedies", remedies),

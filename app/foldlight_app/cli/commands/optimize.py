@@ -11,6 +11,7 @@ from foldlight_app.cli.opening import Outputs, guard_outputs, opened, pass_names
 from foldlight_app.cli.running import comparison_json, input_spec
 from foldlight_app.cli.terminal import say, say_json, table, warn
 from foldlight_passes import FoldlightError, Workspace
+from foldlight_passes.data.options import TARGET
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, InputSpec, RunOptions
 from foldlight_passes.present.inspection import operator_counts
 from foldlight_passes.support.data_file import data_path
@@ -23,6 +24,7 @@ class _Size(NamedTuple):
 
     operators: Counter[str]
     bytes: int  # of its files
+    kernels: int | None = None  # that onnxruntime would run, if they were counted
 
     @classmethod
     def of(cls, workspace: Workspace, *files: Path) -> _Size:
@@ -30,7 +32,8 @@ class _Size(NamedTuple):
         return cls(operator_counts(workspace.stepper.model), size)
 
     def as_json(self) -> dict[str, Any]:
-        return {"nodes": self.operators.total(), "bytes": self.bytes, "operators": self.operators}
+        size = {"nodes": self.operators.total(), "bytes": self.bytes, "operators": self.operators}
+        return size if self.kernels is None else size | {"kernels": self.kernels}
 
 
 class _Result(NamedTuple):
@@ -49,6 +52,8 @@ def main(arguments: Namespace) -> int:
     with opened(arguments, lambda workspace: _outputs(workspace, arguments)) as workspace:
         with workspace.stepper.visiting(0):
             before = _Size.of(workspace, arguments.model, *workspace.saver.data_files)
+        if arguments.kernels:
+            before = before._replace(kernels=workspace.runner.kernels(arguments.device, position=0))
         if arguments.split_folder:
             result = _in_two_stages(workspace, arguments)
         else:
@@ -73,12 +78,15 @@ def _require_compatible_flags(arguments: Namespace, inputs: InputSpec) -> None:
         raise FoldlightError("--passes names no pass.")
     if arguments.split_folder and _wants_check(arguments):
         raise FoldlightError("--check compares one model with another; --split-folder writes two.")
+    if arguments.split_folder and arguments.kernels:
+        raise FoldlightError("--kernels counts those of one model; --split-folder writes two.")
     if arguments.split_folder and (arguments.record or arguments.replay):
         raise FoldlightError("--split-folder has no history to record or replay.")
     if arguments.parameter and not arguments.split_folder:
         warn("--parameter has no effect without --split-folder.")
-    has_inputs = inputs != InputSpec() or arguments.device != "cpu"
-    if has_inputs and not _wants_check(arguments):
+    aims_at_runtime = TARGET.set_to("onnxruntime") in arguments.option_steps
+    has_idle_device = arguments.device != "cpu" and not (aims_at_runtime or arguments.kernels)
+    if (inputs != InputSpec() or has_idle_device) and not _wants_check(arguments):
         warn("Inputs and --device have no effect without --check.")
 
 
@@ -140,6 +148,8 @@ def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec)
     if workspace.saver.model_output(output).with_data:
         files.append(data_path(output))
     after = _Size.of(workspace, *files)
+    if arguments.kernels:
+        after = after._replace(kernels=workspace.runner.kernels(arguments.device))
     return _Result(after, sentence, comparison, check_failed=check_failed, written=written)
 
 
@@ -167,11 +177,13 @@ def _operator_table(before: _Size, after: _Size) -> list[str]:
         ("Operator", "Before", "After", "Change"),
         *(_count_row(shorten(op, 40), old[op], new[op]) for op in ops),
         _count_row("Nodes", old.total(), new.total()),
-        ("File size", format_bytes(before.bytes), format_bytes(after.bytes), growth),
     ]
-    header, *operators, nodes, file_size = table(rows)
+    if before.kernels is not None and after.kernels is not None:
+        rows.append(_count_row("Kernels", before.kernels, after.kernels))
+    rows.append(("File size", format_bytes(before.bytes), format_bytes(after.bytes), growth))
+    header, *lines = table(rows)
     divider = "-" * len(header)
-    return [header, divider, *operators, divider, nodes, file_size]
+    return [header, divider, *lines[: len(ops)], divider, *lines[len(ops) :]]
 
 
 def _count_row(name: str, before: int, after: int) -> tuple[str, str, str, str]:

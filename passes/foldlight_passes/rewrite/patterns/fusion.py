@@ -21,6 +21,8 @@ from foldlight_passes.rewrite.rule import Outcome, Refusal, Rewrite, only_for
 
 Builder = Callable[[Match, Facts], Value | list[Value] | Refusal]
 
+_LEAST_LIKENESS = 4  # fewer right nodes than this are alike by chance
+
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
@@ -32,6 +34,7 @@ class Fusion:
     build: Builder
     exact: bool  # whether its result is the same to the last bit
     outputs: tuple[str, ...]  # the names of the inner values that it replaces too
+    runtime_finds: bool  # whether onnxruntime fuses the pattern by itself
 
     def could_start_at(self, node: Node) -> bool:
         """Look only at the node and the producers of its inputs. That rules out most nodes."""
@@ -59,6 +62,16 @@ class Fusion:
                 first_refusal = outcome._replace(matched=match.nodes)
         return first_refusal or matcher.near_miss()
 
+    def near_miss(self, node: Node, facts: Facts) -> Refusal | None:
+        """Find the largest match that ends at this node and has just one wrong part."""
+        if not node.outputs or node.outputs[0] is None:
+            return None
+        matches = Matcher(facts, forgives_one_fault=True).search(self.pattern, node)
+        best = max(matches, key=lambda match: match.likeness, default=None)
+        if best is None or best.fault is None or best.likeness < _LEAST_LIKENESS:
+            return None
+        return Refusal(Cause.MISMATCH, best.fault.describe(), [best.fault.value], best.nodes)
+
     def _fuse(self, match: Match, facts: Facts) -> Outcome:
         old_values = [match.root.output, *(match[name] for name in self.outputs)]
         if refusal := _needed_outside(match, old_values) or _comes_back(match, old_values[1:]):
@@ -83,7 +96,11 @@ class Fusion:
 
 
 def fuses(
-    pattern: Pattern, *, exact: bool = False, outputs: Sequence[str] = ()
+    pattern: Pattern,
+    *,
+    exact: bool = False,
+    outputs: Sequence[str] = (),
+    runtime_finds: bool = False,
 ) -> Callable[[Builder], Fusion]:
     """Declare a fusion. The docstring of the function is its entry in the manual.
 
@@ -92,6 +109,9 @@ def fuses(
 
     Other nodes may read only the root's result, and the inner values that `outputs` names. With
     `outputs` the function returns a list: first for the root's result, then for each of those.
+
+    Say `runtime_finds` if onnxruntime fuses the pattern by itself. Then no other fusion may take a
+    node from it, even while this one cannot be applied.
     """
     if pattern.kinds is None:
         raise ValueError("Each alternative of a fusion's pattern must end in a node.")
@@ -104,6 +124,7 @@ def fuses(
             build=build,
             exact=exact,
             outputs=tuple(outputs),
+            runtime_finds=runtime_finds,
         )
 
     return declare

@@ -10,6 +10,7 @@ from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import dtype_name
 from foldlight_passes.rewrite.facts import Facts
+from foldlight_passes.rewrite.patterns.kernels import unfit_for_device
 from foldlight_passes.rewrite.patterns.match import Match
 from foldlight_passes.rewrite.rule import Refusal, only_for
 from foldlight_passes.support.wording import format_bytes
@@ -57,9 +58,7 @@ def _unavailable(node: Node, facts: Facts) -> Refusal | None:
         if first_opset := schemas.first_opset(node.op):
             needed = f"opset {first_opset} (the model has {opset}) or {needed}"
         return Refusal(Cause.TARGET, f"{node.op} needs {needed}")
-    if not facts.evaluator.has_kernel(facts.model, node, inputs):
-        return Refusal(Cause.NO_KERNEL, f"onnxruntime has no {node.op} for {dtype_name(dtype)}")
-    return None
+    return unfit_for_device(node, inputs, facts)
 
 
 def beyond_growth(parts: NewParts, match: Match, facts: Facts) -> Refusal | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -27,6 +28,14 @@ class ShapeCondition(NamedTuple):
 Condition = AttributeCondition | ShapeCondition
 
 
+class Fault(NamedTuple):
+    """Where a graph differs from a pattern. Most are never shown, so the text is made on demand."""
+
+    value: Value | None
+    describe: Callable[[], str]
+    is_node: bool = False  # a whole node is wrong, and not just one of its inputs
+
+
 @dataclass(slots=True)
 class Match:
     """The parts of the graph that a pattern has matched, by the names that it gave them.
@@ -37,6 +46,7 @@ class Match:
     values: dict[str, Value] = field(default_factory=dict)
     nodes: tuple[Node, ...] = ()  # in the order in which they were reached, so the root is first
     conditions: tuple[Condition, ...] = ()
+    fault: Fault | None = None  # the one difference that a search for a near miss has let pass
     # What the conditions capture, once they are checked.
     attributes: dict[str, Any] = field(default_factory=dict)
     dimensions: dict[str, Dim] = field(default_factory=dict)
@@ -60,10 +70,20 @@ class Match:
         return self.nodes[0]
 
     def with_value(self, name: str, value: Value) -> Match:
-        return Match({**self.values, name: value}, self.nodes, self.conditions)
+        return Match({**self.values, name: value}, self.nodes, self.conditions, self.fault)
 
     def with_node(self, node: Node) -> Match:
-        return Match(self.values, (*self.nodes, node), self.conditions)
+        return Match(self.values, (*self.nodes, node), self.conditions, self.fault)
 
     def with_condition(self, condition: Condition) -> Match:
-        return Match(self.values, self.nodes, (*self.conditions, condition))
+        return Match(self.values, self.nodes, (*self.conditions, condition), self.fault)
+
+    def with_fault(self, fault: Fault) -> Match:
+        return Match(self.values, self.nodes, self.conditions, fault)
+
+    @property
+    def likeness(self) -> float:
+        """Count the right nodes. A wrong input counts against it less than a wrong node does."""
+        if self.fault is None:
+            return len(self.nodes) + 0.5
+        return len(self.nodes) - self.fault.is_node

@@ -8,7 +8,7 @@ are only noted here, and checked once all nodes have matched: see `conditions`.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from foldlight_passes.data.causes import Cause
@@ -25,7 +25,7 @@ from foldlight_passes.rewrite.patterns.language import (
     Scalar,
     Shaped,
 )
-from foldlight_passes.rewrite.patterns.match import AttributeCondition, Match, ShapeCondition
+from foldlight_passes.rewrite.patterns.match import AttributeCondition, Fault, Match, ShapeCondition
 from foldlight_passes.rewrite.rule import Refusal
 
 _COMMUTATIVE = ("Add", "Mul")
@@ -37,18 +37,22 @@ _FLOAT32_BYTES = 4
 
 
 class _Failure(NamedTuple):
-    """Where one way of matching ended. Most are never shown, so the text is made on demand."""
+    """Where one way of matching ended."""
 
     match: Match
-    value: Value | None
-    describe: Callable[[], str]
+    fault: Fault
 
 
 class Matcher:
-    """One search for a pattern at one node. It remembers the failure that got furthest."""
+    """One search for a pattern at one node. It remembers the failure that got furthest.
 
-    def __init__(self, facts: Facts) -> None:
+    With `forgives_one_fault` it goes on past the first difference, so that an explanation can
+    name all the nodes of a pattern that is nearly there.
+    """
+
+    def __init__(self, facts: Facts, forgives_one_fault: bool = False) -> None:
         self._facts = facts
+        self._forgives_one_fault = forgives_one_fault
         self._furthest: _Failure | None = None
 
     def search(self, pattern: Pattern, root: Node) -> Iterator[Match]:
@@ -57,15 +61,19 @@ class Matcher:
 
     def near_miss(self) -> Refusal | None:
         """Give the failure that got furthest, if more than the root had matched by then."""
-        failure = self._furthest
-        if failure is None:
+        if self._furthest is None:
             return None
-        return Refusal(Cause.MISMATCH, failure.describe(), [failure.value], failure.match.nodes)
+        match, fault = self._furthest
+        return Refusal(Cause.MISMATCH, fault.describe(), [fault.value], match.nodes)
 
-    def _fail(self, match: Match, value: Value | None, describe: Callable[[], str]) -> None:
+    def _fail(self, match: Match, fault: Fault) -> Match | None:
+        """Note a difference. Gives the match to go on with, if that is forgiven."""
         nodes_to_beat = len(self._furthest.match.nodes) if self._furthest else 1
         if len(match.nodes) > nodes_to_beat:
-            self._furthest = _Failure(match, value, describe)
+            self._furthest = _Failure(match, fault)
+        if self._forgives_one_fault and match.fault is None:
+            return match.with_fault(fault)
+        return None
 
     def _value(
         self, pattern: Pattern, value: Value | None, match: Match, user: Node | None
@@ -78,12 +86,17 @@ class Matcher:
             if isinstance(pattern, Omitted):
                 yield match
             else:
-                self._fail(match, None, lambda: f"{user} lacks an input that the pattern needs")
+                self._fail(
+                    match, Fault(None, lambda: f"{user} lacks an input that the pattern needs")
+                )
         elif isinstance(pattern, Op):
             yield from self._node(pattern, 0, value, match, user)
         elif isinstance(pattern, Any):
-            if self._accepts(pattern, value, match, user):
+            fault = self._fault_of_operand(pattern, value, user)
+            if fault is None:
                 yield from self._bind(pattern.name, value, match, user)
+            elif forgiven := self._fail(match, fault):
+                yield forgiven
         elif isinstance(pattern, Shaped):
             noted = match.with_condition(ShapeCondition(pattern, value))
             yield from self._value(pattern.inner, value, noted, user)
@@ -91,12 +104,7 @@ class Matcher:
             for found in self._node(pattern.node, pattern.index, value, match, user):
                 yield from self._bind(pattern.name, value, found, user)
         else:
-            self._mismatch(match, user, value, found=value, needed="no input")
-
-    def _mismatch(
-        self, match: Match, user: Node | None, value: Value, found: object, needed: object
-    ) -> None:
-        self._fail(match, value, lambda: f"{user} reads {found} where the pattern needs {needed}")
+            self._fail(match, _mismatch(user, value, found=value, needed="no input"))
 
     def _bind(self, name: str, value: Value, match: Match, user: Node | None) -> Iterator[Match]:
         bound = match.values.get(name)
@@ -104,34 +112,26 @@ class Matcher:
             yield match
         elif bound is None:
             yield match.with_value(name, value)
-        else:
-            self._mismatch(match, user, value, found=value, needed=bound)
+        elif forgiven := self._fail(match, _mismatch(user, value, found=value, needed=bound)):
+            yield forgiven
 
     # Values that may come from anywhere
 
-    def _accepts(self, pattern: Any, value: Value, match: Match, user: Node | None) -> bool:
+    def _fault_of_operand(self, pattern: Any, value: Value, user: Node | None) -> Fault | None:
         if isinstance(pattern, Const) and value.tensor is None:
-            self._fail(match, value, lambda: f"{user} reads {value}, which is not a constant")
-            return False
-        if isinstance(pattern, Scalar):
-            return self._accepts_scalar(pattern.number, value, match, user)
-        return True
-
-    def _accepts_scalar(
-        self, wanted: float | None, value: Value, match: Match, user: Node | None
-    ) -> bool:
+            return Fault(value, lambda: f"{user} reads {value}, which is not a constant")
+        if not isinstance(pattern, Scalar):
+            return None
+        wanted = pattern.number
         number = self._facts.scalar(value)
         if number is None:
             needed = "a single number" if wanted is None else f"{wanted:.6g}"
-            self._mismatch(match, user, value, found=value, needed=needed)
-            return False
+            return _mismatch(user, value, found=value, needed=needed)
         if wanted is not None and not math.isclose(number, wanted, rel_tol=_tolerance(value)):
-            self._mismatch(match, user, value, found=f"{number:.6g}", needed=f"{wanted:.6g}")
-            return False
+            return _mismatch(user, value, found=f"{number:.6g}", needed=f"{wanted:.6g}")
         if self._may_add_axes(value, user):
-            self._fail(match, value, lambda: f"{value} may add axes to the result of {user}")
-            return False
-        return True
+            return Fault(value, lambda: f"{value} may add axes to the result of {user}")
+        return None
 
     def _may_add_axes(self, scalar: Value, user: Node | None) -> bool:
         """A single number of shape [1, 1, 1] broadcasts a matrix to three axes."""
@@ -148,13 +148,20 @@ class Matcher:
         """Match a value that must be output `index` of a node."""
         node = value.producer
         if node is None or node.kind not in pattern.ops:
-            self._fail(match, value, lambda: _wrong_producer(pattern, value, user))
+            fault = Fault(value, lambda: _wrong_producer(pattern, value, user), is_node=True)
+            forgiven = self._fail(match, fault)
+            if forgiven and node and (user is None or node.graph is user.graph):
+                yield from self._past_wrong_node(pattern, node, forgiven.with_node(node))
             return
         if index >= len(node.outputs) or node.outputs[index] is not value:
-            self._mismatch(match, user, value, found=value, needed=f"output {index} of {node}")
+            self._fail(
+                match, _mismatch(user, value, found=value, needed=f"output {index} of {node}")
+            )
             return
         if match.nodes and node.graph is not match.root.graph:
-            self._fail(match, value, lambda: f"{node} lies outside the body that holds {user}")
+            self._fail(
+                match, Fault(value, lambda: f"{node} lies outside the body that holds {user}")
+            )
             return
         if node not in match.nodes:
             match = match.with_node(node)
@@ -165,6 +172,13 @@ class Matcher:
             if node.kind in _COMMUTATIVE:
                 yield from self._inputs(pattern.inputs, node.inputs[::-1], named, node)
 
+    def _past_wrong_node(self, pattern: Op, node: Node, match: Match) -> Iterator[Match]:
+        """The node may stand in the place of the right one, or be an extra one after it."""
+        if len(node.operands) == len(pattern.inputs):
+            yield from self._inputs(pattern.inputs, node.inputs, match, node)
+        if node is not match.root and node.operands:
+            yield from self._node(pattern, 0, node.operand(), match, node)
+
     def _inputs(
         self, patterns: Sequence[Pattern], values: Sequence[Value | None], match: Match, user: Node
     ) -> Iterator[Match]:
@@ -174,6 +188,10 @@ class Matcher:
         first = values[0] if values else None
         for partial in self._value(patterns[0], first, match, user):
             yield from self._inputs(patterns[1:], values[1:], partial, user)
+
+
+def _mismatch(user: Node | None, value: Value, found: object, needed: object) -> Fault:
+    return Fault(value, lambda: f"{user} reads {found} where the pattern needs {needed}")
 
 
 def _tolerance(scalar: Value) -> float:
@@ -190,4 +208,6 @@ def operator_names(pattern: Op) -> str:
 
 def _wrong_producer(pattern: Op, value: Value, user: Node | None) -> str:
     found = value.producer or value
+    if user is None:
+        return f"it ends in {found} where the pattern needs {operator_names(pattern)}"
     return f"{user} reads {found} where the pattern needs the result of {operator_names(pattern)}"

@@ -4,10 +4,14 @@ A node can be part of only one fusion, and a small match must not take it from a
 Mul of a spelled-out Gelu is also a factor that could move into some weights. So each sweep first
 tries every fusion at every node. The largest match wins, and those that overlap it are refused.
 Between matches of one size, the earlier node wins, and then the fusion that is listed first.
+
+A pattern that onnxruntime would fuse by itself stays whole, even if our target has no operator for
+it. A node that another fusion saved there would cost several kernels at run time.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from types import ModuleType
@@ -36,6 +40,7 @@ def competing_rules(fusions: Sequence[Fusion]) -> tuple[Rule, ...]:
             kinds=fusion.pattern.kinds or frozenset(),
             function=partial(competitors.answer, fusion),
             doc=fusion.doc,
+            near_miss=fusion.near_miss,
         )
         for fusion in fusions
     )
@@ -74,6 +79,7 @@ class _Survey:
         self.winners: set[tuple[Fusion, Node]] = set()
         self.refusals: dict[tuple[Fusion, Node], Refusal] = {}
         self._candidates: list[_Candidate] = []
+        self._left_to_runtime: dict[Node, list[_Candidate]] = defaultdict(list)
         for node in facts.model.graph.walk():
             for fusion in competitors.by_root.get(node.kind, ()):
                 if fusion.could_start_at(node):
@@ -91,8 +97,16 @@ class _Survey:
             return
         if isinstance(outcome, Refusal):
             self.refusals[fusion, node] = outcome
+            is_left = outcome.code is Cause.TARGET
         elif outcome is not None:
             self._candidates.append(_Candidate(fusion, node, outcome.matched))
+            is_left = fusion.name in self._facts.model.options.disabled
+        else:
+            return
+        if is_left and fusion.runtime_finds and self._facts.cautious:
+            whole = _Candidate(fusion, node, outcome.matched)
+            for part in whole.nodes:
+                self._left_to_runtime[part].append(whole)
 
     def _choose_winners(self) -> None:
         taken_by: dict[Node, Fusion] = {}
@@ -103,10 +117,27 @@ class _Survey:
                 reason = f"it overlaps a match of {rivals[0].name}, which goes first"
                 self.refusals[fusion, root] = Refusal(Cause.NO_GAIN, reason, matched=nodes)
                 continue
+            if harmed := self._taken_apart_by(fusion, nodes):
+                reason = (
+                    f"it would take apart a match of {harmed.fusion.name}, which onnxruntime fuses "
+                    "by itself"
+                )
+                self.refusals[fusion, root] = Refusal(Cause.SLOWER, reason, [harmed.root], nodes)
+                continue
             self.winners.add((fusion, root))
             if self._is_allowed(fusion, nodes):
                 for node in nodes:
                     taken_by[node] = fusion
+
+    def _taken_apart_by(self, fusion: Fusion, nodes: Sequence[Node]) -> _Candidate | None:
+        """Only a match across the edge of a pattern does harm, not one within it or around it."""
+        taken = set(nodes)
+        for node in nodes:
+            for whole in self._left_to_runtime.get(node, ()):
+                is_nested = taken.issubset(whole.nodes) or taken.issuperset(whole.nodes)
+                if whole.fusion is not fusion and not is_nested:
+                    return whole
+        return None
 
     def _is_allowed(self, fusion: Fusion, nodes: Sequence[Node]) -> bool:
         """The driver refuses a match that the options forbid, so it must not block any other."""

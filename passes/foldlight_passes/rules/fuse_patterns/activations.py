@@ -98,7 +98,7 @@ def hard_sigmoid(match: Match, facts: Facts) -> Value | Refusal:
     return op.HardSigmoid(match["x"], alpha=1 / 6, beta=0.5)
 
 
-@fuses(product(x, P.Erf(scaled(x, math.sqrt(0.5))) + 1, 0.5))
+@fuses(product(x, P.Erf(scaled(x, math.sqrt(0.5))) + 1, 0.5), runtime_finds=True)
 def gelu(match: Match, facts: Facts) -> Value:
     """x * (1 + Erf(x / sqrt(2))) / 2 is Gelu(x). Before opset 20 only onnxruntime has a Gelu."""
     if _opset_has("Gelu", match):
@@ -117,7 +117,7 @@ _cubic = (
 _tanh_argument = _cubic * _SLOPE | x * _SLOPE * (x * _CUBIC_TERM * x + 1)
 
 
-@fuses(product(x, P.Tanh(_tanh_argument) + 1, 0.5))
+@fuses(product(x, P.Tanh(_tanh_argument) + 1, 0.5), runtime_finds=True)
 def tanh_gelu(match: Match, facts: Facts) -> Value:
     """x * (1 + Tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2 is Gelu in its tanh approximation.
 
@@ -142,7 +142,7 @@ def bias_gelu(match: Match, facts: Facts) -> Value | Refusal:
     return runtime_op.BiasGelu(match["x"], match["bias"])
 
 
-@fuses(x * P.Sigmoid(optional(x * Scalar("alpha"))))
+@fuses(x * P.Sigmoid(optional(x * Scalar("alpha"))), runtime_finds=True)
 def swish(match: Match, facts: Facts) -> Value:
     """x * Sigmoid(alpha * x) is Swish(x). Before opset 24 it becomes onnxruntime's QuickGelu."""
     alpha = facts.scalar(match.get("alpha"))

@@ -10,9 +10,10 @@ from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import FLOAT
-from foldlight_passes.rewrite.build import constant, op, runtime_op
+from foldlight_passes.rewrite.build import constant, op, rebuilt, runtime_op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.fusion import fuses
+from foldlight_passes.rewrite.patterns.kernels import is_for_cpu
 from foldlight_passes.rewrite.patterns.language import (
     OMITTED,
     Any,
@@ -103,7 +104,7 @@ def _parameters(match: Match, facts: Facts) -> _Parameters | Refusal:
 _standardized = _over_root_mean_square(x - _mean(x))
 
 
-@fuses(_standardized * scale + bias | _standardized * scale | _standardized)
+@fuses(_standardized * scale + bias | _standardized * scale | _standardized, runtime_finds=True)
 def layer_normalization(match: Match, facts: Facts) -> Value | Refusal:
     """(x - mean) / Sqrt(variance + epsilon) * scale + bias is LayerNormalization.
 
@@ -117,7 +118,7 @@ def layer_normalization(match: Match, facts: Facts) -> Value | Refusal:
     )
 
 
-@fuses(optional(_over_root_mean_square(x) * scale))
+@fuses(optional(_over_root_mean_square(x) * scale), runtime_finds=True)
 def rms_normalization(match: Match, facts: Facts) -> Value | Refusal:
     """x / Sqrt(mean(x^2) + epsilon) * scale is RMSNormalization.
 
@@ -170,3 +171,23 @@ def skip_normalization(match: Match, facts: Facts) -> Value | Refusal:
     return runtime_op.SkipSimplifiedLayerNormalization(
         data, residual, match["scale"], match.get("offset"), epsilon=epsilon
     )
+
+
+_residual = x + Const("offset") + skip | x + skip
+
+
+@fuses(one_of("LayerNormalization")(_residual, scale), exact=True)
+def residual_as_sum(match: Match, facts: Facts) -> Value | Refusal:
+    """For onnxruntime on the CPU, the Adds before a LayerNormalization become one Sum.
+
+    Left as they are, onnxruntime would fuse them into SkipLayerNormalization, which is several
+    times slower there.
+    """
+    if not is_for_cpu(facts):
+        return Refusal(Cause.TARGET, "it pays only for the target onnxruntime on the CPU")
+    data = match["x"]
+    residual = match["skip"]
+    if facts[data].rank != 3 or facts[residual].rank != 3 or facts[data].dtype != FLOAT:
+        return Refusal(Cause.NO_GAIN, "onnxruntime fuses only float32 tensors with three axes")
+    terms = [term for term in (data, match.get("offset"), residual) if term]
+    return rebuilt(match.root, op.Sum(*terms), *match.root.inputs[1:])

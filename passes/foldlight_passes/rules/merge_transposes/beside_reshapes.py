@@ -21,6 +21,7 @@ from foldlight_passes.rules.helpers.unknowns import unknown_shape
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.dims import Dim
 from foldlight_passes.shapes.fact import Shape
+from foldlight_passes.shapes.nonempty import NonEmpty
 
 
 @rule("Transpose", schemas.RESHAPING)
@@ -70,7 +71,10 @@ def transpose_without_reshapes(node: Node, facts: Facts) -> Outcome:
     data = first.operand()
     perm = perm_of(transpose, facts)
     source = facts[data].shape
-    between = facts[first.output].shape
+    nonempty = NonEmpty()  # an empty result is right in any order
+    between = nonempty.shape(facts[first.output])
+    if not nonempty.holds_unless_empty(source or ()):
+        between = facts[first.output].shape
     result = facts[node.output].shape
     if not source or not between or perm is None or result is None:
         return unknown_shape(facts, data, first.output, node.output)

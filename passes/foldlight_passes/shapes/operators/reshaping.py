@@ -67,6 +67,9 @@ def _vanishes_with(copied: Dim, wanted: Dim) -> bool:
     """Whether `copied` is zero whenever `wanted` is."""
     if isinstance(dims.exact_quotient(wanted, copied), int):
         return True
+    inferred = dims.as_atom(copied)
+    if inferred and inferred.kind is AtomKind.QUOTIENT:  # the -1 of an earlier Reshape
+        copied, _ = inferred.key
     return dims.exact_quotient(copied, wanted) is not None
 
 

@@ -1,0 +1,123 @@
+"""Which fusions a node is nearly part of, and what stands in their way.
+
+A rule is asked only about one node of its pattern, such as the last Mul of a Gelu. So the rules
+are asked about the nodes around this one, and an answer counts if its match includes this node.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.reports import Row
+from foldlight_passes.model.graph import Node
+from foldlight_passes.rewrite.driver import Driver
+from foldlight_passes.rewrite.facts import Facts
+from foldlight_passes.rewrite.record import Record
+from foldlight_passes.rewrite.rule import Pass, Refusal, Rule
+from foldlight_passes.rules import FUSE_ATTENTION, FUSE_PATTERNS
+
+_NODES_AFTER = 48
+_NODES_BEFORE = 16  # only attention is asked about a node that is not its last
+_MOST_ROWS = 3
+_LEAST_MATCHED = 3  # of a match that broke off
+
+
+class _Miss(NamedTuple):
+    rule: Rule
+    refusal: Refusal
+
+
+def unfused_patterns(node: Node, driver: Driver, passes: Sequence[Pass]) -> list[Row]:
+    """Say what is left in the way once the passes have run, since they remove many obstacles."""
+    with driver.trial() as records:
+        present: Node | None = node
+        for record in driver.settle(passes):
+            records.append(record)
+            present = present and _successor(present, record)
+        if present is None:
+            return []
+        found = _largest(_misses(present, driver))
+        added = {each.id for record in records for each in record.added}
+        return [_row(miss, added) for miss in found]
+
+
+def _successor(node: Node, record: Record) -> Node | None:
+    """A rule may build a node again, with other inputs. To the user it is the same node."""
+    if node not in record.removed:
+        return node
+    copies = (
+        part for new in record.added for part in (new, *new.nested()) if part.template is node
+    )
+    rebuilt = (new for new in record.added if new.kind == node.kind and node in record.matched)
+    return next(copies, None) or next(rebuilt, None)
+
+
+def _misses(node: Node, driver: Driver) -> Iterator[_Miss]:
+    facts = driver.facts()
+    after = _nearest(node, _readers, _NODES_AFTER)
+    before = _nearest(node, _sources, _NODES_BEFORE)
+    for pass_, sites in ((FUSE_ATTENTION, after + before[1:]), (FUSE_PATTERNS, after)):
+        for site in sites:
+            for rule in pass_.rules:
+                refusal = _refusal(pass_, rule, site, driver, facts)
+                if refusal and node in (site, *refusal.matched):
+                    yield _Miss(rule, refusal)
+
+
+def _refusal(pass_: Pass, rule: Rule, site: Node, driver: Driver, facts: Facts) -> Refusal | None:
+    outcome = driver.consult(pass_, rule, site, facts) if site.kind in rule.kinds else None
+    if isinstance(outcome, Refusal) and outcome.code is not Cause.MISMATCH:
+        return outcome
+    near = rule.near_miss(site, facts) if rule.near_miss else None
+    if near is None and isinstance(outcome, Refusal) and len(outcome.matched) >= _LEAST_MATCHED:
+        return outcome
+    return near
+
+
+def _largest(misses: Iterable[_Miss]) -> list[_Miss]:
+    """Keep one for each rule. A match with a wrong part says nothing beside a whole one."""
+    ordered = sorted(misses, key=lambda miss: (_is_broken(miss), -len(miss.refusal.matched)))
+    kept: list[_Miss] = []
+    for miss in ordered:
+        nodes = set(miss.refusal.matched)
+        if any(other.rule is miss.rule or nodes < set(other.refusal.matched) for other in kept):
+            continue
+        if _is_broken(miss) and any(
+            len(nodes & set(other.refusal.matched)) >= _LEAST_MATCHED for other in kept
+        ):
+            continue
+        kept.append(miss)
+    return sorted(kept, key=lambda miss: -len(miss.refusal.matched))[:_MOST_ROWS]
+
+
+def _is_broken(miss: _Miss) -> bool:
+    return miss.refusal.code is Cause.MISMATCH
+
+
+def _row(miss: _Miss, added: set[int]) -> Row:
+    """Link to the obstacle only if it is in the picture, and not made by the trial."""
+    blockers = [item.id for item in miss.refusal.blockers if item and item.id not in added]
+    text = f"Not fused by `{miss.rule.name}`: {miss.refusal.message}."
+    return Row(miss.rule.name, text, blockers[0] if blockers else 0)
+
+
+def _readers(node: Node) -> list[Node]:
+    return [user for value in node.results for user in value.users()]
+
+
+def _sources(node: Node) -> list[Node]:
+    return [value.producer for value in node.operands if value.producer]
+
+
+def _nearest(node: Node, neighbours: Callable[[Node], list[Node]], most: int) -> list[Node]:
+    """List the node and the nearest ones of its graph, in one direction."""
+    found = [node]
+    for each in found:  # the list grows, which makes this a breadth-first search
+        if len(found) >= most:
+            break
+        for other in neighbours(each):
+            if other in node.graph.nodes and other not in found:
+                found.append(other)
+    return found[:most]
