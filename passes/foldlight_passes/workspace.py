@@ -21,6 +21,7 @@ from foldlight_passes.formats.load import load
 from foldlight_passes.formats.model_file import parse_text
 from foldlight_passes.present.presenter import Presenter
 from foldlight_passes.runs.runner import Runner
+from foldlight_passes.runs.speed.speedometer import Speedometer
 from foldlight_passes.steps.saver import Saver
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import FoldlightError
@@ -31,7 +32,7 @@ PathName = str | PathLike[str]
 class Workspace:
     """An open model and its history. Bad input raises FoldlightError and changes nothing.
 
-    It is a facade: its five parts do the work, and the window and the command line use them
+    It is a facade: its six parts do the work, and the window and the command line use them
     directly. They are not public, and may change.
     """
 
@@ -41,6 +42,7 @@ class Workspace:
         self.saver = Saver(self.stepper)
         self.explainer = Explainer(self.stepper)
         self.runner = Runner(self.stepper, self.saver)
+        self.speedometer = Speedometer(self.runner, self.saver)
         self.presenter = Presenter(self.stepper, self.saver, self.runner)
 
     @classmethod
@@ -54,6 +56,7 @@ class Workspace:
         """Stop the onnxruntime process and remove temporary files."""
         self.stepper.close()
         self.runner.close()
+        self.speedometer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -167,7 +170,7 @@ class Workspace:
         others: Sequence[PathName] = (),
     ) -> Benchmark:
         """Time the original and the present model in turn, or the present model and other files."""
-        return self.runner.bench(inputs, options, [Path(path) for path in others])
+        return self.speedometer.bench(inputs, options, [Path(path) for path in others])
 
     def tune(
         self,
@@ -176,7 +179,7 @@ class Workspace:
         passes: Sequence[str] | None = None,
     ) -> Tuning:
         """Optimize in the way that measures fastest, as one command. If none helps, do nothing."""
-        return self.runner.tune(inputs, options, passes)
+        return self.speedometer.tune(inputs, options, passes)
 
     # Files
 

@@ -12,6 +12,7 @@ from foldlight_app.engine.link import EngineLink
 from foldlight_app.widgets import dialogs
 from foldlight_app.window.launch import Start, make_window
 from foldlight_app.workers.placer import DotPlacer
+from foldlight_passes.data.speed import SpeedOptions
 from foldlight_passes.data.view import call_of
 from foldlight_resources import ROOT
 from tests.driving import action_named
@@ -34,6 +35,8 @@ class User:
         self.canvas = self.window.graph.canvas
         self.docks = self.window.docks
         self.session.settling.setInterval(20)
+        self.session.set_speed_options(SpeedOptions(seconds=0.01))
+        self.window.model_size.pause.setInterval(10**8)  # a test that wants counts asks for them
         self.notices = []
         self.session.noticed.connect(self.notices.append)
         self.questions = []

@@ -35,6 +35,16 @@ class Running:
         """Measure the time of each node, and show it as a heat map and a table"""
         self._panel.profile()
 
+    @command(Menu.RUN, "Profile with onnxruntime's Opti&mizations", needs=a_valid_model)
+    def profile_optimized(self) -> None:
+        """Measure the time of each kernel that onnxruntime runs in production"""
+        self._panel.profile(optimize=True)
+
+    @command(Menu.RUN, "&Tune", "Shift+F5", needs=a_valid_model)
+    def tune(self) -> None:
+        """Try the ways to optimize the model, and keep those that measure faster"""
+        self._panel.tune()
+
     @command(Menu.RUN, "Find the First &Bad Step", needs=a_step, starts_section=True)
     def find_bad_step(self) -> None:
         """Search the history for the step that changed the outputs"""

@@ -33,12 +33,14 @@ from foldlight_passes.data.reports import (
 from foldlight_passes.data.results import (
     Comparison,
     Culprit,
+    FileInputs,
     InputForm,
     InputSpec,
     RunOptions,
     RunResult,
     TensorReport,
 )
+from foldlight_passes.data.speed import Benchmark, SpeedOptions, Tuning
 from foldlight_passes.data.steps import SetOption
 from foldlight_passes.data.view import Dominance, Highlight, ViewUpdate
 
@@ -101,6 +103,7 @@ class RunnerApi(Protocol):
     """Running and checking: `runs.runner.Runner`."""
 
     def input_form(self) -> InputForm: ...
+    def file_inputs(self, *, file: Path) -> FileInputs: ...
     def run(
         self, *, inputs: InputSpec, options: RunOptions, position: int | None = None
     ) -> RunResult: ...
@@ -114,6 +117,15 @@ class RunnerApi(Protocol):
     def save_part(
         self, *, nodes: Sequence[int], path: Path, inputs: InputSpec | None = None
     ) -> list[str]: ...
+
+
+class SpeedometerApi(Protocol):
+    """Timing and tuning: `runs.speed.speedometer.Speedometer`."""
+
+    def bench(self, *, inputs: InputSpec, options: SpeedOptions) -> Benchmark: ...
+    def bench_device(self, *, inputs: InputSpec, options: SpeedOptions) -> Benchmark: ...
+    def kernels(self, *, device: str, position: int) -> int | None: ...
+    def tune(self, *, inputs: InputSpec, options: SpeedOptions) -> Tuning: ...
 
 
 class PresenterApi(Protocol):
@@ -135,7 +147,7 @@ class PresenterApi(Protocol):
 
 
 class EngineApi(Protocol):
-    """The whole engine. The five parts of the workspace refuse while no model is open."""
+    """The whole engine. The six parts of the workspace refuse while no model is open."""
 
     @property
     def opener(self) -> OpenerApi: ...
@@ -147,6 +159,8 @@ class EngineApi(Protocol):
     def explainer(self) -> ExplainerApi: ...
     @property
     def runner(self) -> RunnerApi: ...
+    @property
+    def speedometer(self) -> SpeedometerApi: ...
     @property
     def presenter(self) -> PresenterApi: ...
 

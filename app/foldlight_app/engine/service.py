@@ -21,6 +21,7 @@ from foldlight_passes.data.view import ViewUpdate
 from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.present.presenter import Presenter
 from foldlight_passes.runs.runner import Runner
+from foldlight_passes.runs.speed.speedometer import Speedometer
 from foldlight_passes.steps.saver import Saver
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.calls import Call
@@ -87,6 +88,10 @@ class Service:
     @property
     def runner(self) -> Runner:
         return self.opener.workspace.runner
+
+    @property
+    def speedometer(self) -> Speedometer:
+        return self.opener.workspace.speedometer
 
     @property
     def presenter(self) -> Presenter:

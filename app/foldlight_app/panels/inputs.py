@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,13 +24,15 @@ from foldlight_app.widgets import dialogs
 from foldlight_app.widgets.layouts import column, row
 from foldlight_app.widgets.markup import without_mnemonic
 from foldlight_app.widgets.trees import Tree, TreeRow
-from foldlight_passes.data.results import InputForm
+from foldlight_passes.data.results import FileInputs, InputForm
+from foldlight_passes.support.errors import FoldlightError
 from foldlight_viewer.wording import clip
 
 # What a cell shows while the user has given nothing. Typing the word means the same.
 _AUTOMATIC = "automatic"
 _GENERATED = "generated"
 _NO_FILE = "From a File"
+_NOTHING = FileInputs({}, {})
 _MOST_DIGITS = 10
 _VALUE = 1  # the column that is edited
 
@@ -41,6 +44,7 @@ class _Row(TreeRow):
         super().__init__([name, ""], tip)
         self.name = name
         self.is_dimension = is_dimension
+        self.hint = ""  # what it shows while the user has typed nothing
         self.setFlags(self.flags() | Qt.ItemFlag.ItemIsEditable)
 
 
@@ -50,6 +54,8 @@ class InputsForm(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._form: InputForm | None = None
+        self._from_file: FileInputs | None = _NOTHING  # None if the file does not suit
+        self._used_lengths: Mapping[str, int] = {}  # by the last run
         self._rows: list[_Row] = []
         self.tree = Tree("Inputs", "Name", "Value", nested=False)
         self.tree.header().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
@@ -78,6 +84,11 @@ class InputsForm(Panel):
             if editor.isVisible():
                 self.tree.commitData(editor)
 
+    def show_used(self, lengths: Mapping[str, int]) -> None:
+        """Show the lengths that a run has chosen for the open dimensions."""
+        self._used_lengths = lengths
+        self._show_values()
+
     def _reset(self) -> None:
         self._form = None
         self.seed.setValue(self.session.inputs.seed)
@@ -99,13 +110,33 @@ class InputsForm(Panel):
             self._use_file(path)
 
     def _use_file(self, path: Path | None) -> None:
+        self._from_file = _NOTHING
+        self._used_lengths = {}
         self.session.set_inputs(replace(self.session.inputs, file=path))
+        self.invalidate()
         self._file_button.setText(without_mnemonic(clip(path.name, 20)) if path else _NO_FILE)
 
     # The table
 
     def refresh(self) -> None:
         self.engine.query(Topic.RUN_INPUTS, lambda api: api.runner.input_form(), then=self._fill)
+        self.engine.forget(Topic.RUN_INPUTS_FILE)
+        if file := self.session.inputs.file:
+            self.engine.query(
+                Topic.RUN_INPUTS_FILE,
+                lambda api: api.runner.file_inputs(file=file),
+                then=self._show_file,
+                failed=self._show_bad_file,
+            )
+
+    def _show_file(self, inputs: FileInputs) -> None:
+        self._from_file = inputs
+        self._show_values()
+
+    def _show_bad_file(self, error: FoldlightError) -> None:
+        self._from_file = None
+        self._show_values()
+        self.session.notify(str(error), Tone.BAD)
 
     def _fill(self, form: InputForm) -> None:
         if form == self._form:
@@ -131,10 +162,24 @@ class InputsForm(Panel):
         inputs = self.session.inputs
         with QSignalBlocker(self.tree):
             for listed in self._rows:
-                if listed.is_dimension:
-                    listed.setText(_VALUE, str(inputs.sizes.get(listed.name, _AUTOMATIC)))
-                else:
-                    listed.setText(_VALUE, str(inputs.typed.get(listed.name, _GENERATED)))
+                typed = inputs.sizes if listed.is_dimension else inputs.typed
+                listed.hint = self._source_of(listed)
+                listed.setText(_VALUE, str(typed.get(listed.name, listed.hint)))
+
+    def _source_of(self, listed: _Row) -> str:
+        """Say where a run gets a length or a tensor that the user has not typed."""
+        name = listed.name
+        from_file = self._from_file
+        if from_file is None:
+            return "unusable file"
+        if not listed.is_dimension:
+            shape = from_file.shapes.get(name)
+            return _GENERATED if shape is None else f"file {list(shape)}"
+        if name in from_file.lengths:
+            return f"{from_file.lengths[name]} (file)"
+        if name in self._used_lengths:
+            return f"{self._used_lengths[name]} ({_AUTOMATIC})"
+        return _AUTOMATIC
 
     def _forget_all_but(self, form: InputForm) -> None:
         """Drop what was typed for dimensions and inputs that the model no longer has."""
@@ -149,10 +194,13 @@ class InputsForm(Panel):
 
     def _take_value(self, edited: _Row) -> None:
         text = edited.text(_VALUE).strip()
+        if text == edited.hint:
+            text = ""
         if edited.is_dimension:
             self._set_length(edited.name, text)
         else:
             self._set_value(edited.name, text)
+        self.show_used({})  # the next run may choose other lengths
 
     def _set_value(self, name: str, text: str) -> None:
         typed = dict(self.session.inputs.typed)

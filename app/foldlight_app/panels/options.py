@@ -12,6 +12,7 @@ from foldlight_app.panels.panel import Panel
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, holder, label, row
+from foldlight_app.widgets.markup import tooltip
 from foldlight_passes.data.options import (
     BIND,
     FREEZE_INITIALIZERS,
@@ -19,7 +20,7 @@ from foldlight_passes.data.options import (
     OPTIONS,
     PIN,
     TARGET,
-    TARGETS,
+    TARGET_DEVICE,
     Option,
 )
 from foldlight_passes.data.results import InputForm
@@ -35,9 +36,12 @@ class OptionsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.target = QComboBox()
-        self.target.addItems(TARGETS)
-        self.target.setToolTip(TARGET.help)
-        self.target.textActivated.connect(lambda text: session.set_options(TARGET.set_to(text)))
+        self.target.setToolTip(
+            tooltip(f"{TARGET.help}. To aim at another device, first select it in the toolbar.")
+        )
+        self.target.activated.connect(self._set_target)
+        self._targets: list[tuple[str, str]] = []  # the target and the device of each row
+        session.runs_changed.connect(self._list_targets)
 
         self.growth = QLineEdit(placeholderText="Automatic")
         self.growth.setToolTip(f"{MAX_GROWTH.help}.\nType “none” for no limit.")
@@ -94,6 +98,27 @@ class OptionsPanel(Panel):
         is_on = self.switches[option].isChecked()
         self.session.set_options(option.set_to("" if is_on else "off"))
 
+    def _list_targets(self) -> None:
+        """Offer onnxruntime on the device that the passes aim at, and on the selected one."""
+        options = self.session.status.options
+        devices = dict.fromkeys([options.target_device, self.session.run_options.device])
+        self._targets = [("onnx", options.target_device)]
+        self._targets += [("onnxruntime", device) for device in devices]
+        self.target.clear()
+        self.target.addItems(["onnx", *(f"onnxruntime on {device}" for device in devices)])
+        self.target.setCurrentIndex(self._targets.index((options.target, options.target_device)))
+
+    def _set_target(self, index: int) -> None:
+        target, device = self._targets[index]
+        options = self.session.status.options
+        steps = []
+        if target != options.target:
+            steps.append(TARGET.set_to(target))
+        if device != options.target_device:
+            steps.append(TARGET_DEVICE.set_to(device))
+        if steps:
+            self.session.set_options(*steps)
+
     def _set_growth_limit(self) -> None:
         if self.growth.isModified():
             self.growth.setModified(False)
@@ -107,7 +132,7 @@ class OptionsPanel(Panel):
     def refresh(self) -> None:
         options = self.session.status.options
         self.setEnabled(self.session.status.editable)
-        self.target.setCurrentText(options.target)
+        self._list_targets()
         self.growth.setText(_limit_text(options.max_growth))
         for option, box in self.switches.items():
             assert option.switch is not None

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QSplitter
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QSplitter
 
 from foldlight_app.engine.client import Request
 from foldlight_app.engine.topics import Topic
 from foldlight_app.panels.inputs import InputsForm
 from foldlight_app.panels.panel import Panel
-from foldlight_app.panels.run_text import Sides, comparison_html, run_html
+from foldlight_app.panels.run_text import details_html, run_html, verdict_html
+from foldlight_app.panels.speed_text import benchmark_html, headline_html, tuning_html
+from foldlight_app.panels.timing_controls import TimingControls
 from foldlight_app.state.notices import Offer, Tone
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
 from foldlight_app.widgets.dialogs import FileType
-from foldlight_app.widgets.layouts import STRETCH, button, column, holder, row
+from foldlight_app.widgets.layouts import STRETCH, button, column, row
 from foldlight_app.widgets.markup import paragraph
 from foldlight_app.widgets.page import Links, Page
 from foldlight_passes.data.reports import Change
@@ -32,6 +35,7 @@ from foldlight_passes.data.results import (
     InputSpec,
     RunResult,
 )
+from foldlight_passes.data.speed import Benchmark, Tuning
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 
@@ -48,6 +52,15 @@ class _Basis(NamedTuple):
     device: str
 
 
+class _Report(NamedTuple):
+    """What a run has shown of the outputs, as HTML. The times go between the two parts."""
+
+    verdict: str
+    details: str
+    links: Links
+    is_timed: bool = True
+
+
 class RunPanel(Panel):
     """Starts runs, comparisons and the search for what changed an output, and shows the results."""
 
@@ -59,17 +72,12 @@ class RunPanel(Panel):
         self._basis: _Basis | None = None  # of the result on the page
         self.inputs = InputsForm(session)
         self.page = Page(session, "Results")
-        self.optimizing = QCheckBox("onnxruntime's optimizations")
-        self.optimizing.setToolTip(
-            "When off, the times show the effect of Foldlight's rewrites alone.\n"
-            "When on, onnxruntime optimizes the model too, as it does in production."
-        )
+        self.timing = TimingControls(session)
         self.each_step = QCheckBox("Check every step")
         self.each_step.setToolTip(
             "After each step, compare the outputs with the original's, and mark it in the history."
         )
         self._lay_out()
-        self.optimizing.toggled.connect(self._set_optimizing)
         self.each_step.toggled.connect(self._check_quietly)
         session.opened.connect(self._reset)
         session.runs_changed.connect(self._warn_if_outdated)
@@ -77,24 +85,32 @@ class RunPanel(Panel):
         session.settled.connect(self._check_quietly)
 
     def _lay_out(self) -> None:
-        start = button("Run and Compare", self.check)
-        controls = row(start, self.optimizing, self.each_step, STRETCH, margin=4)
+        timing = self.timing
+        tip = "Try the ways to optimize this model on this device, and keep those that are faster."
+        buttons = QGridLayout()
+        buttons.addWidget(button("Run and Compare", self.check), 0, 0)
+        buttons.addWidget(timing.seconds, 0, 1)
+        buttons.addWidget(button("Tune", self.tune, tip), 1, 0)
+        buttons.addWidget(timing.budget, 1, 1)
+        controls = column(
+            buttons, timing.threads, timing.optimizing, self.each_step, STRETCH, margin=6, spacing=5
+        )
         split = QSplitter(childrenCollapsible=False)
         split.addWidget(self.inputs)
-        split.addWidget(holder(column(self.page, controls)))
+        split.addWidget(self.page)
         split.setSizes([250, 700])
         split.setStretchFactor(1, 1)
-        self.setLayout(column(split))
+        layout = row(split, controls, spacing=0)
+        layout.setStretchFactor(split, 1)
+        self.setLayout(layout)
 
     def _reset(self) -> None:
         self._basis = None
         self.page.hint(
             "Run and Compare runs the original and the present model on the selected device, and "
-            "compares their outputs and times."
+            "compares their outputs and times.\n\n"
+            "Tune tries the ways to optimize the model, and keeps those that measure faster."
         )
-
-    def _set_optimizing(self, is_on: bool) -> None:
-        self.session.set_run_options(self.session.run_options._replace(optimize=is_on))
 
     # What all runs share
 
@@ -128,7 +144,9 @@ class RunPanel(Panel):
             warning = "The model, the inputs or the device have changed since this run."
             self.page.put_above(paragraph(warning, Tone.WARNING))
 
-    def _highlight_fallback(self, result: RunResult) -> None:
+    def _note_run(self, result: RunResult) -> None:
+        """Show the lengths that it used, and the nodes that fell back to the CPU."""
+        self.inputs.show_used(result.lengths)
         if result.on_cpu:
             roles = dict.fromkeys(result.on_cpu, Role.ON_CPU)
             self.session.show_overlay(self, Highlight("Placement", roles))
@@ -138,54 +156,81 @@ class RunPanel(Panel):
     def check(self) -> None:
         """Compare the model with the original. The original itself is only run."""
         session = self.session
+        options = session.run_options._replace(repeats=0)
         if session.status.position:
             self._start(
                 "Running",
-                lambda api: api.runner.check(inputs=session.inputs, options=session.run_options),
+                lambda api: api.runner.check(inputs=session.inputs, options=options),
                 self._show_check,
             )
         else:
             self._start(
                 "Running",
-                lambda api: api.runner.run(inputs=session.inputs, options=session.run_options),
+                lambda api: api.runner.run(inputs=session.inputs, options=options),
                 self._show_run,
             )
 
     def check_device(self) -> None:
         session = self.session
-        sides = Sides("The CPU", "The device")
-        search = Offer("Find the first node that differs", self.find_divergence)
+        options = session.run_options._replace(repeats=0)
+
+        def compared(comparison: Comparison) -> None:
+            search = Offer("Find the first node that differs", self.find_divergence)
+            self._time(
+                self._report_of(comparison, search),
+                lambda api: api.speedometer.bench_device(
+                    inputs=session.inputs, options=session.speed_options
+                ),
+                names=["The CPU", "The device"],
+            )
+
         self._start(
             "Running",
-            lambda api: api.runner.check_device(inputs=session.inputs, options=session.run_options),
-            lambda comparison: self._show_comparison(comparison, sides, search),
+            lambda api: api.runner.check_device(inputs=session.inputs, options=options),
+            compared,
         )
 
-    def profile(self) -> None:
+    def profile(self, optimize: bool = False) -> None:
         def show(result: RunResult) -> None:
             self.page.hint(f"Profiled on {result.device.name}.")
             self.profiled.emit(result)
 
-        options = self.session.run_options._replace(profile=True)
+        options = self.session.run_options._replace(profile=True, optimize=optimize)
         self._start(
             "Profiling",
             lambda api: api.runner.run(inputs=self.session.inputs, options=options),
             show,
         )
 
+    def tune(self) -> None:
+        def show(tuning: Tuning) -> None:
+            code = tuning.session_code()
+            links = Links()
+            copy = links.add("Copy", lambda: QGuiApplication.clipboard().setText(code))
+            self.page.put(tuning_html(tuning, code, copy), links)
+            if tuning.helped and tuning.check:
+                self.session.note_comparison(self.session.status.position, tuning.check)
+
+        options = self.session.speed_options._replace(seconds=self.timing.budget.value())
+        self._start(
+            "Tuning",
+            lambda api: api.speedometer.tune(inputs=self.session.inputs, options=options),
+            show,
+        )
+
     def _show_run(self, result: RunResult) -> None:
         links = Links()
-        self.page.put(run_html(result, links.add(_SAVE_OUTPUTS, self.save_outputs)), links)
-        self._highlight_fallback(result)
+        details = run_html(result, links.add(_SAVE_OUTPUTS, self.save_outputs))
+        self._note_run(result)
+        self._time_history(_Report("", details, links), {0: "The original"})
 
     def _show_check(self, comparison: Comparison) -> None:
         position = self.session.status.position
         self.session.note_comparison(position, comparison)
-        sides = Sides("The original", f"Step {position:,}")
-        search = Offer("Find the first bad step", self.find_bad_step)
-        self._show_comparison(comparison, sides, search)
+        report = self._report_of(comparison, Offer("Find the first bad step", self.find_bad_step))
+        self._time_history(report, {0: "The original", position: f"Step {position:,}"})
 
-    def _show_comparison(self, comparison: Comparison, sides: Sides, search: Offer) -> None:
+    def _report_of(self, comparison: Comparison, search: Offer) -> _Report:
         """`search` is offered if the outputs differ."""
         links = Links()
         offers = []
@@ -193,8 +238,51 @@ class RunPanel(Panel):
             offers.append(links.add(search.label, search.action))
         if comparison.after:
             offers.append(links.add(_SAVE_OUTPUTS, self.save_outputs))
-            self._highlight_fallback(comparison.after)
-        self.page.put(comparison_html(comparison, sides, offers), links)
+            self._note_run(comparison.after)
+        # The speed of a model that is wrong, or does not run, is of no interest.
+        is_timed = comparison.after is not None and comparison.verdict != DIFFERENT
+        return _Report(verdict_html(comparison, offers), details_html(comparison), links, is_timed)
+
+    def _time_history(self, report: _Report, names: Mapping[int, str]) -> None:
+        """`names` has the positions that a benchmark times, with their titles."""
+        session = self.session
+
+        def note(benchmark: Benchmark) -> None:
+            for position, speed in zip(names, benchmark.models, strict=True):
+                session.note_speed(position, speed)
+
+        self._time(
+            report,
+            lambda api: api.speedometer.bench(inputs=session.inputs, options=session.speed_options),
+            list(names.values()),
+            then=note,
+        )
+
+    def _time(
+        self,
+        report: _Report,
+        request: Request[Benchmark],
+        names: Sequence[str],
+        then: Callable[[Benchmark], None] = lambda benchmark: None,
+    ) -> None:
+        """Show the verdict at once, and add the times when they are measured."""
+
+        def show(headline: str, times: str = "") -> None:
+            self.page.put(headline + report.verdict + times + report.details, report.links)
+
+        def timed(benchmark: Benchmark) -> None:
+            show(headline_html(benchmark), benchmark_html(benchmark, names))
+            then(benchmark)
+
+        def failed(error: FoldlightError) -> None:
+            show(paragraph(f"Not timed. {error}", Tone.MUTED))
+
+        # A command that is waiting may change the model, and the times would be another's.
+        if not report.is_timed or self.engine.busy_with:
+            show("")
+            return
+        show(paragraph("Timing…", Tone.MUTED))
+        self.engine.command("Timing", request, then=timed, failed=failed)
 
     def _check_quietly(self) -> None:
         """Do the work of "Check every step", which only puts a badge in the history."""

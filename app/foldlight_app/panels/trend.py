@@ -11,6 +11,7 @@ from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
 from foldlight_passes.data.results import RunResult
+from foldlight_passes.data.speed import Ratio, Speed
 
 if TYPE_CHECKING:
     from foldlight_app.widgets.plots import Plot
@@ -27,7 +28,7 @@ class _Series(NamedTuple):
 
 
 class TrendPanel(Panel):
-    """Plots the nodes, the size of the constants and the measured latency along the history."""
+    """Plots the nodes, the kernels, the constants' size and the latency along the history."""
 
     id = PanelId.TREND
 
@@ -57,7 +58,7 @@ class TrendPanel(Panel):
     def _make_plots(self) -> None:
         from foldlight_app.widgets.plots import Plot  # slow to load
 
-        self._plots = [Plot(name) for name in ("Nodes", "Constants", "Latency")]
+        self._plots = [Plot(name) for name in ("Nodes", "Kernels", "Constants", "Latency")]
         for plot in self._plots:
             self._plot_row.addWidget(plot.widget)
 
@@ -70,6 +71,7 @@ class TrendPanel(Panel):
             sizes = _Series("Constants, bytes", {entry.end: entry.bytes for entry in entries})
         return [
             _Series("Nodes", {entry.end: entry.nodes for entry in entries}),
+            _Series("onnxruntime's kernels", dict(self.session.measurements.kernels)),
             sizes,
             _Series("Latency, ms", {at: 1000 * seconds for at, seconds in latencies.items()}),
         ]
@@ -89,15 +91,21 @@ class TrendPanel(Panel):
             return
         session = self.session
         position, *rest = positions
+        options = session.run_options._replace(optimize=session.speed_options.optimize)
 
         def measured(result: RunResult) -> None:
-            session.note_latency(position, result.timing.median)
+            self.engine.command(
+                "Counting kernels",
+                lambda api: api.speedometer.kernels(device=options.device, position=position),
+                then=lambda kernels: counted(Speed("", result.timing.median, Ratio(), kernels)),
+            )
+
+        def counted(speed: Speed) -> None:
+            session.note_speed(position, speed)
             self._measure_at(rest)
 
         self.engine.command(
             "Measuring",
-            lambda api: api.runner.run(
-                inputs=session.inputs, options=session.run_options, position=position
-            ),
+            lambda api: api.runner.run(inputs=session.inputs, options=options, position=position),
             then=measured,
         )

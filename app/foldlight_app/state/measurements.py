@@ -7,28 +7,39 @@ from dataclasses import dataclass, field
 
 from foldlight_passes.data.reports import EntryInfo
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, Verdict
+from foldlight_passes.data.speed import Speed
 
 
 @dataclass
 class Measurements:
-    """Verdicts and times, by position of the history. The session owns it."""
+    """Verdicts, times and counts of kernels, by position of the history. The session owns it."""
 
     verdicts: dict[int, Verdict] = field(default_factory=dict)
     latencies: dict[int, float] = field(default_factory=dict)  # in seconds
+    kernels: dict[int, int] = field(default_factory=dict)  # on the selected device
 
     def add(self, position: int, comparison: Comparison) -> None:
         """Keep the result of comparing the model at `position` with the original."""
         self.verdicts[position] = comparison.verdict
-        if comparison.before and comparison.before.timing.runs:
-            self.latencies[0] = comparison.before.timing.median
-        if comparison.after and comparison.after.timing.runs:
-            self.latencies[position] = comparison.after.timing.median
+
+    def add_speed(self, position: int, speed: Speed) -> None:
+        self.latencies[position] = speed.median
+        if speed.kernels is not None:
+            self.kernels[position] = speed.kernels
+
+    def kernels_gained(self, position: int) -> int:
+        """Count how many more kernels there are than at the last earlier step with a count."""
+        earlier = [at for at in self.kernels if at < position]
+        if not earlier or position not in self.kernels:
+            return 0
+        return self.kernels[position] - self.kernels[max(earlier)]
 
     def keep_valid(self, old: Sequence[EntryInfo], new: Sequence[EntryInfo]) -> None:
         """Forget what was measured after the point where two histories part."""
         last = _last_shared_position(old, new)
         self.verdicts = {at: verdict for at, verdict in self.verdicts.items() if at <= last}
         self.latencies = {at: seconds for at, seconds in self.latencies.items() if at <= last}
+        self.kernels = {at: count for at, count in self.kernels.items() if at <= last}
 
     def known_difference(self, position: int) -> int | None:
         """Find the last check at or before `position`, if it found that the outputs differ."""

@@ -23,6 +23,7 @@ from foldlight_app.workers.placer import DotPlacer
 from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.reports import Change, EntryInfo, Mention, Status
 from foldlight_passes.data.results import Comparison, InputSpec, RunOptions
+from foldlight_passes.data.speed import Speed, SpeedOptions
 from foldlight_passes.data.steps import SetOption
 from foldlight_passes.data.view import Highlight, NodeView, View, call_of
 from foldlight_passes.support.errors import Cancelled, FoldlightError
@@ -31,6 +32,8 @@ from foldlight_passes.support.log import logger
 from foldlight_passes.support.stamps import Holders
 from foldlight_viewer.layout.display import Display
 from foldlight_viewer.paint.theme import Theme, theme
+
+_TIMING_SECONDS = 3
 
 
 class _Overlay(NamedTuple):
@@ -84,6 +87,7 @@ class Session(QObject):
         self.chosen_pass: str | None = None
         self.inputs = InputSpec()
         self.run_options = RunOptions(repeats=10)
+        self._speed_options = SpeedOptions(seconds=_TIMING_SECONDS)
         self.measurements = Measurements()
         self.costing = Costing(engine)
         self.theme: Theme = theme(ThemeChoice.LIGHT.value)
@@ -251,15 +255,31 @@ class Session(QObject):
         self.runs_changed.emit()
 
     def set_run_options(self, options: RunOptions) -> None:
+        if options.device != self.run_options.device:
+            self.measurements.kernels.clear()
+            self.measurements.latencies.clear()
         self.run_options = options
+        self.runs_changed.emit()
+
+    @property
+    def speed_options(self) -> SpeedOptions:
+        """How models are timed. The device is that of all runs."""
+        return self._speed_options._replace(device=self.run_options.device)
+
+    def set_speed_options(self, options: SpeedOptions) -> None:
+        self._speed_options = options
+        self.runs_changed.emit()
+
+    def note_speed(self, position: int, speed: Speed) -> None:
+        self.measurements.add_speed(position, speed)
+        self.runs_changed.emit()
+
+    def note_kernels(self, position: int, count: int) -> None:
+        self.measurements.kernels[position] = count
         self.runs_changed.emit()
 
     def note_comparison(self, position: int, comparison: Comparison) -> None:
         self.measurements.add(position, comparison)
-        self.runs_changed.emit()
-
-    def note_latency(self, position: int, seconds: float) -> None:
-        self.measurements.latencies[position] = seconds
         self.runs_changed.emit()
 
     def show_panel(self, panel: PanelId) -> None:

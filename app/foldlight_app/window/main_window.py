@@ -42,7 +42,7 @@ from foldlight_app.state.recovery import Recovery
 from foldlight_app.state.revival import Revival
 from foldlight_app.state.session import Session
 from foldlight_app.state.settings import FILE_NAME, Settings
-from foldlight_app.widgets.layouts import column, holder, label
+from foldlight_app.widgets.layouts import column, holder
 from foldlight_app.widgets.style import application_icon
 from foldlight_app.window import menus
 from foldlight_app.window.activity import Activity
@@ -51,10 +51,10 @@ from foldlight_app.window.device_picker import DevicePicker
 from foldlight_app.window.docks import Docks
 from foldlight_app.window.escape import Escape
 from foldlight_app.window.fitting import fit_to_screen
+from foldlight_app.window.model_size import ModelSize
 from foldlight_app.window.pages import Pages
 from foldlight_app.window.presentation import Presentation
 from foldlight_app.window.welcome import Welcome
-from foldlight_passes.support.wording import format_bytes, plural
 from foldlight_viewer.wording import clip
 
 
@@ -221,9 +221,9 @@ class MainWindow(QMainWindow):
         self.toolbar = menus.make_toolbar(self.commands)
         self.toolbar.addWidget(self.devices)
         self.addToolBar(self.toolbar)
-        self._model_size = label(muted=True)
+        self.model_size = ModelSize(self.session)
         self.statusBar().addPermanentWidget(self.activity)
-        self.statusBar().addPermanentWidget(self._model_size)
+        self.statusBar().addPermanentWidget(self.model_size)
 
     # While it is open
 
@@ -232,7 +232,7 @@ class MainWindow(QMainWindow):
         self.commands.cover_model(stand_ins(self.comparison) if self.pages.is_comparing else None)
 
     def _describe_model(self) -> None:
-        """Bring the title and the status bar up to date."""
+        """Bring the title up to date."""
         source = self.session.source
         if source is None:
             return
@@ -240,10 +240,6 @@ class MainWindow(QMainWindow):
         title = clip(source.title, 80).replace("[*]", "[*][*]")
         self.setWindowTitle(f"{title}[*] – Foldlight")
         self.setWindowModified(self._unsaved.exists)
-        status = self.session.status
-        self._model_size.setText(
-            f"{plural(status.nodes, 'node')} · {format_bytes(status.bytes)} of constants "
-        )
 
     @property
     def quiet(self) -> bool:

@@ -79,6 +79,13 @@ class InputForm(NamedTuple):
     sizes: Mapping[str, int]
 
 
+class FileInputs(NamedTuple):
+    """What a file of inputs settles: the shapes of its tensors, and so some open dimensions."""
+
+    shapes: Mapping[str, tuple[int, ...]]
+    lengths: Mapping[str, int]
+
+
 class OutputInfo(NamedTuple):
     """The name and type of one output of a run."""
 

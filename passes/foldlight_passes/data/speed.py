@@ -160,7 +160,9 @@ class Finding(NamedTuple):
 
     @property
     def effect(self) -> str:
-        return self.ratio.headline if self.ratio else self.remark
+        if self.ratio is None:
+            return self.remark
+        return "the times varied too much to tell" if self.ratio.is_vague else self.ratio.headline
 
 
 @dataclass(frozen=True)

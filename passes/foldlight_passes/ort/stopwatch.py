@@ -72,8 +72,8 @@ class Stopwatch:
             rounds.append(times)
         wall_seconds = time.perf_counter() - start
         lost_seconds = wall_seconds - (time.thread_time() - work_at_start)
-        if models[0].device.provider != CPU_PROVIDER:  # the thread sleeps while a GPU works
-            lost_seconds = 0.0
+        if any(model.device.provider != CPU_PROVIDER for model in models):
+            lost_seconds = 0.0  # the thread sleeps while a GPU works
         return Rounds(rounds, load_seconds, wall_seconds, lost_seconds)
 
     def _warm_up(self, model: Deployment, feeds: Feeds) -> None:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from foldlight_passes.data.devices import CPU, Device
@@ -13,12 +11,12 @@ from foldlight_passes.data.results import (
     NOT_CHECKED,
     Comparison,
     Culprit,
+    FileInputs,
     InputForm,
     InputSpec,
     RunOptions,
     RunResult,
 )
-from foldlight_passes.data.speed import BENCH_SECONDS, TUNE_SECONDS, Benchmark, SpeedOptions, Tuning
 from foldlight_passes.formats.serialize import Serializer
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import Array
@@ -28,12 +26,9 @@ from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
 from foldlight_passes.runs.checks import bisection
 from foldlight_passes.runs.checks.bisection import Evidence
 from foldlight_passes.runs.checks.checking import Check
-from foldlight_passes.runs.inputs.given import input_form
+from foldlight_passes.runs.inputs.given import fixed_lengths, input_form, read_given
 from foldlight_passes.runs.model_copies import ModelCopies
 from foldlight_passes.runs.sessions import Subject
-from foldlight_passes.runs.speed.budget import Budget
-from foldlight_passes.runs.speed.timing import timer
-from foldlight_passes.runs.speed.tuning import Tuner
 from foldlight_passes.steps.saver import Saver
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import FoldlightError
@@ -70,6 +65,13 @@ class Runner:
     def input_form(self) -> InputForm:
         """List the inputs and the open dimensions that a user can give."""
         return input_form(self.stepper.facts)
+
+    def file_inputs(self, file: Path) -> FileInputs:
+        """Read a file of inputs. Raises FoldlightError if it does not suit the model."""
+        facts = self.stepper.facts
+        given = read_given(InputSpec(file=file), facts)
+        shapes = {name: tensor.shape for name, tensor in given.tensors.items()}
+        return FileInputs(shapes, fixed_lengths(given, facts))
 
     # Runs and checks
 
@@ -119,53 +121,6 @@ class Runner:
     def _unoptimized(self, options: RunOptions) -> Subject:
         """The present model on the chosen device, with every value still there to look at."""
         return self.subject(options=options._replace(optimize=False))
-
-    # Speed
-
-    def bench(
-        self, inputs: InputSpec, options: SpeedOptions, others: Sequence[Path] = ()
-    ) -> Benchmark:
-        """Time the present model against these files, or with none the original against it."""
-        position = self.stepper.position
-        with timer(self.stepper, self._saver, options) as timing:
-            feeds = self._usual_feeds(inputs)
-            entrants = []
-            if position and not others:
-                entrants.append(timing.copy_at(0, "the original"))
-            entrants.append(timing.copy_of_model(str(self.subject())))
-            entrants += [timing.entrant(str(path), path) for path in others]
-            benchmark = timing.compare(entrants, feeds, options.seconds or BENCH_SECONDS, "Timing")
-            timing.keep_loaded([])
-            self.stepper.monitor.report("Counting kernels")
-            models = [
-                speed._replace(kernels=timing.kernels(entrant))
-                for speed, entrant in zip(benchmark.models, entrants, strict=True)
-            ]
-        return replace(benchmark, models=tuple(models))
-
-    def kernels(self, device: str, position: int | None = None) -> int | None:
-        """Count the kernels that onnxruntime would run. None if it cannot tell."""
-        if position is None:
-            position = self.stepper.position
-        with timer(self.stepper, self._saver, SpeedOptions(device, threads=1)) as timing:
-            return timing.kernels(timing.copy_at(position, "the model"))
-
-    def tune(
-        self, inputs: InputSpec, options: SpeedOptions, passes: Sequence[str] | None = None
-    ) -> Tuning:
-        """Optimize in the way that measures fastest. If none helps, change nothing."""
-        options = options._replace(optimize=True)
-        chosen = self.stepper.passes.choose(passes)
-        with timer(self.stepper, self._saver, options) as timing:
-            budget = Budget(options.seconds or TUNE_SECONDS)
-            check = partial(self.check, inputs, RunOptions(options.device))
-            return Tuner(timing, self._usual_feeds(inputs), chosen, check, budget).tune()
-
-    def _usual_feeds(self, inputs: InputSpec) -> Feeds:
-        """Find inputs on which the original runs, and which suit the present model too."""
-        return find_baseline(self.subject(0), inputs, suited_position=self.stepper.position).feeds[
-            0
-        ]
 
     # Finding the culprit
 

@@ -76,10 +76,10 @@ def test_pinning_binding_and_freezing(user, panel):
 def test_the_checkboxes_of_the_other_panels(user, panel):
     user.do("step")
     user.show(PanelId.RUN)
-    click(user, user.docks.run.optimizing)
+    click(user, user.docks.run.timing.optimizing)
     click(user, user.docks.run.each_step)
-    assert (user.session.run_options.optimize, list(user.session.measurements.verdicts)) == (
-        True,
+    assert (user.session.speed_options.optimize, list(user.session.measurements.verdicts)) == (
+        False,
         [1],
     )
     user.show(PanelId.BLOCKERS)

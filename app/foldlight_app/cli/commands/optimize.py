@@ -53,7 +53,7 @@ def main(arguments: Namespace) -> int:
         with workspace.stepper.visiting(0):
             before = _Size.of(workspace, arguments.model, *workspace.saver.data_files)
         if arguments.kernels:
-            before = before._replace(kernels=workspace.runner.kernels(arguments.device, position=0))
+            before = before._replace(kernels=workspace.speedometer.kernels(arguments.device, 0))
         if arguments.split_folder:
             result = _in_two_stages(workspace, arguments)
         else:
@@ -149,7 +149,8 @@ def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec)
         files.append(data_path(output))
     after = _Size.of(workspace, *files)
     if arguments.kernels:
-        after = after._replace(kernels=workspace.runner.kernels(arguments.device))
+        kernels = workspace.speedometer.kernels(arguments.device, workspace.position)
+        after = after._replace(kernels=kernels)
     return _Result(after, sentence, comparison, check_failed=check_failed, written=written)
 
 

@@ -84,4 +84,4 @@ def _fuse(block: Block, parts: Parts, lengths: Lengths, is_standard: bool) -> Ou
         f"Fused {{count}} nodes around {block.softmax} into {fused.node.op}, "
         f"with {listing(features)}."
     )
-    return finish(fused.node, fused.edits, block.core, summary, lengths.facts)
+    return finish(fused.node, fused.edits, block.core, summary, lengths)

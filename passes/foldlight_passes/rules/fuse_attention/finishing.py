@@ -12,6 +12,7 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.limits import NewParts, beyond_target, new_parts
 from foldlight_passes.rewrite.rounding import rounds_differently
 from foldlight_passes.rewrite.rule import Outcome, Rewrite
+from foldlight_passes.rules.fuse_attention.lengths import Lengths
 from foldlight_passes.rules.fuse_attention.obstacles import Obstacle
 
 
@@ -29,9 +30,10 @@ def uses_standard(operator: str, site: Node, facts: Facts) -> bool:
 
 
 def finish(
-    fused: Node, edits: Sequence[Replace], core: Sequence[Node], summary: str, facts: Facts
+    fused: Node, edits: Sequence[Replace], core: Sequence[Node], summary: str, lengths: Lengths
 ) -> Outcome:
     """Make the rewrite, if it removes all of `core`. The summary gets `{count}` filled in."""
+    facts = lengths.facts
     built = new_parts(edit.new for edit in edits)
     freed = _freed([edit.old for edit in edits], built.values)
     staying = [node for node in core if node not in freed]
@@ -39,8 +41,7 @@ def finish(
         raise _needed_elsewhere(max(staying, key=by_rank), freed, core)
     if refusal := beyond_target(NewParts([fused], built.values), facts):
         return refusal
-    root = edits[0].old.producer
-    assert root is not None
+    root = lengths.site
     matched = [*sorted(freed - {root}, key=by_rank), root]
     sentence = summary.replace("{count}", str(len(matched)), 1)
     return rounds_differently(Rewrite(sentence, matched, edits), facts)

@@ -157,7 +157,7 @@ def _fuse(rotation: _Rotation, lengths: Lengths) -> Outcome:
         reason = "a Reshape before it has a length that may be 0, and would then copy another"
         raise Obstacle(Cause.MAY_BE_EMPTY, reason)
     summary = f"Fused {{count}} nodes up to {site} into RotaryEmbedding."
-    return finish(fused, [Replace(site.output, result)], rotation.nodes, summary, lengths.facts)
+    return finish(fused, [Replace(site.output, result)], rotation.nodes, summary, lengths)
 
 
 def _table_shape(table: Value, lengths: Lengths) -> Shape:

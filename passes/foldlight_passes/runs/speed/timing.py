@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 import onnx
 
 from foldlight_passes.data.speed import Benchmark, Ratio, Setup, Speed, SpeedOptions
-from foldlight_passes.ort.api import OrtApi
+from foldlight_passes.ort.api import OrtApi, OrtWorker
 from foldlight_passes.ort.failures import RunFailed, complaint, shapes_given
 from foldlight_passes.ort.packed import Deployment, Feeds, Outputs, Rounds
 from foldlight_passes.runs.compare import as_array
@@ -44,8 +44,11 @@ class Entrant(NamedTuple):
 class Timer:
     """One benchmark or one tuning: its options, its temporary files and its loaded models."""
 
-    def __init__(self, stepper: Stepper, saver: Saver, options: SpeedOptions, folder: Path) -> None:
+    def __init__(
+        self, stepper: Stepper, saver: Saver, options: SpeedOptions, folder: Path, worker: OrtWorker
+    ) -> None:
         self.stepper = stepper
+        self._worker = worker
         self.options = options
         self.device = stepper.driver.evaluator.device(options.device)
         self._saver = saver
@@ -76,7 +79,7 @@ class Timer:
             raise FoldlightError(f"Cannot make a temporary folder: {error.strerror}.") from error
 
     def call(self, use: Callable[[OrtApi], T]) -> T:
-        return self.stepper.ort.call(use, cancelled=self.stepper.monitor.is_stopped)
+        return self._worker.call(use, cancelled=self.stepper.monitor.is_stopped)
 
     def keep_loaded(self, entrants: Iterable[Entrant]) -> None:
         models = [entrant.deployment for entrant in entrants]
@@ -172,14 +175,16 @@ def _count_nodes(graph: onnx.GraphProto) -> int:
 
 
 @contextmanager
-def timer(stepper: Stepper, saver: Saver, options: SpeedOptions) -> Iterator[Timer]:
+def timer(
+    stepper: Stepper, saver: Saver, options: SpeedOptions, worker: OrtWorker
+) -> Iterator[Timer]:
     """Give a Timer, and free its models and files afterwards."""
     options.require_valid()
     stepper.require_sound()
     with Scratch() as folder:
         try:
-            yield Timer(stepper, saver, options, folder)
+            yield Timer(stepper, saver, options, folder, worker)
         finally:
-            if stepper.ort.process is not None:  # it has neither died nor been stopped
+            if worker.process is not None:  # it has neither died nor been stopped
                 with suppress(ChildDied):
-                    stepper.ort.call(lambda ort: ort.keep_timed(models=[]))
+                    worker.call(lambda ort: ort.keep_timed(models=[]))
