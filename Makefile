@@ -21,12 +21,13 @@ lint: $(VENV)/.dev
 wheel-test: $(VENV)/.dev
 	.ci/wheel-test $(BIN)/python
 
-# MODELS is a folder of models, and PARTS picks some of the benchmarks; see docs/benchmarks.md.
+# The models are kept in the folder MODELS, and PARTS picks some of the benchmarks; see docs/benchmarks.md.
 benchmark: $(VENV)/.dev
 	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install -q onnxsim onnxslim onnxscript onnxruntime netron playwright
+	.venv-peers/bin/python -m pip install -q onnxsim onnxslim onnxscript onnxruntime netron playwright \
+		sympy torch==2.13.0 transformers==5.27.1
 	FOLDLIGHT_PEER_PYTHON=$(CURDIR)/.venv-peers/bin/python \
-		$(BIN)/python -m tests.benchmarks "$(MODELS)" $(PARTS)
+		$(BIN)/python -m tests.benchmarks "$(or $(MODELS),.benchmark-models)" $(PARTS)
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tests.docs.reference

@@ -1,12 +1,13 @@
-"""python -m tests.benchmarks MODELS [optimize] [explain] [view] [labels] [agreement]"""
+"""python -m tests.benchmarks FOLDER [PART ...]. Models that the folder lacks are put into it."""
 
 import importlib
 import sys
+from functools import partial
 from pathlib import Path
 
-folder, parts = (
-    Path(sys.argv[1]),
-    sys.argv[2:] or ["optimize", "explain", "view", "labels", "agreement"],
-)
-for part in parts:
-    importlib.import_module(f"tests.benchmarks.{part}").main(lambda name: folder / f"{name}.onnx")
+from tests.benchmarks.models import fetched
+
+PARTS = ["speed", "optimize", "explain", "view", "labels", "agreement"]
+
+for part in sys.argv[2:] or PARTS:
+    importlib.import_module(f"tests.benchmarks.{part}").main(partial(fetched, Path(sys.argv[1])))

@@ -5,11 +5,12 @@ import random
 from foldlight_passes import Workspace
 from foldlight_passes.explain.lineage import survivors
 from tests.benchmarks.measuring import heading, line
+from tests.benchmarks.models import ALL
 
 
 def main(path_of):
     heading("Model", "Nodes", "Foldable", "Wrong verdicts", "No cause", "Remedies tried", "Failed")
-    for path in sorted(path_of("any").parent.glob("*.onnx")):
+    for path in map(path_of, ALL):
         with Workspace(path) as workspace:
             forecast = workspace.explainer.forecast
             nodes, foldable = forecast.nodes, set(filter(forecast.is_foldable, forecast.nodes))

@@ -11,6 +11,7 @@ from foldlight_viewer.paint.labelling import labels_of
 from foldlight_viewer.paint.marks import Marks
 from foldlight_viewer.paint.theme import measure
 from tests.benchmarks.measuring import heading, line
+from tests.benchmarks.models import ALL
 from tests.viewer.paint.overprints import overprints, placed
 
 
@@ -26,7 +27,7 @@ def pictures(workspace):
 def main(path_of):
     _application = QApplication.instance() or QApplication([])
     heading("Overview, all nodes and groups", "Labels", "Over something", "Left out")
-    for path in sorted(path_of("any").parent.glob("*.onnx")):
+    for path in map(path_of, ALL):
         labels = covering = left_out = 0
         with Workspace(path) as workspace:
             for scene, marks in pictures(workspace):

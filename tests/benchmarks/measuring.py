@@ -4,12 +4,18 @@ import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
 PEERS = os.environ.get("FOLDLIGHT_PEER_PYTHON", sys.executable)
 FOLDLIGHT = [sys.executable, "-m", "foldlight_app"]
 ROUNDS = 3
+
+
+def peer_command(tool, *arguments):
+    # With -P, the modules beside that script cannot hide a package of the same name.
+    return [PEERS, "-P", Path(__file__).with_name("peers.py"), tool, *arguments]
 
 
 def memory(pid):

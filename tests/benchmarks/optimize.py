@@ -4,16 +4,9 @@ from pathlib import Path
 import onnx
 
 from foldlight_passes import RunOptions, Workspace
-from tests.benchmarks.measuring import FOLDLIGHT, PEERS, heading, line, median, whole_process
+from tests.benchmarks.measuring import FOLDLIGHT, heading, line, median, peer_command, whole_process
 from tests.growing import chain
 
-# Through their functions: their commands spend much of the time on a report.
-_ONNXSLIM = "import sys, onnx, onnxslim as o; onnx.save(o.slim(sys.argv[1]), sys.argv[2])"
-_ONNXSIM = "import sys, onnx, onnxsim as o; onnx.save(o.simplify(sys.argv[1])[0], sys.argv[2])"
-_ONNXSCRIPT = (
-    "import sys, onnx_ir as ir, onnxscript.optimizer as o; "
-    "ir.save(o.optimize(ir.load(sys.argv[1])), sys.argv[2])"
-)
 # Ratios in run time and size from onnxruntime's pull request 18105, for the full-size models.
 _PUBLISHED = {"mobilebert_2023": (0.45, 0.61), "bart_2023": (0.46, 0.59)}
 
@@ -21,9 +14,9 @@ _PUBLISHED = {"mobilebert_2023": (0.45, 0.61), "bart_2023": (0.46, 0.59)}
 def commands(source, target):
     return {
         "Foldlight": [*FOLDLIGHT, "optimize", source, "-o", target],
-        "onnxslim": [PEERS, "-c", _ONNXSLIM, source, target],
-        "onnxsim": [PEERS, "-c", _ONNXSIM, source, target],
-        "onnxscript": [PEERS, "-c", _ONNXSCRIPT, source, target],
+        "onnxslim": peer_command("onnxslim", source, target),
+        "onnxsim": peer_command("onnxsim", source, target),
+        "onnxscript": peer_command("onnxscript", source, target),
     }
 
 
@@ -57,6 +50,8 @@ def main(path_of):
             *("Run, ms", "Ratio", "Published", "File, MB", "Ratio", "Published"),
         )
         for name, (published_time, published_size) in _PUBLISHED.items():
+            if not path_of(name).exists():  # only PyTorch 2.1 exports these
+                continue
             with Workspace(path_of(name)) as workspace:
                 workspace.optimize(
                     ["inline-functions", "fold-constants", "inline-ifs", "remove-dead"]

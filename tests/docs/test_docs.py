@@ -57,7 +57,9 @@ def test_the_example_lesson_plays(tmp_path):
     assert (page.title, page.faults) == ("So it can go", ())
 
 
-@pytest.mark.parametrize("command", ["", "optimize", "explain", "run", "devices", "render", "diff"])
+@pytest.mark.parametrize(
+    "command", ["", "optimize", "explain", "run", "bench", "tune", "devices", "render", "diff"]
+)
 def test_every_flag_is_documented(capsys, command):
     with pytest.raises(SystemExit):
         main([*command.split(), "--help"])

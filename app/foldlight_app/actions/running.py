@@ -40,7 +40,7 @@ class Running:
         """Measure the time of each kernel that onnxruntime runs in production"""
         self._panel.profile(optimize=True)
 
-    @command(Menu.RUN, "&Tune", "Shift+F5", needs=a_valid_model)
+    @command(Menu.RUN, "&Tune", "Ctrl+Shift+F5", needs=a_valid_model)
     def tune(self) -> None:
         """Try the ways to optimize the model, and keep those that measure faster"""
         self._panel.tune()

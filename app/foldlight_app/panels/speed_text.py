@@ -56,6 +56,8 @@ def tuning_html(tuning: Tuning, code: str, copy_link: str) -> str:
             f"The tuned model takes {tuning.ratio} of the original's time. Its steps are in the "
             "history, and one Undo takes them back."
         )
+        if tuning.disabled_optimizers:
+            summary += " It needs the session below, which Run and Compare does not use."
         headline = _effect(tuning.ratio.headline, tuning.ratio)
     else:
         summary = tuning.sentence

@@ -17,9 +17,10 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass, Refusal, Rule
 from foldlight_passes.rules import FUSE_ATTENTION, FUSE_PATTERNS
+from foldlight_passes.rules.fuse_attention.products import PRODUCTS
 
 _NODES_AFTER = 48
-_NODES_BEFORE = 16  # only attention is asked about a node that is not its last
+_NODES_BEFORE = 16
 _MOST_ROWS = 3
 _LEAST_MATCHED = 3  # of a match that broke off
 
@@ -57,8 +58,11 @@ def _successor(node: Node, record: Record) -> Node | None:
 def _misses(node: Node, driver: Driver) -> Iterator[_Miss]:
     facts = driver.facts()
     after = _nearest(node, _readers, _NODES_AFTER)
-    before = _nearest(node, _sources, _NODES_BEFORE)
-    for pass_, sites in ((FUSE_ATTENTION, after + before[1:]), (FUSE_PATTERNS, after)):
+    # Attention is asked about its Softmax, which comes before the product with the values.
+    starts = [node, *(each for each in after if each.kind in PRODUCTS)]
+    before = [each for start in starts for each in _nearest(start, _sources, _NODES_BEFORE)]
+    around = list(dict.fromkeys(after + before))
+    for pass_, sites in ((FUSE_ATTENTION, around), (FUSE_PATTERNS, after)):
         for site in sites:
             for rule in pass_.rules:
                 refusal = _refusal(pass_, rule, site, driver, facts)

@@ -67,7 +67,7 @@ def test_options_switches_and_order_are_steps(user):
     user.click("Relu")
     user.do("protect")
     user.show(PanelId.OPTIONS)
-    user.docks.options.target.textActivated.emit("onnxruntime")
+    user.docks.options.target.activated.emit(1)
     user.wait()
     options = user.session.status.options
     assert (options.disabled, options.order[0], options.target, len(options.protected)) == (

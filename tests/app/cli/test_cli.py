@@ -241,3 +241,30 @@ def test_a_collapsed_picture_has_its_costs(cli):
     picture = Path("stack.svg").read_text(encoding="utf-8")
     assert "48 params · 96 MACs" in picture
     assert "at rows=1" in picture
+
+
+def test_bench_reports_each_file_against_the_first(cli):
+    cli("optimize", FOLDING, "-o", "out.onnx")
+    report = cli("bench", FOLDING, "out.onnx", "--seconds", "0.01", FOLDING, "--json")
+    first, second, third = report["models"]
+    assert (first["ratio"], second["path"], third["path"]) == (1, "out.onnx", FOLDING)
+    assert second["interval"][0] < second["ratio"] < second["interval"][1]
+    assert report["setup"]["ort_optimizations"] and second["kernels"] > 0
+    text = cli("bench", FOLDING, "--seconds", "0.01", "--no-ort-optimizations", "--threads", "1")
+    assert "runs in" in text and "1 thread" in text and "optimizations off" in text
+    assert "missing.onnx" in cli("bench", FOLDING, "missing.onnx", code=2)
+
+
+def test_tune_writes_a_model_and_a_history_that_makes_it(cli):
+    flags = ("-o", "out.onnx", "--seconds", "0.5", "--record", "steps.foldlight")
+    report = cli("tune", FOLDING, *flags, "--json")
+    assert report["helped"] == (report["verdict"] == "faster")
+    assert "'out.onnx'" in report["python"]
+    cli("optimize", FOLDING, "-o", "again.onnx", "--replay", "steps.foldlight")
+    assert Path("again.onnx").read_bytes() == Path("out.onnx").read_bytes()
+    assert "Open it as it was measured" in cli("tune", FOLDING, *flags[:4])
+
+
+def test_optimize_counts_kernels_when_asked(cli):
+    report = cli("optimize", FOLDING, "-o", "out.onnx", "--kernels", "--json")
+    assert report["before"]["nodes"] > report["before"]["kernels"] >= report["after"]["kernels"] > 0

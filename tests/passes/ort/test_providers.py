@@ -21,7 +21,7 @@ COREML = "CoreMLExecutionProvider"
 def machine(monkeypatch):
     """One with every provider and two cards. Its sessions keep the providers asked for."""
 
-    def session(path, options, chain, enable_fallback):
+    def session(path, options, chain, enable_fallback, disabled_optimizers):
         return SimpleNamespace(chain=chain, get_providers=lambda: [name for name, _ in chain])
 
     fake = SimpleNamespace(

@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from foldlight_passes import FoldlightError, InputSpec, RunOptions, Workspace
-from tests.models import model, weights
+from tests.models import assert_close, model, ops, run, weights
+from tests.passes.rules.attention_writer import AttentionWriter
 
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 
@@ -95,3 +97,28 @@ def test_a_wrong_rule_is_not_blamed_on_the_gpu(software_gpu, apply_rule):
         apply_rule(workspace, "Add", "op.Sub(a, b)")
         comparison = workspace.check(options=RunOptions("webgpu"))
         assert (comparison.verdict, "only on" in comparison.reason) == ("different", False)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_attention_that_is_fused_for_webgpu_is_right_there(software_gpu, seed):
+    writer = AttentionWriter(np.random.default_rng(seed), opset=18)
+    with Workspace(writer.proto) as workspace:
+        workspace.set("target", "onnxruntime")
+        workspace.set("target-device", "webgpu")
+        workspace.optimize()
+        assert "MultiHeadAttention" in ops(workspace)
+        inputs = writer.feeds(b=2, s=3, n=5, past=2)
+        workspace.run(InputSpec(typed=inputs), RunOptions("webgpu"))
+        assert_close(run(writer.proto, inputs), workspace.runner.last_outputs.values())
+
+
+def test_the_target_leaves_out_what_its_device_has_no_kernel_for(software_gpu):
+    proto = model("g = Gemm(x, w)  y = Relu(g)", x="float[4,4]", w=weights(4, 4))
+    found = {}
+    for device in ("cpu", "webgpu", "cuda:7"):
+        with Workspace(proto) as workspace:
+            workspace.set("target", "onnxruntime")
+            workspace.set("target-device", device)
+            workspace.optimize()
+            found[device] = ops(workspace)
+    assert found == {"cpu": ["FusedGemm"], "webgpu": ["Gemm", "Relu"], "cuda:7": ["Gemm", "Relu"]}

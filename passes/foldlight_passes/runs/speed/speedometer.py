@@ -68,7 +68,12 @@ class Speedometer:
         with self._timer(options._replace(optimize=True)) as timing:
             budget = Budget(options.seconds or TUNE_SECONDS)
             check = partial(self._runner.check, inputs, RunOptions(options.device))
-            return Tuner(timing, self._feeds(inputs), chosen, check, budget).tune()
+            tuning = Tuner(timing, self._feeds(inputs), chosen, check, budget).tune()
+        if tuning.disabled_optimizers:  # no model file holds them, so the history must
+            names = ", ".join(tuning.disabled_optimizers)
+            note = f"Tuned with these optimizers of onnxruntime off: {names}."
+            self._saver.annotate(self._stepper.position, note)
+        return tuning
 
     def _timer(self, options: SpeedOptions) -> AbstractContextManager[Timer]:
         return timer(self._stepper, self._saver, options, self._stepper.ort)
