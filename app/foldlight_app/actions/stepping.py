@@ -97,7 +97,7 @@ class Stepping:
 
     @command(Menu.PASSES, "Run &All Passes", "F9", needs=a_valid_model, icon=Icon.ALL)
     def optimize(self) -> None:
-        """Repeat all passes except fuse-groups until nothing changes"""
+        """Repeat the default passes until nothing changes"""
         self._session.choose_pass(None)
         self._engine.command("Optimizing", lambda api: api.stepper.optimize(), then=self._sum_up)
 
@@ -128,7 +128,7 @@ class Stepping:
             self._session.set_caption(
                 "No pass has anything left to do.",
                 "The Why panel explains each node that is left. "
-                "fuse-groups runs only when it is selected.",
+                "Optional passes, such as fuse-groups, run only when they are selected.",
             )
 
     # Steering the passes

@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.passes.rules.cases import each, refuses, rewrites
 
 _LENGTHS = "s = Shape(x)  n = Slice(s, [0], [1])  m = Slice(s, [1], [2])"
@@ -97,6 +99,13 @@ CASES = [
         "s = Shape(x)  g = Gather(s, 1)  y = Unsqueeze(g, [0])",
         "y = Shape<start=1, end=2>(x)",
         x="float[n,m,2]",
+    ),
+    rewrites(  # a Shape of `c` would keep the Conv and the Relu from being fused
+        "read-sizes-directly",
+        "c = Conv<pads=[1,1]>(x, w)  y1 = Relu(c)  s = Shape(y1)  g = Gather(s, 2)  y = Unsqueeze(g, [0])",
+        "c = Conv<pads=[1,1]>(x, w)  y1 = Relu(c)  y = Shape<start=2, end=3>(y1)",
+        x="float[1,1,n]",
+        w=np.ones((1, 1, 2), np.float32),
     ),
     rewrites(
         "dissolve-sequence",

@@ -8,8 +8,8 @@ from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.schemas import MICROSOFT
-from foldlight_passes.model.tensor import FLOAT16, FLOATS
-from foldlight_passes.rewrite.build import constant, op, runtime_op
+from foldlight_passes.model.tensor import FLOATS
+from foldlight_passes.rewrite.build import op, runtime_op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.fusion import fuses
 from foldlight_passes.rewrite.patterns.language import (
@@ -25,9 +25,8 @@ from foldlight_passes.rewrite.patterns.language import (
 from foldlight_passes.rewrite.patterns.match import Match
 from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.rules.fuse_patterns.clipping import (
-    LIMITS_ARE_INPUTS_SINCE,
     Limits,
-    largest_number,
+    clipped_twice,
     limits_of,
 )
 from foldlight_passes.rules.helpers.opsets import NUMPY_BROADCASTING_SINCE
@@ -54,15 +53,7 @@ def merge_clips(match: Match, facts: Facts) -> Value | Refusal:
     outer = limits_of(match.root, facts)
     if isinstance(outer, Refusal):
         return outer
-    low = outer.clip(inner.low)
-    high = outer.clip(inner.high)
-    dtype = facts[match["x"]].dtype
-    if dtype == FLOAT16 and largest_number(FLOAT16) in (-low, high):
-        reason = "onnxruntime often clips float16 as float32, where an omitted limit is larger"
-        return Refusal(Cause.EVALUATORS_DISAGREE, reason)
-    if match.root.opset < LIMITS_ARE_INPUTS_SINCE:
-        return op.Clip(match["x"], min=low, max=high)
-    return op.Clip(match["x"], constant(low, dtype), constant(high, dtype))
+    return clipped_twice(match["x"], inner, outer, match.root.opset, facts)
 
 
 # Clip(x + 3, 0, 6). Its limits are attributes in old opsets, so `_not_relu6` checks them.

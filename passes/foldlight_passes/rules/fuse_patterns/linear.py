@@ -9,7 +9,7 @@ from foldlight_passes.model.tensor import FLOAT, FLOATS
 from foldlight_passes.rewrite.build import op, rebuilt, runtime_op
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.patterns.fusion import fuses
-from foldlight_passes.rewrite.patterns.language import Any, Const, P, one_of
+from foldlight_passes.rewrite.patterns.language import Any, Const, P, one_of, optional
 from foldlight_passes.rewrite.patterns.match import Match
 from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.rules.fuse_patterns.clipping import limits_of
@@ -176,9 +176,12 @@ def _fused_conv(conv: Node, activation: Node, facts: Facts) -> Value | Refusal:
 _integer_product = P.Cast(P.MatMulInteger(a, b).named("product"))
 
 
-@fuses(_integer_product * (Any("a scale") * Const("b scale")), exact=True)
+@fuses(optional(_integer_product * (Any("a scale") * Const("b scale")) + Const("bias")), exact=True)
 def dequantize_product(match: Match, facts: Facts) -> Value | Refusal:
-    """Cast(MatMulInteger(a, b)) * (a_scale * b_scale) is onnxruntime's MatMulIntegerToFloat."""
+    """Cast(MatMulInteger(a, b)) * (a_scale * b_scale) is onnxruntime's MatMulIntegerToFloat.
+
+    A bias goes into it too, since onnxruntime adds one only to the pattern that is spelled out.
+    """
     product = match.node("product")
     a_scale = match["a scale"]
     b_scale = match["b scale"]
@@ -198,5 +201,10 @@ def dequantize_product(match: Match, facts: Facts) -> Value | Refusal:
             "per column for the second"
         )
         return Refusal(Cause.CONDITION, reason)
-    zero_points = product.inputs[2:]
-    return runtime_op.MatMulIntegerToFloat(match["a"], match["b"], a_scale, b_scale, *zero_points)
+    bias = match.get("bias")
+    if bias and facts[bias].shape != b_shape[1:]:
+        return Refusal(Cause.CONDITION, f"{bias} is not one number for each column", [bias])
+    zero_points = (product.input(2), product.input(3))
+    return runtime_op.MatMulIntegerToFloat(
+        match["a"], match["b"], a_scale, b_scale, *zero_points, bias
+    )

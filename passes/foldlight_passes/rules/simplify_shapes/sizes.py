@@ -15,11 +15,13 @@ from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, replace, rule
 from foldlight_passes.rewrite.sentences import built_for
 from foldlight_passes.rules.helpers.counting import cheapest, gain
 from foldlight_passes.rules.simplify_shapes.sources import SizeSources, holds_symbols
+from foldlight_passes.shapes.dims import Dim
 from foldlight_passes.shapes.fact import Fact, Shape, all_ints
 
 # How many places that hold a size are tried.
 _MOST_VECTORS = 6
 _MOST_TENSORS = 3
+_LONGEST_CHAIN = 8  # nodes, which is more than any fusion takes
 _SHAPE_HAS_START_SINCE = 15  # the opset
 
 
@@ -90,7 +92,7 @@ def _ways_to_read(wanted: Shape, node: Node, facts: Facts, *, as_scalar: bool) -
     for vector in sources.by_element.earliest(symbol, node, most=_MOST_VECTORS):
         if way := _picked(wanted, vector, facts[vector].elements or (), as_scalar):
             yield way
-    for tensor in sources.by_length.earliest(symbol, node, most=_MOST_TENSORS):
+    for tensor in _tensors_with(symbol, node, facts):
         shape = facts[tensor].shape or ()
         if way := _picked(wanted, op.Shape(tensor), shape, as_scalar):
             yield way
@@ -99,6 +101,32 @@ def _ways_to_read(wanted: Shape, node: Node, facts: Facts, *, as_scalar: bool) -
                 end = start + len(wanted)
                 if shape[start:end] == wanted:
                     yield op.Shape(tensor, start=start, end=end)
+
+
+def _tensors_with(symbol: Dim, node: Node, facts: Facts) -> Iterator[Value]:
+    """Yield tensors that have this length and that `node` could measure, the best first."""
+    for tensor in facts.shared(SizeSources).by_length.earliest(symbol, node, most=_MOST_TENSORS):
+        end = _end_of_chain(tensor, node, facts)
+        if end is not tensor:
+            yield end
+        yield tensor
+
+
+def _end_of_chain(tensor: Value, node: Node, facts: Facts) -> Value:
+    """Follow a tensor while it has one reader, which keeps its shape and comes before `node`.
+
+    A second reader between a Conv and its Relu would keep the two from being fused.
+    """
+    for _ in range(_LONGEST_CHAIN):
+        if tensor.producer is None or len(tensor.uses) != 1:
+            break
+        (reader,) = tensor.uses
+        if reader.graph is not tensor.graph or len(reader.outputs) != 1:
+            break
+        if reader.rank >= node.rank or facts[reader.output].shape != facts[tensor].shape:
+            break
+        tensor = reader.output
+    return tensor
 
 
 def _picked(wanted: Shape, vector: Value, elements: Shape, as_scalar: bool) -> Value | None:

@@ -170,7 +170,9 @@ def _count_nodes(graph: onnx.GraphProto) -> int:
     count = 0
     for node in graph.node:
         bodies = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
-        count += 1 + sum(map(_count_nodes, bodies))
+        count += sum(map(_count_nodes, bodies))
+        if node.op_type != "Constant":  # it is a weight, and nothing runs for it
+            count += 1
     return count
 
 
