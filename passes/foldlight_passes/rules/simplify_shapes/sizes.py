@@ -58,6 +58,8 @@ def read_sizes_directly(node: Node, facts: Facts) -> Outcome:
     fact = facts[node.output]
     if fact.dtype != INT64 or fact.rank not in (0, 1) or not holds_symbols(fact):
         return NO_MATCH
+    if facts.cautious and gain([node], []) == 1:
+        return NO_MATCH  # only an existing value would be cheaper, and share-sizes finds those
     wanted = fact.elements or ()
     ways = list(_ways_to_read(wanted, node, facts, as_scalar=fact.rank == 0))
     if in_parts := _read_in_parts(wanted, node, facts):
