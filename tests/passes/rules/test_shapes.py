@@ -102,7 +102,8 @@ CASES = [
     ),
     rewrites(  # a Shape of `c` would keep the Conv and the Relu from being fused
         "read-sizes-directly",
-        "c = Conv<pads=[1,1]>(x, w)  y1 = Relu(c)  s = Shape(y1)  g = Gather(s, 2)  y = Unsqueeze(g, [0])",
+        "c = Conv<pads=[1,1]>(x, w)  y1 = Relu(c)"
+        "  s = Shape(y1)  g = Gather(s, 2)  y = Unsqueeze(g, [0])",
         "c = Conv<pads=[1,1]>(x, w)  y1 = Relu(c)  y = Shape<start=2, end=3>(y1)",
         x="float[1,1,n]",
         w=np.ones((1, 1, 2), np.float32),
