@@ -10,7 +10,7 @@ from typing import NamedTuple
 _TRACEBACK_FRAME = re.compile(
     r'File "([^"]+)", line (\d+)(?:, in (\S+))?(?:\n(?!\s*File ")[ \t]*(.*))?'
 )
-_TORCHSCRIPT_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
+_TORCHSCRIPT_FRAME = re.compile(r"^(\S.*)\((\d+)\): (\S+)$", re.MULTILINE)
 # PyTorch itself, and the helpers that libraries of models keep beside their `models` folder.
 _LIBRARY_FILE = re.compile(r"(^|/)(torch/|(transformers|diffusers|timm)/(?!(.*/)?models/))")
 _PASSES_THE_CALL_ON = "(*args, **kwargs)"
@@ -33,7 +33,8 @@ class StackFrame(NamedTuple):
 
 def read_stack(text: str) -> list[StackFrame]:
     """List the frames of either exporter's stack, innermost first."""
-    found = _TRACEBACK_FRAME.findall(text)[::-1] or _TORCHSCRIPT_FRAME.findall(text)
+    # A saved TorchScript module has both forms, and its traceback is of generated code.
+    found = _TORCHSCRIPT_FRAME.findall(text) or _TRACEBACK_FRAME.findall(text)[::-1]
     return [StackFrame(file.replace("\\", "/"), *rest) for file, *rest in found]
 
 

@@ -25,6 +25,12 @@ C:\Python 3\torch\nn\modules\module.py(1501): _call_impl
     [
         (TRACEBACK, 6, "modeling_llama.py:249 in forward"),
         (TORCHSCRIPT, 4, "net.py:31 in forward"),
+        (
+            TORCHSCRIPT + '\nSerialized   File "code/__torch__.py", line 9',
+            4,
+            "net.py:31 in forward",
+        ),
+        ('File "net.py", line 2, in forward\n    if x.size(0): y=x', 1, "net.py:2 in forward"),
         ('File "/env/torch/fx/check.py", line 2, in insert', 1, "check.py:2 in insert"),
     ],
 )
