@@ -115,19 +115,18 @@ def race(source, job, folder):
             }
 
 
-def table(title, tools, results, cell):
-    heading(title, *tools)
-    for name, found in results.items():
-        line(name, *(cell(found[tool]) if tool in found else "" for tool in tools))
+def row(name, found, tools, cell):
+    line(name, *(cell(found[tool]) if tool in found else "" for tool in tools))
 
 
 def main(path_of):
+    tools = (*OURS, *PEERS)
     results = {}
+    heading("Time", *tools)
     for name, job in JOBS.items():
         with tempfile.TemporaryDirectory() as folder:
             results[name] = race(path_of(name).resolve(), job, Path(folder))
-    tools = (*OURS, *PEERS)
-    table("Time", tools, results, lambda result: f"{result.ratio.value:.2f}")
+        row(name, results[name], tools, lambda result: f"{result.ratio.value:.2f}")
     means = []
     for tool in tools:
         ratios = [results[name][tool].ratio.value for name in TRANSFORMERS if tool in results[name]]
@@ -137,9 +136,7 @@ def main(path_of):
         each.ratio.high / each.ratio.value - 1 for row in results.values() for each in row.values()
     ]
     print(f"\nMargins: median {statistics.median(margins):.1%}, largest {max(margins):.1%}")
-    table(
-        "Kernels (nodes)",
-        ("original", *tools),
-        results,
-        lambda result: f"{result.kernels:,} ({result.nodes:,})",
-    )
+    counted = ("original", *tools)
+    heading("Kernels (nodes)", *counted)
+    for name, found in results.items():
+        row(name, found, counted, lambda result: f"{result.kernels:,} ({result.nodes:,})")
