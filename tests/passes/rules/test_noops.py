@@ -8,6 +8,9 @@ def dropped(rule, statement, **given):
 _POSITIONS = "n = Size(x)  r = Range(START, n, 1)  p = Unsqueeze(r, [1])"
 _MASKED = f"{_POSITIONS}  t = GreaterOrEqual(p, 0)  y = And(t, m)"
 
+STANDARDIZED = """m = ReduceMean(x, [-1])  d = Sub(x, m)  p = Pow(d, 2.0)  v = ReduceMean(p, [-1])
+    e = Add(v, 0.001)  r = Sqrt(e)  n = Div(d, r)"""
+
 CASES = [
     rewrites(
         "drop-true-condition",
@@ -59,6 +62,16 @@ CASES = [
     dropped("drop-neutral-operand", "t = Add(0.0, x)"),
     dropped("drop-neutral-operand", "t = Div(x, [1.0, 1.0, 1.0, 1.0])"),
     refuses("drop-neutral-operand", "y = Sub(0.0, x)", ""),
+    refuses(
+        "drop-neutral-operand",
+        f"{STANDARDIZED}  y = Mul(n, [1.0, 1.0, 1.0, 1.0])",
+        "would not fuse the normalization",
+    ),
+    refuses(
+        "drop-neutral-operand",
+        f"{STANDARDIZED}  s = Mul(n, [1.0, 2.0, 3.0, 4.0])  y = Add(s, [0.0, 0.0, 0.0, 0.0])",
+        "would not fuse the normalization",
+    ),
     refuses("drop-neutral-operand", "y = Mul(x, [1.0, 1.0])", "may broadcast", x="float[3,1]"),
     dropped("drop-settled-where", "t = Where(false, 1.0, x)"),
     refuses("drop-settled-where", "y = Where(true, 1.0, x)", "may broadcast"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model import schemas
-from foldlight_passes.model.graph import Value
+from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import FLOAT
 from foldlight_passes.rewrite.build import constant, op, rebuilt, runtime_op
 from foldlight_passes.rewrite.facts import Facts
@@ -26,6 +26,7 @@ from foldlight_passes.rewrite.patterns.language import (
     optional,
 )
 from foldlight_passes.rewrite.patterns.match import Match
+from foldlight_passes.rewrite.patterns.matching import Matcher
 from foldlight_passes.rewrite.rule import Refusal
 from foldlight_passes.shapes.arguments import int_list
 from foldlight_passes.shapes.fact import all_ints
@@ -102,6 +103,12 @@ def _parameters(match: Match, facts: Facts) -> _Parameters | Refusal:
 
 
 _standardized = _over_root_mean_square(x - _mean(x))
+
+
+def is_scale_or_bias(node: Node, facts: Facts) -> bool:
+    """Whether the node is the Mul or the Add with which a spelled-out normalization ends."""
+    pattern = _standardized * scale + bias | _over_root_mean_square(x) * scale
+    return any(Matcher(facts).search(pattern, node))
 
 
 @fuses(_standardized * scale + bias | _standardized * scale | _standardized, runtime_finds=True)

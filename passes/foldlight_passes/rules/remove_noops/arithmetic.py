@@ -15,6 +15,7 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rounding import inexact, rounds_differently
 from foldlight_passes.rewrite.rule import NO_MATCH, Outcome, Refusal, producer, replace, rule
 from foldlight_passes.rewrite.sentences import source_of
+from foldlight_passes.rules.fuse_patterns.normalizations import is_scale_or_bias
 from foldlight_passes.rules.helpers.unknowns import unknown_shape
 from foldlight_passes.rules.remove_noops.bypass import bypass
 from foldlight_passes.rules.remove_noops.fills import fill_of
@@ -68,6 +69,9 @@ def drop_neutral_operand(node: Node, facts: Facts) -> Outcome:
         if not _keeps_shape(other, node, facts):
             reason = f"{operand} may broadcast {other} to a larger shape"
             return Refusal(Cause.CONDITION, reason, [operand])
+        if facts.cautious and is_scale_or_bias(node, facts):
+            reason = f"without this {node.op}, onnxruntime would not fuse the normalization"
+            return Refusal(Cause.SLOWER, reason)
         rewrite = bypass(node, other, f"its other operand is all {fill.item()}")
         if _may_flip_zero(node, operand, facts):
             return inexact(rewrite, facts, "it turns -0 into 0")
