@@ -21,6 +21,7 @@ _SOURCE_LINE = r"/\S+\.(?:cc|h|cpp):\d+ [^\n]*?\) (?:const )?(?=[\w(!]+[^:])"
 _FAILED_NODE = (
     r"(?s).*Non-zero status code returned while running (\S+) node. Name:'(.*?)' Status Message: "
 )
+_MISSING_INPUTS = r"Required inputs \(\[(.*?)\]\) are missing from input feed \(.*\)"
 _NO_KERNEL_SIGNS = (
     "NOT_IMPLEMENTED",
     "Could not find an impl",
@@ -59,6 +60,7 @@ def complaint(message: str, label: Callable[[int], str]) -> str:
     text = re.sub(_PREAMBLE, "", text)
     text = re.sub(_SOURCE_LINE, "", text)
     text = re.sub(_FAILED_NODE, r"\1 `\2` failed: ", text, count=1)
+    text = re.sub(_MISSING_INPUTS, r"it takes other inputs, and needs \1", text)
     return shorten(text, 600).rstrip(". ")
 
 

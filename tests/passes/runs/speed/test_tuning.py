@@ -141,7 +141,7 @@ def test_no_default_rewrite_costs_a_kernel(open_model):
 
 def test_the_model_that_does_not_run_is_named(workspace, tmp_path):
     onnx.save(model("y = Neg(other)", other="float[2]"), path := tmp_path / "other.onnx")
-    with pytest.raises(FoldlightError, match=r"Could not run \S+other.onnx: .*other"):
+    with pytest.raises(FoldlightError, match=r"Could not run \S+other.onnx: it takes other inputs"):
         workspace.bench(options=SpeedOptions(seconds=0.01), others=[path])
 
 
