@@ -11,13 +11,14 @@ if TYPE_CHECKING:
     from foldlight_passes.data.causes import Cause
     from foldlight_passes.data.results import InputSpec, RunOptions
     from foldlight_passes.data.speed import SpeedOptions
+    from foldlight_passes.data.trace import TraceOptions
     from foldlight_passes.rewrite.build import constant, op
     from foldlight_passes.rewrite.rule import NO_MATCH, Refusal, only_for, producer, replace, rule
     from foldlight_passes.workspace import Workspace
 
 __all__ = [
     "NO_MATCH", "Cause", "FoldlightError", "InputSpec", "Refusal", "RunOptions", "SpeedOptions",
-    "Workspace",    "constant", "only_for", "op", "producer", "replace", "rule",
+    "TraceOptions", "Workspace", "constant", "only_for", "op", "producer", "replace", "rule",
 ]  # fmt: skip
 
 # Loaded on first use: the window and the child processes import this package, but not onnx.
@@ -28,6 +29,7 @@ _HOMES = {
     "Refusal": "rewrite.rule",
     "RunOptions": "data.results",
     "SpeedOptions": "data.speed",
+    "TraceOptions": "data.trace",
     "Workspace": "workspace",
     "constant": "rewrite.build",
     "only_for": "rewrite.rule",

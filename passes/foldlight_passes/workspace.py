@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -10,21 +11,24 @@ from typing import Self
 
 import onnx
 
-from foldlight_passes.data.reports import Change, Explanation, Preview
+from foldlight_passes.data.reports import Change, Explanation, Preview, RuntimeExplanation
 from foldlight_passes.data.results import Comparison, Culprit, InputSpec, RunOptions, RunResult
 from foldlight_passes.data.speed import Benchmark, SpeedOptions, Tuning
 from foldlight_passes.data.steps import SetOption
 from foldlight_passes.data.summary import Summary, summarize
+from foldlight_passes.data.trace import OptimizerCheck, Trace, TraceOptions
 from foldlight_passes.data.view import View
 from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.formats.load import load
 from foldlight_passes.formats.model_file import parse_text
 from foldlight_passes.present.presenter import Presenter
+from foldlight_passes.runs.proving import RunProver
 from foldlight_passes.runs.runner import Runner
 from foldlight_passes.runs.speed.speedometer import Speedometer
 from foldlight_passes.steps.saver import Saver
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.tracing.tracer import OrtTracer
 
 PathName = str | PathLike[str]
 
@@ -32,7 +36,7 @@ PathName = str | PathLike[str]
 class Workspace:
     """An open model and its history. Bad input raises FoldlightError and changes nothing.
 
-    It is a facade: its six parts do the work, and the window and the command line use them
+    It is a facade: its parts do the work, and the window and the command line use them
     directly. They are not public, and may change.
     """
 
@@ -40,8 +44,9 @@ class Workspace:
         model = load(source if isinstance(source, onnx.ModelProto) else Path(source))
         self.stepper = Stepper(model)
         self.saver = Saver(self.stepper)
-        self.explainer = Explainer(self.stepper)
         self.runner = Runner(self.stepper, self.saver)
+        self.explainer = Explainer(self.stepper, partial(RunProver, self.runner))
+        self.tracer = OrtTracer(self.runner, self.saver, self.explainer)
         self.speedometer = Speedometer(self.runner, self.saver)
         self.presenter = Presenter(self.stepper, self.saver, self.runner)
 
@@ -57,6 +62,7 @@ class Workspace:
         self.stepper.close()
         self.runner.close()
         self.speedometer.close()
+        self.tracer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -180,6 +186,33 @@ class Workspace:
     ) -> Tuning:
         """Optimize in the way that measures fastest, as one command. If none helps, do nothing."""
         return self.speedometer.tune(inputs, options, passes)
+
+    # onnxruntime's own optimizer
+
+    def trace(self, options: TraceOptions = TraceOptions()) -> Trace:
+        """List the transformers of onnxruntime that change the model, in their order."""
+        return self.tracer.trace(options)
+
+    def explain_runtime(
+        self, node: str | int, options: TraceOptions = TraceOptions()
+    ) -> RuntimeExplanation:
+        """Say what onnxruntime does with the node; if it keeps it, why, and what would help."""
+        return self.tracer.explain(node, options)
+
+    def check_runtime(
+        self,
+        inputs: InputSpec = InputSpec(),
+        options: TraceOptions = TraceOptions(),
+        reproducer: PathName | None = None,
+    ) -> OptimizerCheck:
+        """Find the optimizer of onnxruntime that changes the outputs, if any does.
+
+        The nodes that show its fault are then saved as the zip file `reproducer`.
+        """
+        check = self.tracer.check(inputs, options)
+        if reproducer is not None and check.culprit:
+            self.tracer.save_reproducer(Path(reproducer), inputs, options)
+        return check
 
     # Files
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from foldlight_app.actions.conditions import a_step, a_valid_model
+from foldlight_app.actions.conditions import a_sound_model, a_step
 from foldlight_app.actions.navigation import ZOOM_STEP, Navigation
 from foldlight_app.actions.opening import MODEL_PATTERNS
 from foldlight_app.actions.registry import Menu, Method, command
@@ -17,6 +17,7 @@ from foldlight_app.state.notices import Action
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import dialogs
 from foldlight_passes.data.reports import BeforeAndAfter, Inventory, ModelDiff
+from foldlight_passes.data.trace import Trace
 from foldlight_passes.data.view import ViewUpdate
 
 
@@ -27,11 +28,11 @@ class Comparing:
         self._session = session
         self._page = page
 
-    def compare_positions(self, start: int, end: int, summary: str) -> None:
+    def compare_positions(self, start: int, end: int, summary: str, title: str = "") -> None:
         def present(views: BeforeAndAfter) -> None:
             self._page.present(
                 left_title=f"After step {start:,}" if start else "The original",
-                right_title=f"After step {end:,}",
+                right_title=title or f"After step {end:,}",
                 summary=summary,
                 pair=partial(pairing.of_steps, views),
             )
@@ -81,26 +82,37 @@ class Comparing:
         models = f"ONNX models ({MODEL_PATTERNS})"
         path = dialogs.file_to_open(self._page, "Compare with", models, self._session.model_path)
         if path:
-            self._compare_with(path, path.name)
+            self._compare_with(path)
 
-    @command(Menu.VIEW, "Compare with What onnxruntime Runs", needs=a_valid_model)
+    @command(Menu.VIEW, "Compare with What onnxruntime Runs", needs=a_sound_model)
     def runtime_graph(self) -> None:
-        """See what onnxruntime's own optimizer would still change"""
-        self._compare_with(None, "As onnxruntime runs it")
+        """See all that onnxruntime's own optimizer changes, summed up by operator"""
 
-    def _compare_with(self, path: Path | None, title: str) -> None:
-        """With no path, the other model is the one that onnxruntime makes of ours."""
+        def compare(trace: Trace) -> None:
+            start = self._session.status.trace_start
+            summary = trace.headline
+            if trace.operators_made:
+                summary += f" It makes {trace.operators_made}."
+            self.compare_positions(
+                start, start + len(trace.steps), summary, "As onnxruntime runs it"
+            )
+            self._page.tabs.setCurrentWidget(self._page.totals.operators)
+
+        self._session.open_trace(then=compare)
+
+    def _compare_with(self, path: Path) -> None:
         session = self._session
 
         def present(result: tuple[ViewUpdate, ModelDiff, Inventory]) -> None:
             other, diff, inventory = result
             self._page.present(
                 left_title=session.source.title if session.source else "",
-                right_title=title,
+                right_title=path.name,
                 summary=str(diff),
                 pair=partial(pairing.of_models, session.view, other, diff),
             )
             self._take_inventory(session.status.position, partial(self._show_totals, inventory))
+            self._page.why.begin()
 
         options = session.run_options._replace(repeats=0, profile=False)
         session.engine.command(

@@ -28,6 +28,11 @@ def a_valid_model(session: Session) -> bool:
     return a_model(session) and session.status.editable
 
 
+def a_sound_model(session: Session) -> bool:
+    """A valid model, which may be hidden behind the read-only steps of onnxruntime."""
+    return a_valid_model(session) or session.status.is_in_trace
+
+
 def a_model_file(session: Session) -> bool:
     return session.model_path is not None
 

@@ -14,7 +14,7 @@ from foldlight_app.state.display import with_owners
 from foldlight_app.state.notices import Tone
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.dialogs import FileType
-from foldlight_passes.data.reports import Frame
+from foldlight_passes.data.reports import Handover
 from foldlight_passes.support.files import atomic_write
 from foldlight_passes.support.wording import listing
 from foldlight_viewer.layout.arrange import Layout
@@ -33,6 +33,10 @@ _PICTURES = (
 def _write(path: Path, data: bytes) -> None:
     with atomic_write(path) as file:
         file.write(data)
+
+
+def _something_to_tell(session: Session) -> bool:
+    return session.has_steps or bool(session.picked_answers)
 
 
 class Exporting:
@@ -80,9 +84,9 @@ class Exporting:
 
         self._start(draw)
 
-    @command(Menu.FILE, "Export &Walkthrough…", needs=lambda session: session.has_steps)
+    @command(Menu.FILE, "Export &Walkthrough…", needs=_something_to_tell)
     def export_walkthrough(self) -> None:
-        """Write the history as one HTML page, with pictures and a sentence for each entry"""
+        """Write one HTML page with the verdict, the times, picked answers and each step"""
         session = self._session
         source = session.source
         path = self._paths.ask("Export a walkthrough", ".html", [FileType("HTML", ".html")])
@@ -91,12 +95,15 @@ class Exporting:
         layout = Layout(measure(), session.placer)
         progress = partial(session.exports.report, session.engine.progressed.emit)
 
-        def draw(frames: list[Frame]) -> str:
-            _write(path, walkthrough.page(source.title, frames, layout, progress).encode())
+        answers = dict(session.picked_answers)
+
+        def draw(handover: Handover) -> str:
+            page = walkthrough.page(source.title, handover, answers, layout, progress)
+            _write(path, page.encode())
             return f"Saved {path}."
 
         session.engine.command(
-            "Collecting the steps",
-            lambda api: api.presenter.walkthrough(),
-            then=lambda frames: self._start(partial(draw, frames)),
+            "Checking and timing the result",
+            lambda api: api.handover(inputs=session.inputs, options=session.speed_options),
+            then=lambda handover: self._start(partial(draw, handover)),
         )

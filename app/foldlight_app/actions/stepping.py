@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from foldlight_app.actions.conditions import a_node, a_step, a_valid_model
+from foldlight_app.actions.conditions import a_node, a_sound_model, a_step, a_valid_model
 from foldlight_app.actions.registry import Keys, Menu, command
 from foldlight_app.panels.history import HistoryPanel
 from foldlight_app.panels.lookahead import Lookahead
@@ -76,9 +76,13 @@ class Stepping:
 
     # Applying passes
 
-    @command(Menu.PASSES, "&Step One Rewrite", "F7", needs=a_valid_model, icon=Icon.STEP)
+    @command(Menu.PASSES, "&Step One Rewrite", "F7", needs=a_sound_model, icon=Icon.STEP)
     def step(self) -> None:
         """Apply one rewrite of the selected pass, or of the first pass that has one"""
+        status = self._session.status
+        if status.trace and status.position >= status.trace_start and not self._session.chosen_pass:
+            self.advance()
+            return
         self._engine.command(
             "Stepping",
             lambda api: api.stepper.step(pass_name=self._session.chosen_pass),

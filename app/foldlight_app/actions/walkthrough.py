@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import base64
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 
+from foldlight_app.actions.findings import findings_html
 from foldlight_app.state.display import with_owners
 from foldlight_app.state.settings import ThemeChoice
 from foldlight_app.widgets.markup import escape, paragraph, paragraphs
-from foldlight_passes.data.reports import Frame
+from foldlight_passes.data.reports import Frame, Handover
 from foldlight_passes.data.view import Highlight, View
 from foldlight_passes.support.wording import format_bytes, plural
 from foldlight_viewer.layout.arrange import Layout
@@ -37,15 +38,24 @@ code { background: #eceef2; padding: 0 .25em; border-radius: 3px; overflow-wrap:
 blockquote { border-left: 4px solid #0b63ce; margin: 1em 0; padding-left: 1em }
 .pictures { display: flex; gap: 1em }
 figure { flex: 1; margin: 0; padding: .5em; min-width: 0; background: #f6f7f9; text-align: center }
+table { border-collapse: collapse; margin: .5em 0 1em }
+th, td { padding: .1em 1.2em .1em 0; text-align: left }
+.good { color: #116329 } .warning { color: #8a4600 } .bad { color: #b42318 }
 img { max-width: 100%; max-height: 720px }
 """
 
 
 def page(
-    title: str, frames: Sequence[Frame], layout: Layout, progress: Callable[[str], None]
+    title: str,
+    handover: Handover,
+    answers: Mapping[str, Sequence[str]],
+    layout: Layout,
+    progress: Callable[[str], None],
 ) -> str:
-    """Write a section for each frame. The first frame is the original model."""
+    """Write the findings, and then a section for each frame. The first is the original model."""
+    frames = handover.frames
     view = View()
+    original = result = view.updated(frames[0].view)
     sections = []
     for number, frame in enumerate(frames):
         progress(f"Drawing entry {number:,} of {len(frames) - 1:,}")
@@ -53,18 +63,20 @@ def page(
         if number > 0 and frame.before.roles:
             figures.append(_figure(layout, view, frame.before, "Before"))
         view = view.updated(frame.view)
+        if frame.entry.start < handover.position:
+            result = view
         figures.append(_figure(layout, view, frame.after, "After" if number else "The graph"))
         sections.append(_section(number, frame, figures))
-    first = frames[0].entry
-    last = frames[-1].entry
+    findings = findings_html(handover, original, result, answers)
     name = html.escape(title)
     lines = [
         "<!doctype html>",
         f'<html lang="en"><meta charset="utf-8"><title>{name}</title>',
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>',
         f"<h1>{name}</h1>",
-        f"<p>From {first.nodes:,} to {plural(last.nodes, 'node')}",
-        f"in {plural(last.end, 'step')}.</p>",
+        f"<p>From {handover.before.nodes:,} to {plural(handover.after.nodes, 'node')}",
+        f"in {plural(handover.position, 'step')}.</p>",
+        *findings,
         *sections,
         "</html>\n",
     ]

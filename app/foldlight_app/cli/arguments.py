@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from foldlight_app.cli.streams import write_out
 from foldlight_passes.data.options import OPTIONS
 from foldlight_passes.data.speed import BENCH_SECONDS, TUNE_SECONDS
+from foldlight_passes.data.trace import LEVELS
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import suggest
 
@@ -108,6 +109,15 @@ def _add_timing(parser: _Parser, seconds: float, seconds_help: str) -> None:
     )
 
 
+def _add_level(parser: _Parser) -> None:
+    parser.add_argument(
+        "--level",
+        choices=LEVELS,
+        default="all",
+        help="of onnxruntime's optimizations; default: all",
+    )
+
+
 def _add_record(parser: _Parser) -> None:
     parser.add_argument(
         "--record",
@@ -161,7 +171,33 @@ def _explain(parser: _Parser) -> None:
     _add_model(parser)
     _add_json(parser)
     parser.add_argument("node", nargs="?", metavar="NODE", help="its name, or that of an output")
+    parser.add_argument(
+        "--by",
+        choices=("foldlight", "onnxruntime"),
+        default="foldlight",
+        help="whose optimizer the question is about",
+    )
+    _add_level(parser)
     _add_options(parser, "apply these first; default: none")
+    _add_inputs(parser)
+
+
+def _trace(parser: _Parser) -> None:
+    parser.description = "List the transformers of onnxruntime that change a model, in their order."
+    _add_model(parser)
+    _add_json(parser)
+    _add_level(parser)
+    parser.add_argument(
+        "--check", action="store_true", help="find the one that changes the outputs, if any does"
+    )
+    parser.add_argument(
+        "--reproducer",
+        type=_output_path,
+        metavar="FILE.zip",
+        help="check, and save the few nodes that show the fault, for a bug report",
+    )
+    _add_options(parser, "apply these first; default: none")
+    _add_inputs(parser)
 
 
 def _run(parser: _Parser) -> None:
@@ -237,6 +273,11 @@ def _diff(parser: _Parser) -> None:
     parser.description = "Compare two models by structure, weights and outputs."
     parser.add_argument("a", type=Path, metavar="A")
     parser.add_argument("b", type=Path, metavar="B")
+    parser.add_argument(
+        "--why",
+        action="store_true",
+        help="also list what we would remove from B, and why the rest stays",
+    )
     _add_json(parser)
     _add_inputs(parser)
 
@@ -249,6 +290,7 @@ def _desktop(parser: _Parser) -> None:
 _COMMANDS = {
     "optimize": _optimize,
     "explain": _explain,
+    "trace": _trace,
     "run": _run,
     "bench": _bench,
     "tune": _tune,

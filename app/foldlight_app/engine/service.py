@@ -5,18 +5,21 @@ from __future__ import annotations
 import gc
 import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from foldlight_app.engine.api import EngineApi
+from foldlight_app.engine.handover import collect_handover
 from foldlight_app.engine.messages import Progress
-from foldlight_app.engine.opener import Opener
+from foldlight_app.engine.opener import Opener, OpenWork
 from foldlight_app.engine.publisher import Publisher
 from foldlight_app.engine.rule_note import RuleNote
 from foldlight_passes.compare import diffing
 from foldlight_passes.data.devices import Device
-from foldlight_passes.data.reports import Inventory, ModelDiff
+from foldlight_passes.data.reports import Handover, Inventory, ModelDiff
 from foldlight_passes.data.results import InputSpec, RunOptions
+from foldlight_passes.data.speed import SpeedOptions
 from foldlight_passes.data.view import ViewUpdate
 from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.present.presenter import Presenter
@@ -25,8 +28,10 @@ from foldlight_passes.runs.speed.speedometer import Speedometer
 from foldlight_passes.steps.saver import Saver
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.calls import Call
+from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.monitor import Monitor
 from foldlight_passes.support.process import Receive
+from foldlight_passes.tracing.tracer import OrtTracer
 from foldlight_passes.workspace import Workspace
 
 _MOST_COLLECTIONS = 4
@@ -43,7 +48,8 @@ class Service:
         self._monitor.stop = stop
         self._monitor.on_progress = self._send_progress
         self._publisher = Publisher(send)
-        self.opener = Opener(self._monitor, note, self._publisher.publish_opened)
+        self._other: Workspace | None = None  # the second model of a comparison
+        self.opener = Opener(self._monitor, note, self._take_opened)
 
     def handle(self, call: Call) -> Any:
         """Make the call, and then tell the window of any change, even if the call failed."""
@@ -86,6 +92,16 @@ class Service:
         return self.opener.workspace.explainer
 
     @property
+    def other_explainer(self) -> Explainer:
+        if self._other is None:
+            raise FoldlightError("The second model is no longer open. Compare with it again.")
+        return self._other.explainer
+
+    @property
+    def tracer(self) -> OrtTracer:
+        return self.opener.workspace.tracer
+
+    @property
     def runner(self) -> Runner:
         return self.opener.workspace.runner
 
@@ -107,15 +123,33 @@ class Service:
         return self.opener.ort.call(lambda ort: ort.devices(), cancelled=self._monitor.is_stopped)
 
     def compare_with(
-        self, path: Path | None, inputs: InputSpec, options: RunOptions
+        self, path: Path, inputs: InputSpec, options: RunOptions
     ) -> tuple[ViewUpdate, ModelDiff, Inventory]:
-        """Compare with another file, or with no path with the graph that onnxruntime would run."""
+        """Compare with another file. It stays open for Why, until `close_other`."""
+        self.close_other()
         self.opener.has_garbage = True
-        with Workspace(path or self.runner.runtime_graph(options.device)) as other:
+        with ExitStack() as on_failure:
+            other = on_failure.enter_context(Workspace(path))
             other.stepper.monitor.follow(self._monitor)
             view = other.presenter.view_update()
             diff = diffing.diff(self.runner, other.runner, inputs, options)
-            return view, diff, other.presenter.inventory(inputs, position=0)
+            inventory = other.presenter.inventory(inputs, position=0)
+            on_failure.pop_all()
+        self._other = other
+        return view, diff, inventory
+
+    def close_other(self) -> None:
+        if self._other:
+            self._other.close()
+            self._other = None
+            self.opener.has_garbage = True
+
+    def _take_opened(self, work: OpenWork) -> None:
+        self.close_other()
+        self._publisher.publish_opened(work)
+
+    def handover(self, inputs: InputSpec, options: SpeedOptions) -> Handover:
+        return collect_handover(self.opener.workspace, inputs, options)
 
     def save_in_two_stages(self, main: Path, folder: Path, strip_origins: bool) -> list[str]:
         self.opener.has_garbage = True  # it works on a copy of the model

@@ -27,6 +27,8 @@ class Topic(Enum):
     RUN_INPUTS_FILE = auto()
     TENSOR = auto()
     WHY = auto()
+    WHY_OTHER = auto()
+    WHY_OTHER_MODEL = auto()
     WHY_REMEDIES = auto()
 
 

@@ -18,6 +18,10 @@ from foldlight_passes.support.wording import listing, plural
 
 _USUAL_LINES = 3  # most captions fit, so the graph above seldom changes its size
 _MARGIN = 6
+_ABOUT_RUNTIME_STEPS = (
+    "onnxruntime runs its transformers in rounds, so this step also holds what the earlier ones do "
+    "after it."
+)
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,9 @@ class Caption(Page):
         start = position - distance
         is_whole_entry = entry.end == position and entry.end - entry.start > 1 and distance != 1
         opening = "Back at step" if distance < 0 else "Step"
-        if 0 <= start < entry.start and entry.end == position:
+        if status.is_in_trace:
+            text = _Text(session.last.summary, _ABOUT_RUNTIME_STEPS)
+        elif 0 <= start < entry.start and entry.end == position:
             text = _Text(_sum_up(status, start))
         elif is_whole_entry:
             sentence = f"{opening} {position:,}: {entry.summary}"

@@ -14,6 +14,7 @@ from foldlight_app.panels.compare_inspector import CompareInspector, Subject
 from foldlight_app.panels.compare_pane import Pane
 from foldlight_app.panels.compare_search import CompareSearch
 from foldlight_app.panels.compare_totals import Total, Totals
+from foldlight_app.panels.compare_why import CompareWhy
 from foldlight_app.panels.pairing import DiffLine, Pairing
 from foldlight_app.state.notices import Action
 from foldlight_app.state.session import Session
@@ -50,6 +51,7 @@ class ComparePage(QWidget):
         super().__init__()
         self._session = session
         self._is_following = False
+        self._is_users_choice = True  # of the selection; Why waits for one
         self.drawing = session.background(self)
         self.left = Pane(session)
         self.right = Pane(session)
@@ -66,6 +68,7 @@ class ComparePage(QWidget):
         self.table.setFont(fixed_font())
         self.totals = Totals(session)
         self.inspector = CompareInspector(session)
+        self.why = CompareWhy(session, self.right, partial(self._go_to, self.right))
         self.search = CompareSearch(session, self.left, self.right, self._go_to)
         self._lay_out()
         for pane, other in ((self.left, self.right), (self.right, self.left)):
@@ -99,7 +102,8 @@ class ComparePage(QWidget):
         lower = QSplitter()
         lower.addWidget(self.tabs)
         lower.addWidget(self.inspector)
-        lower.setSizes([1000, 1000])
+        lower.addWidget(self.why)
+        lower.setSizes([1000, 1000, 1000])
         return lower
 
     def _colour(self, line: DiffLine) -> QColor:
@@ -124,6 +128,11 @@ class ComparePage(QWidget):
         self.left.title.setText(clip(left_title, 60))
         self.right.title.setText(clip(right_title, 60))
         self.drawing.start(partial(self._arrange, pair, 0, 0), self._show_first)
+
+    def leave(self) -> None:
+        """Stop all work for the page, which is no longer shown."""
+        self.drawing.cancel()
+        self.why.end()
 
     # Drawing
 
@@ -151,7 +160,9 @@ class ComparePage(QWidget):
         self.table.set_rows(_listed(drawn.pairing.lines))
         for number, line in enumerate(self.table.rows):
             if drawn.left.locate(line.left) or drawn.right.locate(line.right):
+                self._is_users_choice = False
                 self.table.make_current(number)
+                self._is_users_choice = True
                 return
 
     def _draw_other_graphs(self, left_root: int, right_root: int, then: Action) -> None:
@@ -191,6 +202,7 @@ class ComparePage(QWidget):
         other.canvas.set_selection(twin for twin in twins if twin)
         if not known:
             self.inspector.show_nothing()
+            self.why.explain(0)
         elif other.root_of(twins[-1]) == other.canvas.scene.root:
             self._line_up(pane, known[-1], twins[-1])
         else:
@@ -226,6 +238,8 @@ class ComparePage(QWidget):
             if line.role is Role.CHANGED and line.left and line.left == left.key
         ]
         self.inspector.show_twins(left, right, changes)
+        if self._is_users_choice:
+            self.why.explain(right.key)
 
     def _find_operator(self, row: Total) -> None:
         self.search.query.setText(f"op:{row.subject}")

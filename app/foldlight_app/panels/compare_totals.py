@@ -61,15 +61,19 @@ class Totals:
             table.set_rows([])
 
     def show_inventories(self, left: Inventory, right: Inventory) -> None:
-        self.operators.set_rows(_operator_rows(left.operators, right.operators))
-        self.sizes.set_rows(list(_size_rows(left, right)))
+        self.operators.set_rows(operator_rows(left.operators, right.operators))
+        self.sizes.set_rows(list(size_rows(left, right)))
 
     def show_interfaces(self, left: View, right: View) -> None:
-        first = left.graphs[left.main]
-        second = right.graphs[right.main]
-        inputs = _interface_rows("in", _types(left, first.inputs), _types(right, second.inputs))
-        outputs = _interface_rows("out", _types(left, first.outputs), _types(right, second.outputs))
-        self.interface.set_rows([*inputs, *outputs])
+        self.interface.set_rows(interface_rows(left, right))
+
+
+def interface_rows(left: View, right: View) -> list[Total]:
+    first = left.graphs[left.main]
+    second = right.graphs[right.main]
+    inputs = _interface_rows("in", _types(left, first.inputs), _types(right, second.inputs))
+    outputs = _interface_rows("out", _types(left, first.outputs), _types(right, second.outputs))
+    return [*inputs, *outputs]
 
 
 def _count(number: float) -> str:
@@ -85,7 +89,7 @@ def _amounts(
     return Total(subject, write(left), write(right), change)
 
 
-def _operator_rows(left: Mapping[str, int], right: Mapping[str, int]) -> list[Total]:
+def operator_rows(left: Mapping[str, int], right: Mapping[str, int]) -> list[Total]:
     """The largest changes come first."""
     counts = {op: (left.get(op, 0), right.get(op, 0)) for op in {**left, **right}}
 
@@ -96,7 +100,7 @@ def _operator_rows(left: Mapping[str, int], right: Mapping[str, int]) -> list[To
     return [_amounts(op, *counts[op]) for op in sorted(counts, key=order)]
 
 
-def _size_rows(left: Inventory, right: Inventory) -> Iterator[Total]:
+def size_rows(left: Inventory, right: Inventory) -> Iterator[Total]:
     yield _amounts("Nodes", left.nodes, right.nodes)
     if left.functions or right.functions:
         yield _amounts("Functions", left.functions, right.functions)

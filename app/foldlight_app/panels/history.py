@@ -19,7 +19,7 @@ from foldlight_app.widgets.layouts import column
 from foldlight_app.widgets.markup import without_quotes
 from foldlight_app.widgets.subtitles import SubtitledTree, set_subtitle
 from foldlight_app.widgets.trees import TreeRow
-from foldlight_passes.data.reports import BranchInfo, Change, EntryInfo
+from foldlight_passes.data.reports import BranchInfo, Change, EntryInfo, Status
 from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING, Verdict
 from foldlight_passes.support.wording import format_bytes
 
@@ -61,6 +61,7 @@ class _StepsRow(_Row):
         self.summary = f"{title}: {subtitle}"
         self.start = start
         self.end = end
+        self.is_runtimes = False  # it is a step of onnxruntime
         self.parts: list[_StepsRow] = []  # filled when the row is first opened
         if end - start > 1:
             self.allow_opening()
@@ -90,7 +91,15 @@ def _numbers(start: int, end: int) -> str:
     return f"{end:,}  " if end - start == 1 else f"{start + 1:,}–{end:,}  "
 
 
-def _entry_row(entry: EntryInfo) -> _StepsRow:
+def _entry_row(entry: EntryInfo, status: Status) -> _StepsRow:
+    if status.trace and entry.end > status.trace_start:
+        tip = (
+            f"{entry.summary}\n\nA step of onnxruntime's optimizer. It is read-only, and not saved."
+        )
+        row = _StepsRow(entry.title, entry.subject, entry.start, entry.end, entry, tip)
+        row.setText(_TITLE, f"ort: {entry.title}")
+        row.is_runtimes = True
+        return row
     title = f"✎ {entry.title}" if entry.note else entry.title
     tip = f"{entry.summary}\n\n{entry.note}"
     return _StepsRow(title, entry.subject, entry.start, entry.end, entry, tip)
@@ -182,7 +191,7 @@ class HistoryPanel(Panel):
         kept = _shared_length(self._entries, status.entries)
         while self.tree.topLevelItemCount() > kept:
             self.tree.takeTopLevelItem(self.tree.topLevelItemCount() - 1)
-        new_rows = [_entry_row(entry) for entry in status.entries[kept:]]
+        new_rows = [_entry_row(entry, status) for entry in status.entries[kept:]]
         self._rows[kept:] = new_rows
         for row in new_rows:
             self.tree.addTopLevelItem(row)
@@ -209,7 +218,8 @@ class HistoryPanel(Panel):
             font = row.font(_TITLE)
             font.setItalic(is_undone)
             row.setFont(_TITLE, font)
-            colour = self.session.theme[Tone.MUTED if is_undone else "text"]
+            usual = "accent" if row.is_runtimes else "text"
+            colour = self.session.theme[Tone.MUTED if is_undone else usual]
             for cell in (_TITLE, _NODES):
                 row.setForeground(cell, colour)
             parent = row.parent()
@@ -268,7 +278,8 @@ class HistoryPanel(Panel):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         compare = partial(self.comparison_wanted.emit, row.start, row.end, row.summary)
         menu.addAction("Before and After", compare)
-        menu.addAction("Note…", partial(self.annotate, row.end))
-        if row.end - row.start == 1:
+        if not row.is_runtimes:
+            menu.addAction("Note…", partial(self.annotate, row.end))
+        if row.end - row.start == 1 and not row.is_runtimes:
             menu.addAction("Replay Without It", partial(self.session.replay_without, row.end))
         menu.popup(self.tree.viewport().mapToGlobal(at))

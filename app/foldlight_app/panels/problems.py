@@ -36,7 +36,7 @@ class ProblemsPanel(Panel):
             self.page.hint("No problems were found in this model.")
             return
         heading = f"<b>{plural(len(status.problems), 'problem')}.</b>"
-        if not status.editable:
+        if not status.editable and not status.is_in_trace:
             heading += " You can view and save this model, but not optimize or run it."
         links = Links()
         lines = [heading]

@@ -1,32 +1,34 @@
-"""One remedy of the Why panel."""
+"""One remedy, as Why and Blockers offer it."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
 from foldlight_app.widgets.markup import without_quotes
-from foldlight_passes.data.options import subject_and_value
+from foldlight_passes.data.options import TARGET, subject_and_value
 from foldlight_passes.data.reports import Remedy
 from foldlight_passes.data.steps import SetOption
 from foldlight_viewer.wording import clip
 
 
 class RemedyForm(QWidget):
-    """Shows a remedy, with a field for each value that the user may change. Why owns it."""
+    """Shows a remedy, with a field for each value that the user may change. A panel owns it."""
 
     def __init__(self, session: Session, remedy: Remedy) -> None:
         super().__init__()
         self._session = session
-        self._steps = remedy.steps
+        self._remedy = remedy
         self._fields: dict[SetOption, QLineEdit] = {}
         message = label(without_quotes(remedy.message), wrap=True)
         message.setMinimumWidth(1)
         form = QFormLayout()
         for step in remedy.steps:
             subject, value = subject_and_value(step)
-            if not value:
+            if not value or step.name == TARGET.name:
                 continue
             field = QLineEdit(value)
             field.returnPressed.connect(self._apply)
@@ -38,7 +40,8 @@ class RemedyForm(QWidget):
         self.setLayout(column(message, controls, margin=8, spacing=4))
 
     def _apply(self) -> None:
-        self._session.set_options(*(self._as_edited(step) for step in self._steps))
+        steps = tuple(map(self._as_edited, self._remedy.steps))
+        self._session.apply_remedy(replace(self._remedy, steps=steps))
 
     def _as_edited(self, step: SetOption) -> SetOption:
         if step not in self._fields:

@@ -15,7 +15,7 @@ from foldlight_app.engine.client import Request
 from foldlight_app.engine.topics import Topic
 from foldlight_app.panels.inputs import InputsForm
 from foldlight_app.panels.panel import Panel
-from foldlight_app.panels.run_text import details_html, run_html, verdict_html
+from foldlight_app.panels.run_text import details_html, optimizer_check_html, run_html, verdict_html
 from foldlight_app.panels.speed_text import benchmark_html, headline_html, tuning_html
 from foldlight_app.panels.timing_controls import TimingControls
 from foldlight_app.state.notices import Offer, Tone
@@ -36,6 +36,7 @@ from foldlight_passes.data.results import (
     RunResult,
 )
 from foldlight_passes.data.speed import Benchmark, Tuning
+from foldlight_passes.data.trace import OptimizerCheck
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 
@@ -351,7 +352,45 @@ class RunPanel(Panel):
         self.page.hint("Run again to check the new history.")
         self.session.replay_without(position)
 
+    def check_optimizer(self) -> None:
+        session = self.session
+        self._start(
+            "Checking onnxruntime's optimizer",
+            lambda api: api.tracer.check(inputs=session.inputs, options=session.trace_options),
+            self._show_optimizer_check,
+        )
+
+    def _show_optimizer_check(self, check: OptimizerCheck) -> None:
+        links = Links()
+        copy = links.add("Copy", lambda: QGuiApplication.clipboard().setText(check.session_code))
+        offers = [links.add("Save a reproducer for a bug report…", self._save_reproducer)]
+        if check.node:
+            offers.insert(
+                0, links.add("Show the node", partial(self._show_in_own_model, check.node))
+            )
+        self.page.put(optimizer_check_html(check, copy, offers), links)
+
+    def _show_in_own_model(self, node: int) -> None:
+        point = partial(self._point_at, Culprit("", node=node))
+        if self.session.status.is_in_trace:
+            self.session.jump(self.session.status.trace_start, then=point)
+        else:
+            point()
+
     # Saving
+
+    def _save_reproducer(self) -> None:
+        session = self.session
+        types = [FileType("Zip archive", ".zip")]
+        path = dialogs.file_to_save(self, "Save a reproducer", Path("reproducer.zip"), types)
+        if path:
+            self.engine.command(
+                "Shrinking the model",
+                lambda api: api.tracer.save_reproducer(
+                    path=path, inputs=session.inputs, options=session.trace_options
+                ),
+                then=lambda sentences: session.notify_done(sentences[0], sentences[1:]),
+            )
 
     def save_outputs(self) -> None:
         types = [FileType("NumPy", ".npz")]

@@ -14,6 +14,7 @@ from foldlight_passes.data.results import (
     RunResult,
     Verdict,
 )
+from foldlight_passes.data.trace import OptimizerCheck
 from foldlight_passes.support.wording import plural
 from foldlight_viewer.wording import clip
 
@@ -44,6 +45,16 @@ def details_html(comparison: Comparison) -> str:
     if comparison.after:
         html += paragraph(comparison.after.placement_text, Tone.MUTED)
     return html
+
+
+def optimizer_check_html(check: OptimizerCheck, copy_link: str, offers: Sequence[str]) -> str:
+    """The links are HTML."""
+    parts = [verdict_html(check.comparison), paragraph(check.sentence)]
+    if check.session_code:
+        parts.append(f"<p><code>{escape(check.session_code)}</code> {copy_link}</p>")
+    if check.culprit:
+        parts.append(f"<p>{' · '.join(offers)}</p>")
+    return "".join(parts) + details_html(check.comparison)
 
 
 def _tone(verdict: Verdict) -> Tone:

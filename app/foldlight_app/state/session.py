@@ -21,10 +21,11 @@ from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.settings import ThemeChoice
 from foldlight_app.workers.placer import DotPlacer
 from foldlight_passes.data.modules import ModuleChoice
-from foldlight_passes.data.reports import Change, EntryInfo, Mention, Status
+from foldlight_passes.data.reports import Change, EntryInfo, Mention, Remedy, Status
 from foldlight_passes.data.results import Comparison, InputSpec, RunOptions
 from foldlight_passes.data.speed import Speed, SpeedOptions
 from foldlight_passes.data.steps import SetOption
+from foldlight_passes.data.trace import Level, Trace, TraceOptions
 from foldlight_passes.data.view import Highlight, NodeView, View, call_of
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.guard import Protected
@@ -88,6 +89,8 @@ class Session(QObject):
         self.inputs = InputSpec()
         self.run_options = RunOptions(repeats=10)
         self._speed_options = SpeedOptions(seconds=_TIMING_SECONDS)
+        self.trace_level: Level = "all"
+        self.picked_answers: dict[str, list[str]] = {}  # of Why, for the walkthrough; by title
         self.measurements = Measurements()
         self.costing = Costing(engine)
         self.theme: Theme = theme(ThemeChoice.LIGHT.value)
@@ -132,6 +135,7 @@ class Session(QObject):
         self.selection = ()
         self.module = None
         self.measurements = Measurements()
+        self.picked_answers = {}
         self.costing.forget()
         self.display = first_display(self.view, self.display, self.prefers_overview)
         if source.revived:
@@ -270,6 +274,10 @@ class Session(QObject):
         self._speed_options = options
         self.runs_changed.emit()
 
+    @property
+    def trace_options(self) -> TraceOptions:
+        return TraceOptions(self.run_options.device, self.trace_level)
+
     def note_speed(self, position: int, speed: Speed) -> None:
         self.measurements.add_speed(position, speed)
         self.runs_changed.emit()
@@ -324,6 +332,35 @@ class Session(QObject):
         self.engine.command(
             "Applying", lambda api: api.stepper.set_options(steps=steps), failed=refused
         )
+
+    def apply_remedy(self, remedy: Remedy) -> None:
+        """A remedy changes the user's own model, so it ends a trace."""
+
+        def run_passes(_: object) -> None:
+            if remedy.passes:
+                self.engine.command(
+                    "Optimizing", lambda api: api.stepper.optimize(passes=remedy.passes)
+                )
+
+        if self.status.trace:
+            self.close_trace()
+        self.engine.command(
+            "Applying", lambda api: api.stepper.set_options(steps=remedy.steps), then=run_passes
+        )
+
+    def open_trace(
+        self, level: Level | None = None, then: Callable[[Trace], object] | None = None
+    ) -> None:
+        """Put the steps of onnxruntime's optimizer at the end of the history."""
+        self.trace_level = level or self.trace_level
+        options = self.trace_options
+        self.choose_pass(None)
+        self.engine.command(
+            "Tracing onnxruntime", lambda api: api.tracer.open_trace(options=options), then=then
+        )
+
+    def close_trace(self) -> None:
+        self.engine.command("Closing the trace", lambda api: api.tracer.close_trace())
 
     # Messages
 

@@ -28,6 +28,7 @@ from foldlight_app.actions.running import Running
 from foldlight_app.actions.save_paths import SavePaths
 from foldlight_app.actions.saving import Saving
 from foldlight_app.actions.stepping import Stepping
+from foldlight_app.actions.tracing import Tracing
 from foldlight_app.actions.unsaved import Unsaved
 from foldlight_app.panels.compare_page import ComparePage
 from foldlight_app.panels.graph_page import GraphPage
@@ -54,6 +55,7 @@ from foldlight_app.window.fitting import fit_to_screen
 from foldlight_app.window.model_size import ModelSize
 from foldlight_app.window.pages import Pages
 from foldlight_app.window.presentation import Presentation
+from foldlight_app.window.trace_bar import TraceBar
 from foldlight_app.window.welcome import Welcome
 from foldlight_viewer.wording import clip
 
@@ -164,7 +166,9 @@ class MainWindow(QMainWindow):
             docks=self.docks,
             presentation=self._presentation,
         )
-        self.setCentralWidget(holder(column(self.sticky_banner, self.banner, self.pages)))
+        self.trace_bar = TraceBar(session, self.docks.run.check_optimizer)
+        bars = (self.sticky_banner, self.banner, self.trace_bar)
+        self.setCentralWidget(holder(column(*bars, self.pages)))
         self.welcome.file_chosen.connect(self.opening.open)
         self.welcome.open_wanted.connect(self.opening.open_file)
         self.welcome.scratchpad_wanted.connect(self.opening.new_scratchpad)
@@ -206,6 +210,7 @@ class MainWindow(QMainWindow):
             Colouring(session),
             comparing,
             Running(self.docks.run),
+            Tracing(session, self.docks.run),
             self.appearance,
             self._presentation,
             Help(self, session, self.commands),
@@ -230,6 +235,7 @@ class MainWindow(QMainWindow):
     def _follow_page(self) -> None:
         """No key may act on the model while a comparison hides it."""
         self.commands.cover_model(stand_ins(self.comparison) if self.pages.is_comparing else None)
+        self.trace_bar.cover(self.pages.is_comparing)
 
     def _describe_model(self) -> None:
         """Bring the title up to date."""

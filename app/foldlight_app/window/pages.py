@@ -69,7 +69,7 @@ class Pages(QStackedWidget):
         return self.currentWidget() is self._comparison
 
     def show_graph(self) -> None:
-        self._comparison.drawing.cancel()
+        self._comparison.leave()
         self.setCurrentWidget(self._texts_and_graph)
         if not self._presentation.is_on:
             self._docks.bring_back()

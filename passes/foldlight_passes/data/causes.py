@@ -40,3 +40,7 @@ class Cause(StrEnum):
     TARGET = "target"
     RECURSION = "recursion"
     RULE_FAILED = "rule-failed"
+    # Why onnxruntime keeps a node.
+    RUNTIME_PATTERN = "runtime-pattern"
+    RUNTIME_LEVEL = "runtime-level"
+    RUNTIME_LACKS_REWRITE = "runtime-lacks-rewrite"

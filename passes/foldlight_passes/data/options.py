@@ -92,6 +92,7 @@ TARGET = Option(
     "onnxruntime's own too",
     value_form="|".join(TARGETS),
     label="Target",
+    cure=Cure(Cause.TARGET, action="aim at {value}", price="only onnxruntime then runs the model"),
 )
 TARGET_DEVICE = Option(
     "target-device",

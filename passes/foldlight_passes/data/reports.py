@@ -11,7 +11,9 @@ from typing import Literal, NamedTuple
 from foldlight_passes.data.costs import Cost
 from foldlight_passes.data.options import Options
 from foldlight_passes.data.results import DIFFERENT, Comparison
+from foldlight_passes.data.speed import Benchmark
 from foldlight_passes.data.steps import Accuracy, SetOption
+from foldlight_passes.data.trace import Trace
 from foldlight_passes.data.view import Highlight, Role, ViewUpdate
 
 
@@ -107,14 +109,23 @@ class Status:
     options: Options = field(default_factory=Options)
     passes: tuple[PassInfo, ...] = ()
     problems: tuple[Link, ...] = ()
-    editable: bool = True  # False if a problem of the file keeps the passes from running
+    editable: bool = True  # False with a problem that stops the passes, and within a trace
     saved: bool = True
     faults: tuple[str, ...] = ()  # a sentence for each rule that failed
     mentions: tuple[Mention, ...] = ()  # in the summary of the last step
+    trace: Trace | None = None  # of onnxruntime, while its steps are the end of the history
+    trace_start: int = 0
+
+    @property
+    def is_in_trace(self) -> bool:
+        return self.trace is not None and self.position > self.trace_start
 
 
 class Row(NamedTuple):
-    """One line of an answer. A click on it selects `target`, or else goes to `position`."""
+    """One line of an answer. A click on it selects `target`, or else goes to `position`.
+
+    With both, the step at `position` removed the target, and a click goes to just before that.
+    """
 
     label: str
     text: str
@@ -162,19 +173,22 @@ class RootCause:
     path: tuple[Link, ...]  # nodes, from the cause to the node asked about
     source: int = 0  # the input or node that it is about
     is_in_sentence: bool = False  # the explanation's sentence already says what `message` does
+    is_observed: bool = False  # onnxruntime said so itself; all else about it is inferred
 
 
 @dataclass(frozen=True)
 class Remedy:
-    """Options that let a node fold. They were tried before they were offered."""
+    """Options, and perhaps passes, that remove a node. They were tried before they were offered."""
 
     message: str
     steps: tuple[SetOption, ...]
-    folds: int  # how many more nodes fold with it
+    folds: int  # how many more nodes go with it
+    passes: tuple[str, ...] = ()  # to run afterwards, if the default ones are not meant
 
     @property
     def flags(self) -> list[str]:
-        return [flag for step in self.steps for flag in step.flags]
+        flags = [flag for step in self.steps for flag in step.flags]
+        return [*flags, "--passes", ",".join(self.passes)] if self.passes else flags
 
 
 @dataclass(frozen=True)
@@ -189,9 +203,56 @@ class Explanation:
     sentence: str
     causes: tuple[RootCause, ...]
     inputs: tuple[InputRow, ...]
+    works_on_data: bool = False
     later: str = ""  # what another pass would do about it
     remedies: tuple[Remedy, ...] = ()
     patterns: tuple[Row, ...] = ()  # the fusions that it is nearly part of, by their rules
+    later_pass: str = ""  # the one that `later` names, if it rewrites this very node
+    refusals: tuple[Row, ...] = ()  # of the other rules that are about this node
+
+    @property
+    def lead(self) -> str:
+        """The most useful answer. That a Transpose works on real data is none."""
+        if not self.works_on_data:
+            return self.sentence
+        answers = [self.later, *(row.text for row in (*self.refusals, *self.patterns))]
+        return next(filter(None, answers), self.sentence)
+
+
+@dataclass(frozen=True)
+class RuntimeExplanation:
+    """What onnxruntime does with one node, and why."""
+
+    id: int
+    node: str
+    op: str
+    fate: Literal["folded", "fused", "removed", "kept"]
+    sentence: str
+    optimizer: str = ""  # the transformer that takes the node away
+    step: int = 0  # of the trace, counted from 1
+    causes: tuple[RootCause, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
+    replaces: tuple[Row, ...] = ()  # if onnxruntime made the node
+    may_go: bool = False  # remedies are worth trying
+
+
+class Leftover(NamedTuple):
+    """Nodes that another optimizer leaves, and one of our rules removes."""
+
+    rule: str
+    operators: str  # such as "24 Reshape and 12 Transpose"
+    nodes: tuple[int, ...]
+    remedy: Remedy
+
+
+class ControlFlow(NamedTuple):
+    """An If, a Loop or a Scan that the passes leave."""
+
+    id: int
+    op: str
+    name: str
+    cause: str
+    remedy: Remedy | None
 
 
 @dataclass(frozen=True)
@@ -202,6 +263,7 @@ class Blocker:
     subject: str
     nodes: tuple[int, ...]
     source: int
+    remedy: Remedy | None = None  # only once the blockers have been ranked
 
 
 class BeforeAndAfter(NamedTuple):
@@ -284,6 +346,18 @@ class Frame(NamedTuple):
     before: Highlight
     after: Highlight
     doc: str
+
+
+class Handover(NamedTuple):
+    """All that a walkthrough says of a history, for someone who was not there."""
+
+    frames: list[Frame]
+    position: int  # the end of the user's own steps, which the rest is about
+    before: Inventory
+    after: Inventory
+    comparison: Comparison
+    benchmark: Benchmark | str  # or why there is none
+    versions: Mapping[str, str]
 
 
 class LessonPage(NamedTuple):

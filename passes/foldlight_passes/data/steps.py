@@ -76,4 +76,13 @@ class ChangeModel:
     accuracy: Accuracy
 
 
-Step = ApplyRule | SetOption | HoldNode | ChangeModel
+@dataclass(frozen=True, slots=True)
+class RuntimeStep:
+    """What one of onnxruntime's transformers does. It is only shown, and no file stores it."""
+
+    name: str
+
+    accuracy: ClassVar[Accuracy] = Accuracy.NONE
+
+
+Step = ApplyRule | SetOption | HoldNode | ChangeModel | RuntimeStep

@@ -69,6 +69,13 @@ class FoldForecast:
     def is_foldable(self, node: Node) -> bool:
         return node in self._removed
 
+    def folds_from_shapes(self, node: Node) -> bool:
+        record = self._removed.get(node)
+        return record is not None and record.from_shapes
+
+    def roots_of_value(self, value: Value) -> Blame:
+        return self._tracer.of_value.get(value, {})
+
     def roots(self, node: Node) -> Blame:
         """Give the node's root causes. It has none exactly if it is foldable."""
         if self.is_foldable(node):
@@ -107,6 +114,7 @@ class FoldForecast:
             sentence=_why_blocked(node, roots) if roots else self._why_foldable(node),
             causes=tuple(causes),
             inputs=self._input_rows(node),
+            works_on_data=has_data(roots) and not node.bodies,
         )
 
     def _link(self, node: Node) -> Link:

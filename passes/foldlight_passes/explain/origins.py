@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from foldlight_passes.data.reports import Departure, Row
 from foldlight_passes.data.search import Field, Term, parse_query
+from foldlight_passes.data.steps import RuntimeStep
 from foldlight_passes.explain.exporter_notes import exporter_rows
 from foldlight_passes.explain.scopes import module_path
 from foldlight_passes.formats.origin_metadata import file_nodes
@@ -27,15 +28,27 @@ def origin_rows(history: History, item: Node | Value) -> list[Row]:
         origin = current.origin
         position = _position_of_birth(history, current)
         template = current.template if isinstance(current, Node) else None
-        if template:
+        record = history.records[position - 1]
+        if isinstance(record.step, RuntimeStep):
+            text = f"{origin.rule} of onnxruntime made it"
+        elif template:
             text = f"{origin.rule} copied {template}"
         else:
-            text = f"{origin.rule}: {history.records[position - 1].summary}"
+            text = f"{origin.rule}: {record.summary}"
         rows.append(Row(f"Step {position}", text, position=position))
+        if isinstance(record.step, RuntimeStep) and current is item:
+            rows += replaced_rows(origin.sources, record, position)
         if not origin.sources:  # an option made it from nothing, as a bind does
             return rows
         current = template or origin.sources[-1]
     return rows + _file_rows(item)
+
+
+def replaced_rows(sources: Sequence[Node], record: Record, position: int) -> list[Row]:
+    """Link to the nodes that a step took away for a new one."""
+    gone = set(record.removed)
+    replaced = [source for source in sources if source in gone][-_MOST_STEPS_SHOWN:]
+    return [Row("Replaces", str(source), source.id, position) for source in replaced]
 
 
 def _position_of_birth(history: History, item: Node | Value) -> int:

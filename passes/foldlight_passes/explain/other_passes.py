@@ -1,8 +1,9 @@
-"""What the other passes would do about the nodes that do not fold now."""
+"""What the passes would do about the nodes that do not fold now."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from foldlight_passes.data.steps import ApplyRule
 from foldlight_passes.explain.lineage import lineage
@@ -14,26 +15,66 @@ from foldlight_passes.rules import FOLD
 from foldlight_passes.support.wording import listing
 
 
-def fates(driver: Driver, passes: Sequence[Pass]) -> dict[Node, str]:
-    """Try all the passes, and give a sentence for each node that one of them removes."""
+class Later(NamedTuple):
+    """The first rewrite that a node would meet."""
+
+    sentence: str
+    pass_name: str = ""  # empty if the node merely folds after other passes
+
+
+def fates(driver: Driver, passes: Sequence[Pass]) -> dict[Node, Later]:
+    """Try all the passes, and say for each node that one of them rewrites which one that is."""
     others = [pass_ for pass_ in passes if pass_.default and pass_ is not FOLD]
-    sentences: dict[Node, str] = {}
+    found: dict[Node, Later] = {}
     have_run: list[str] = []  # the other passes that have changed something so far
     with driver.trial() as records:
         for record in driver.settle([FOLD, *others]):
             records.append(record)
-            assert isinstance(record.step, ApplyRule)
-            pass_name = record.step.pass_name
-            if pass_name == FOLD.name:
-                sentence = _folds_after(have_run)
+            name = pass_of(record)
+            if name == FOLD.name:
+                later = Later(_folds_after(have_run))
             else:
-                sentence = f"The pass {pass_name} can rewrite it: {record.summary}"
-                if pass_name not in have_run:
-                    have_run.append(pass_name)
+                sentence = f"The pass {name} can rewrite it. Its step would read: {record.summary}"
+                later = Later(sentence, name)
+                if name not in have_run:
+                    have_run.append(name)
             for node in _removed_without_copy(record):
                 for original in lineage(node):
-                    sentences.setdefault(original, sentence)
-    return sentences
+                    found.setdefault(original, later)
+    return found
+
+
+def pass_of(record: Record) -> str:
+    assert isinstance(record.step, ApplyRule)
+    return record.step.pass_name
+
+
+def removals(records: Iterable[Record]) -> Iterator[tuple[Node, Record]]:
+    """Give the nodes that some steps take away for good, each with its step.
+
+    A node that a rule only builds again, as a Conv with other weights, is followed further.
+    """
+    earlier: dict[Node, list[Node]] = {}
+    for record in records:
+        rebuilt = {node.kind: node for node in record.added if node.template is None}
+        for node in reversed(_removed_without_copy(record)):
+            forms = [older for form in lineage(node) for older in (form, *earlier.get(form, ()))]
+            if node in record.matched and node.kind in rebuilt:
+                earlier[rebuilt.pop(node.kind)] = forms
+            else:
+                yield from ((form, record) for form in forms)
+
+
+def what_it_does(record: Record) -> str:
+    """Such as "`gelu` makes it part of one Gelu"."""
+    rule = f"`{record.step.name}`"
+    if record.step.name == "fold":
+        return f"{rule} replaces it by a constant"
+    if len(record.matched) > 1 and len(record.added) == 1:
+        return f"{rule} makes it part of one {record.added[0].op}"
+    if record.added:
+        return f"{rule} replaces it"
+    return f"{rule} removes it"
 
 
 def _removed_without_copy(record: Record) -> list[Node]:

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple, assert_never
 
 import msgspec
 
-from foldlight_passes.data.steps import ApplyRule, ChangeModel, HoldNode, SetOption, Step
+from foldlight_passes.data.steps import (
+    ApplyRule,
+    ChangeModel,
+    HoldNode,
+    RuntimeStep,
+    SetOption,
+    Step,
+)
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.files import atomic_write, read_text, real_path
 
@@ -163,7 +170,7 @@ def _step_data(step: Step) -> dict[str, Any]:
             return {"set": step.name, "value": step.value}
         case HoldNode():
             return {"set": step.name, "value": step.node, "reason": step.complaint}
-        case ChangeModel():
+        case ChangeModel() | RuntimeStep():
             raise FoldlightError(f"The step {step.name} cannot be saved in a history.")
         case _:
             assert_never(step)

@@ -26,7 +26,7 @@ class OrtApi(Protocol):
     def has_kernel(self, *, model: bytes, device: Device) -> bool:
         """Tell whether a model of one node loads on a device, with no help from the CPU."""
 
-    def open_model(self, *, path: Path, device: Device, optimize: bool, profile: bool) -> None:
+    def open_model(self, *, model: Deployment, profile: bool) -> None:
         """Load a model in place of the last one, so that many runs cost only one load."""
 
     def run(self, *, feeds: Feeds) -> Outputs:
@@ -37,9 +37,6 @@ class OrtApi(Protocol):
 
     def close_model(self) -> None:
         """Free the loaded model."""
-
-    def write_optimized(self, *, path: Path, target: Path, device: Device) -> None:
-        """Save the graph that onnxruntime would run, after its own optimizations."""
 
     # Timing. These models are held apart from the loaded one.
 
@@ -58,11 +55,23 @@ class OrtApi(Protocol):
     def keep_timed(self, *, models: list[Deployment]) -> None:
         """Free all timed models but these."""
 
-    def active_optimizers(self, *, model: Deployment) -> list[str]:
-        """Name the transformers of onnxruntime that change the model, in their order."""
+    # onnxruntime's own optimizer
 
-    def write_kernels(self, *, model: Deployment, target: Path) -> None:
-        """Save the graph that this session runs, with the weights in a file beside it."""
+    def optimize(
+        self,
+        *,
+        model: Deployment,
+        target: Path | None = None,
+        log: Path | None = None,
+        with_data: bool = False,
+    ) -> None:
+        """Load a model, and save the graph that the session would run, or its log, or both.
+
+        Weights that stay as they are keep naming their data file, unless `with_data` copies them.
+        """
+
+    def output_shapes(self, *, model: Deployment) -> dict[str, list[int | str | None]]:
+        """Give the shapes that onnxruntime infers for the outputs."""
 
 
 OrtWorker = Worker[OrtApi]

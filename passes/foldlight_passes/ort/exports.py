@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import onnx
@@ -20,7 +20,7 @@ from foldlight_passes.support.errors import FoldlightError
 NODE_TAG = re.compile(r"(?:_inlfunc_\S*)?foldlight_node_(\d+)\w*")
 
 
-def _tag(node: Node) -> str:
+def tag_of(node: Node) -> str:
     return f"foldlight_node_{node.id}"
 
 
@@ -28,6 +28,11 @@ def node_id(name: str) -> int:
     """Give the id of the node that onnxruntime calls by this name, or 0 if it made that node."""
     tag = NODE_TAG.search(name)
     return int(tag[1]) if tag else 0
+
+
+def untagged(name: str, label: Callable[[int], str]) -> str:
+    """Put the nodes' own labels back into a name that onnxruntime made from their tags."""
+    return re.sub(r"foldlight_node_(\d+)", lambda tag: label(int(tag[1])), name)
 
 
 class Tap(NamedTuple):
@@ -73,7 +78,7 @@ def for_running(
 
     def serialize(store: Store) -> onnx.ModelProto:
         correction = analysis.corrected_shape if model.rewritten else None
-        serializer = Serializer(model, store, correction, node_name=_tag)
+        serializer = Serializer(model, store, correction, node_name=tag_of)
         proto = serializer.model()
         by_name = {serializer.name(override.value): override for override in overrides}
         own_names = _override(proto.graph, by_name)
@@ -81,7 +86,7 @@ def for_running(
             name = own_names.get(tap.value) or serializer.name(tap.value)
             _tap(proto.graph, tap, name, analysis[tap.value].dtype)
         if tell_calls_apart:
-            calls = {_tag(node): node.id for node in model.nodes() if model.callee(node)}
+            calls = {tag_of(node): node.id for node in model.nodes() if model.callee(node)}
             copy_functions_for_calls(proto, calls)
         return proto
 
@@ -135,7 +140,7 @@ def _levels_around(
     for graph in reversed(list(tap.scope.scopes())[:-1]):
         if graph.owner is None or graph.owner.kind not in ("If", "Loop", "Scan") or not dtype:
             raise FoldlightError(f"{tap.value} cannot be brought out of {graph.owner}.")
-        owner = next(node for node in outer.node if node.name == _tag(graph.owner))
+        owner = next(node for node in outer.node if node.name == tag_of(graph.owner))
         outer = next(attribute.g for attribute in owner.attribute if attribute.name == graph.slot)
         levels.append((owner, outer))
     return levels

@@ -17,9 +17,9 @@ from foldlight_passes.ort import optimizers, providers
 from foldlight_passes.ort.api import OrtApi
 from foldlight_passes.ort.packed import Deployment, Feeds, Measures, Outputs, Rounds, Shapes
 from foldlight_passes.ort.sessions import (
-    LEVELS,
     ONLY_FATAL,
     accepted,
+    deployed_options,
     execute,
     named_outputs,
     plain_options,
@@ -70,26 +70,14 @@ class Host:
             return False
         return CPU_PROVIDER not in _placement(session).values()
 
-    def write_optimized(self, path: Path, target: Path, device: Device) -> None:
-        # The last level is left out: it only lays data out for one kind of CPU.
-        options = plain_options()
-        options.graph_optimization_level = LEVELS.ORT_ENABLE_EXTENDED
-        options.optimized_model_filepath = str(target)
-        if path.with_name(f"{path.name}.data").exists():
-            entry = "session.optimized_model_external_initializers_file_name"
-            options.add_session_config_entry(entry, f"{target.name}.data")
-        providers.open_session(path, options, device)
-
-    def open_model(self, path: Path, device: Device, optimize: bool, profile: bool) -> None:
+    def open_model(self, model: Deployment, profile: bool) -> None:
         self.close_model()
-        options = plain_options()
+        options = deployed_options(model)
         options.add_session_config_entry(_RECORD_PLACEMENT, "1")
-        if optimize:
-            options.graph_optimization_level = LEVELS.ORT_ENABLE_ALL
         options.enable_profiling = profile
-        options.profile_file_prefix = str(path)
+        options.profile_file_prefix = str(model.path)
         start = time.perf_counter()
-        self._session = providers.open_session(path, options, device)
+        self._session = providers.open_session(model.path, options, model.device)
         self._load_seconds = time.perf_counter() - start
 
     def close_model(self) -> None:
@@ -129,11 +117,17 @@ class Host:
     def keep_timed(self, models: list[Deployment]) -> None:
         self._stopwatch.keep_only(models)
 
-    def active_optimizers(self, model: Deployment) -> list[str]:
-        return optimizers.active_optimizers(model)
+    def optimize(
+        self,
+        model: Deployment,
+        target: Path | None = None,
+        log: Path | None = None,
+        with_data: bool = False,
+    ) -> None:
+        optimizers.optimize(model, target, log, with_data)
 
-    def write_kernels(self, model: Deployment, target: Path) -> None:
-        optimizers.write_kernels(model, target)
+    def output_shapes(self, model: Deployment) -> dict[str, list[int | str | None]]:
+        return optimizers.output_shapes(model)
 
 
 def _placement(session: Any) -> dict[str, str]:

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 import onnxruntime as ort
 
@@ -16,28 +13,33 @@ from foldlight_passes.ort import providers
 from foldlight_passes.ort.packed import Deployment
 from foldlight_passes.ort.sessions import ONLY_FATAL, deployed_options
 
-_INFO = 1  # onnxruntime's log severity
+_VERBOSE = 0  # onnxruntime's log severity
 _STDERR = 2
-_MODIFIED = re.compile(rb"GraphTransformer (\w+) modified: 1")
 
 
-def active_optimizers(model: Deployment) -> list[str]:
-    """No API lists the transformers, but the log names each one that runs."""
+def optimize(model: Deployment, target: Path | None, log: Path | None, with_data: bool) -> None:
     options = deployed_options(model)
-    options.log_severity_level = _INFO
-    with tempfile.TemporaryFile() as log:
-        with _logging_into(log):
-            providers.open_session(model.path, options, model.device, model.disabled_optimizers)
-        log.seek(0)
-        text = log.read().replace(b"\0", b"")  # on Windows it is written in UTF-16
-    return list(dict.fromkeys(name.decode() for name in _MODIFIED.findall(text)))
+    options.add_session_config_entry("session.disable_prepacking", "1")  # it will not run
+    if target:
+        options.optimized_model_filepath = str(target)
+    if target and with_data:
+        entry = "session.optimized_model_external_initializers_file_name"
+        options.add_session_config_entry(entry, f"{target.name}.data")
+    if log is None:
+        providers.open_session(model.path, options, model.device, model.disabled_optimizers)
+        return
+    options.log_severity_level = _VERBOSE
+    with _logging_into(log):
+        providers.open_session(model.path, options, model.device, model.disabled_optimizers)
 
 
 @contextmanager
-def _logging_into(file: IO[bytes]) -> Iterator[None]:
+def _logging_into(path: Path) -> Iterator[None]:
+    """The log goes to a file, so that it outlives a crash."""
     stderr = os.dup(_STDERR)
-    os.dup2(file.fileno(), _STDERR)
-    ort.set_default_logger_severity(_INFO)
+    with path.open("wb") as file:
+        os.dup2(file.fileno(), _STDERR)
+    ort.set_default_logger_severity(_VERBOSE)
     try:
         yield
     finally:
@@ -46,10 +48,6 @@ def _logging_into(file: IO[bytes]) -> Iterator[None]:
         os.close(stderr)
 
 
-def write_kernels(model: Deployment, target: Path) -> None:
-    options = deployed_options(model)
-    options.optimized_model_filepath = str(target)
-    entry = "session.optimized_model_external_initializers_file_name"
-    options.add_session_config_entry(entry, f"{target.name}.data")
-    options.add_session_config_entry("session.disable_prepacking", "1")  # it will not run
-    providers.open_session(model.path, options, model.device, model.disabled_optimizers)
+def output_shapes(model: Deployment) -> dict[str, list[int | str | None]]:
+    session = providers.open_session(model.path, deployed_options(model), model.device)
+    return {output.name: output.shape for output in session.get_outputs()}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from foldlight_passes.data.devices import Device
+from foldlight_passes.data.trace import Level
 
 
 class Packed(NamedTuple):
@@ -39,6 +40,7 @@ class Deployment(NamedTuple):
     threads: int = 0
     optimize: bool = True
     disabled_optimizers: tuple[str, ...] = ()
+    level: Level = "all"  # of the optimizations, if they are on
 
 
 class Rounds(NamedTuple):

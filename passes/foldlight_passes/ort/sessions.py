@@ -58,7 +58,7 @@ def deployed_options(deployment: Deployment) -> Any:
     options = plain_options()
     options.intra_op_num_threads = deployment.threads
     if deployment.optimize:
-        options.graph_optimization_level = LEVELS.ORT_ENABLE_ALL
+        options.graph_optimization_level = getattr(LEVELS, f"ORT_ENABLE_{deployment.level.upper()}")
     return options
 
 

@@ -67,6 +67,8 @@ class Presenter:
         model = stepper.model
         problems = [*model.problems, *shape_problems(stepper.driver.analysis)]
         last = stepper.history.state
+        detour = stepper.history.detour
+        is_sound = not any(problem.fatal for problem in model.problems)
         return Status(
             position=stepper.position,
             nodes=model.node_count,
@@ -79,10 +81,12 @@ class Presenter:
                 Link(problem.node.id if problem.node else 0, problem.message)
                 for problem in problems
             ),
-            editable=not any(problem.fatal for problem in model.problems),
+            editable=is_sound and not stepper.history.is_on_detour,
             saved=self._saver.saved_work.is_saved,
             faults=tuple(stepper.driver.faults.values()),
             mentions=mentions_after(last) if last else (),
+            trace=detour.trace if detour else None,
+            trace_start=detour.start if detour else 0,
         )
 
     # Highlights

@@ -53,7 +53,7 @@ class Record:
     def subject(self) -> str:
         """Where a rule was applied, or else what the step did."""
         if not isinstance(self.step, ApplyRule):
-            return self.summary
+            return self.summary.removeprefix(f"{self.step.name}: ")
         if self.matched:
             site = self.matched[-1]
             return _brief_name(site.op, site.name or self.step.site_name)

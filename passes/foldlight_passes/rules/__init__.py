@@ -91,6 +91,9 @@ PACK_ATTENTION = Pass(
     "pack-attention", _doc(pack_attention), rules_in(pack_attention), default=False
 )
 MERGE_MATMULS = Pass("merge-matmuls", _doc(merge_matmuls), rules_in(merge_matmuls), default=False)
+UNROLL_LOOPS = Pass(
+    "unroll-loops", _doc(unroll_loops), rules_in(unroll_loops), made=Role.INLINED, default=False
+)
 
 PASSES = (
     INLINE_FUNCTIONS,
@@ -118,9 +121,7 @@ PASSES = (
     FUSE_PATTERNS,
     PACK_ATTENTION,
     MERGE_MATMULS,
-    Pass(
-        "unroll-loops", _doc(unroll_loops), rules_in(unroll_loops), made=Role.INLINED, default=False
-    ),
+    UNROLL_LOOPS,
     Pass(
         "fuse-groups",
         _doc(fuse_groups),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -181,16 +180,3 @@ class Runner:
         if not inputs:
             return []
         return arrays.save_arrays(path.with_suffix(".npz"), part.feeds)
-
-    def runtime_graph(self, device: str) -> Path:
-        """Give a file with the graph that onnxruntime would run. It lasts until `close`."""
-        self.stepper.require_sound()
-        source = self._copies.new_folder() / "source.onnx"
-        target = self._copies.new_folder() / "as run by onnxruntime.onnx"
-        self._saver.write(source, self._saver.serialize, durable=False)
-        self.stepper.ort.call(
-            lambda ort: ort.write_optimized(path=source, target=target, device=self.device(device)),
-            cancelled=self.stepper.monitor.is_stopped,
-        )
-        shutil.rmtree(source.parent, ignore_errors=True)
-        return target

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from foldlight_passes.data.devices import CPU, CPU_PROVIDER, Device
 from foldlight_passes.data.results import NodeTime, OutputInfo, RunResult, Timing
+from foldlight_passes.data.trace import Level
 from foldlight_passes.model.graph import Node
 from foldlight_passes.ort.api import OrtApi
 from foldlight_passes.ort.call_copies import calls_behind
 from foldlight_passes.ort.exports import Override, Tap, node_id
 from foldlight_passes.ort.failures import Crashed, RunFailed, complaint, shapes_given
-from foldlight_passes.ort.packed import Feeds, Measures, Outputs
+from foldlight_passes.ort.packed import Deployment, Feeds, Measures, Outputs
 from foldlight_passes.runs.compare import as_array
 from foldlight_passes.runs.model_copies import ModelCopies
 from foldlight_passes.steps.stepper import Stepper
@@ -33,6 +34,7 @@ class Subject(NamedTuple):
     position: int
     device: Device = CPU
     optimize: bool = False  # onnxruntime's own optimizations
+    level: Level = "all"
 
     def __str__(self) -> str:
         if self.position == 0:
@@ -57,7 +59,8 @@ class Subject(NamedTuple):
         session = Session(self, profile)
         session.call(
             lambda ort: ort.open_model(
-                path=path, device=self.device, optimize=self.optimize, profile=profile
+                model=Deployment(path, self.device, optimize=self.optimize, level=self.level),
+                profile=profile,
             )
         )
         try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from foldlight_passes.data.steps import ApplyRule
@@ -11,7 +11,7 @@ from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass, Rewrite, Rule
 from foldlight_passes.rewrite.sites import Site, original_ids, site_kind
-from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.errors import Cancelled, FoldlightError
 
 
 class Aim(NamedTuple):
@@ -67,3 +67,33 @@ def _first_touching(driver: Driver, pass_: Pass, node: Node) -> Record | None:
             if record.touches(node.id):
                 return record
     return None
+
+
+def until_gone(driver: Driver, passes: Sequence[Pass], node: Node) -> Iterator[Record]:
+    """Apply one rewrite that removes the node. If there is none yet, run the passes up to it."""
+    for record in _single_removal(driver, passes, node):
+        yield record
+        return
+    forms = {node}
+    for record in driver.settle(passes):
+        yield record
+        added = (part for each in record.added for part in (each, *each.nested()))
+        forms.update([part for part in added if part.template in forms])
+        if not any(form.alive for form in forms):
+            return
+
+
+def _single_removal(driver: Driver, passes: Sequence[Pass], node: Node) -> list[Record]:
+    for pass_ in passes:
+        try:
+            _, rule, site = rewrite_at(driver, [pass_], node)
+        except Cancelled:
+            raise
+        except FoldlightError:
+            continue
+        record = driver.attempt(pass_, rule, site, driver.facts(), starts_sweep=True)
+        if isinstance(record, Record):
+            if not node.alive and not any(part.template is node for part in record.added):
+                return [record]
+            record.journal.undo()
+    return []

@@ -4,10 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from foldlight_passes.data.reports import Change
 from foldlight_passes.data.steps import ApplyRule
+from foldlight_passes.data.trace import Trace
 from foldlight_passes.rewrite.record import HistoryEntry, Record
+
+
+class Detour(NamedTuple):
+    """The steps of onnxruntime, while they stand in the history after the position `start`."""
+
+    start: int
+    own_records: list[Record]  # the user's line, with what can be redone
+    trace: Trace
 
 
 class History:
@@ -15,6 +25,8 @@ class History:
 
     Position 0 is the original, and position n is the model after the first n records. Moving runs
     the records' journals backwards or forwards, so no rule is asked again.
+
+    For a while the line may go on with a detour, which is read-only and no part of the user's work.
     """
 
     def __init__(self) -> None:
@@ -22,6 +34,31 @@ class History:
         self.position = 0
         # Lines that were left by stepping after an undo. Each is whole, from the original on.
         self.branches: list[list[Record]] = []
+        self.detour: Detour | None = None
+
+    @property
+    def own_records(self) -> list[Record]:
+        """The user's present line, without a detour."""
+        return self.detour.own_records if self.detour else self.records
+
+    @property
+    def own_position(self) -> int:
+        """Where the user's own model stands. On a detour, that is its start."""
+        return min(self.position, self.detour.start) if self.detour else self.position
+
+    @property
+    def is_on_detour(self) -> bool:
+        return self.position != self.own_position
+
+    def open_detour(self, records: Sequence[Record], trace: Trace) -> None:
+        """Let the line go on with records that were made at this state, and undone."""
+        self.detour = Detour(self.position, self.own_records, trace)
+        self.records = [*self.applied, *records]
+
+    def close_detour(self) -> None:
+        self.jump(self.own_position)
+        self.records = self.own_records
+        self.detour = None
 
     @property
     def applied(self) -> list[Record]:
@@ -83,10 +120,10 @@ class History:
 
     def shared_length(self, line: Sequence[Record]) -> int:
         """How many records another line has in common with the present one."""
-        for index, (ours, theirs) in enumerate(zip(self.records, line, strict=False)):
+        for index, (ours, theirs) in enumerate(zip(self.own_records, line, strict=False)):
             if ours is not theirs:
                 return index
-        return min(len(line), len(self.records))
+        return min(len(line), len(self.own_records))
 
     def return_to(self, state: Record | None) -> None:
         """Go to a state of any line."""
@@ -99,6 +136,7 @@ class History:
 
     def switch(self, branch: int) -> None:
         """Go to the end of another line; this one takes its place among the branches."""
+        self.close_detour()
         line = self.branches[branch]
         self.jump(min(self.position, self.shared_length(line)))
         self.branches[branch] = self.records

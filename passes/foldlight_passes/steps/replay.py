@@ -9,7 +9,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import assert_never
 
-from foldlight_passes.data.steps import ApplyRule, ChangeModel, HoldNode, SetOption, Step
+from foldlight_passes.data.steps import (
+    ApplyRule,
+    ChangeModel,
+    HoldNode,
+    RuntimeStep,
+    SetOption,
+    Step,
+)
 from foldlight_passes.formats.history_file import SavedBranch, SavedEntry, SavedHistory
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass, Refusal, Rule
@@ -28,8 +35,8 @@ def describe(history: History, model: Path | None, sha256: str, text: str | None
     for line in history.branches:
         fork = history.shared_length(line)
         branches.append(SavedBranch(fork, _saved_entries(line[fork:])))
-    entries = _saved_entries(history.records)
-    return SavedHistory(model, sha256, text, history.position, entries, branches)
+    entries = _saved_entries(history.own_records)
+    return SavedHistory(model, sha256, text, history.own_position, entries, branches)
 
 
 def _saved_entries(records: Sequence[Record]) -> list[SavedEntry]:
@@ -45,6 +52,7 @@ def _saved_entries(records: Sequence[Record]) -> list[SavedEntry]:
 def replay(stepper: Stepper, saved: SavedHistory) -> list[str]:
     """Apply all its lines, and go to its position. Gives a sentence for each step left out."""
     history = stepper.history
+    stepper.begin_change()
     replayer = _Replayer(stepper)
     positions = replayer.play(saved.entries)
     main_line = history.records
@@ -65,6 +73,7 @@ def replay(stepper: Stepper, saved: SavedHistory) -> list[str]:
 def replay_without(stepper: Stepper, position: int) -> list[str]:
     """Apply the present line again as one command, less the step that leads to this position."""
     history = stepper.history
+    stepper.begin_change()
     if not 0 < position <= len(history.records):
         raise FoldlightError(f"No step leads to position {position}.")
     replayer = _Replayer(stepper)
@@ -172,7 +181,7 @@ class _Replayer:
                 return apply_option(self._stepper.model, step)
             case HoldNode():
                 return apply_hold(self._stepper.model, step)
-            case ChangeModel():
+            case ChangeModel() | RuntimeStep():
                 raise FoldlightError("it cannot be replayed.")
             case _:
                 assert_never(step)

@@ -46,7 +46,7 @@ class SavedWork:
         self._histories: dict[Path, _HistoryFile] = {}
 
     def _ends(self) -> Ends:
-        lines = (self._history.records, *self._history.branches)
+        lines = (self._history.own_records, *self._history.branches)
         return frozenset(line[-1] for line in lines if line)
 
     def original_reads(self, weights: Iterable[Path]) -> None:
@@ -86,11 +86,12 @@ class SavedWork:
         copies = []
         # These hold the work only together with the original.
         with_original = [file.stamps for file in self._histories.values() if file.ends == ends]
-        has_notes = any(record.entry.note for record in history.records)
+        has_notes = any(record.entry.note for record in history.own_records)
+        state = history.state_at(history.own_position)
         if not history.branches and not has_notes:
             models = [file for file in self._models.values() if file.ends == ends]
-            copies += [file.stamps for file in models if file.state is history.state]
-            if history.state is None:  # all was undone after the save
+            copies += [file.stamps for file in models if file.state is state]
+            if state is None:  # all was undone after the save
                 with_original += [file.stamps for file in models]
         if self._original_is_kept:
             copies += [stamps.joined(self._original) for stamps in with_original]

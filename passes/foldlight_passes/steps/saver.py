@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 
-from foldlight_passes.data.steps import SetOption
+from foldlight_passes.data.steps import RuntimeStep, SetOption
 from foldlight_passes.formats import history_file
 from foldlight_passes.formats import save as saving
 from foldlight_passes.formats.history_file import SavedHistory
@@ -60,7 +60,14 @@ class Saver:
         return Output(path, self._model.path if in_place else None, with_data)
 
     def save(self, path: Path, strip_origins: bool = False) -> list[str]:
-        """Write the present model, whole or not at all. It may replace the file that was opened."""
+        """Write the present model, whole or not at all. It may replace the file that was opened.
+
+        Among the steps of onnxruntime, it is the user's model before them that is saved.
+        """
+        with self._stepper.visiting(self._stepper.history.own_position):
+            return self._save(path, strip_origins)
+
+    def _save(self, path: Path, strip_origins: bool) -> list[str]:
         output = self.model_output(path, in_place=True)
         self.protected.check(output)
         require_valid_result(self._stepper.driver, self._stepper.history)
@@ -148,7 +155,7 @@ class Saver:
         problems = []
         if self._fingerprint and saved.sha256 not in ("", self._fingerprint.digest()):
             problems.append("The model has changed since this history was saved.")
-        is_all_the_work = not self._stepper.history.records
+        is_all_the_work = not self._stepper.history.own_records
         problems += replaying.replay(self._stepper, saved)
         if is_all_the_work and not problems:
             self.saved_work.history_written(path)
@@ -163,6 +170,8 @@ class Saver:
         records = self._stepper.history.records
         if not 0 < position <= len(records):
             raise FoldlightError(f"No step leads to position {position}.")
+        if isinstance(records[position - 1].step, RuntimeStep):
+            raise FoldlightError("The steps of onnxruntime are not saved, so they take no note.")
         records[position - 1].entry.note = note
         self.saved_work.changed()
 

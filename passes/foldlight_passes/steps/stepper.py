@@ -9,7 +9,15 @@ from typing import assert_never
 
 from foldlight_passes.data import options
 from foldlight_passes.data.reports import Change
-from foldlight_passes.data.steps import Accuracy, ApplyRule, ChangeModel, HoldNode, SetOption, Step
+from foldlight_passes.data.steps import (
+    Accuracy,
+    ApplyRule,
+    ChangeModel,
+    HoldNode,
+    RuntimeStep,
+    SetOption,
+    Step,
+)
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.ort.api import OrtWorker, ort_worker
@@ -95,6 +103,15 @@ class Stepper:
             if problem.fatal:
                 raise FoldlightError(problem.message)
 
+    def begin_change(self) -> None:
+        """Close the trace of onnxruntime, which a change outdates. Within it, refuse."""
+        if self.history.is_on_detour:
+            raise FoldlightError(
+                "This is onnxruntime's graph, which is read-only. Close the trace to change your "
+                "model."
+            )
+        self.history.close_detour()
+
     # Passes
 
     def load_rules(self, path: Path) -> str:
@@ -128,6 +145,7 @@ class Stepper:
 
     def apply_at(self, node: int, pass_name: str | None = None) -> list[Change]:
         """Apply the rewrite that touches this node, whether or not it is its turn."""
+        self.begin_change()
         pass_, rule, site = self._aim(node, pass_name)
         outcome = self.driver.attempt(pass_, rule, site, self.driver.facts(), starts_sweep=True)
         if not isinstance(outcome, Record):
@@ -136,6 +154,12 @@ class Stepper:
                 "Run to the node first."
             )
         return self.record([outcome])
+
+    def rewrite_node(self, node: int) -> list[Change]:
+        """Apply the rewrite that takes this node away, after those that it has to wait for."""
+        self.require_sound()
+        self.begin_change()
+        return self.record(aiming.until_gone(self.driver, self.passes.default, self.node(node)))
 
     def skip_at(self, node: int, pass_name: str | None = None) -> list[Change]:
         """Keep the passes from making the rewrite that touches this node."""
@@ -201,6 +225,7 @@ class Stepper:
 
     def ungroup(self, node: int) -> list[Change]:
         """Put the nodes of a fused group back."""
+        self.begin_change()
         rule = UNGROUP.rules[0]
         outcome = self.driver.attempt(UNGROUP, rule, self.node(node), self.driver.facts())
         if not isinstance(outcome, Record):
@@ -238,6 +263,7 @@ class Stepper:
         The exceptions `undone_by` take them all back. Any other, such as Cancelled, keeps those
         that were made so far.
         """
+        self.begin_change()
         history = self.history
         start = history.position
         line = history.records
@@ -327,7 +353,7 @@ def _entry_title(step: Step) -> str:
             return shorten(first_line, _LONGEST_TITLE)
         case HoldNode():
             return shorten(f"{step.name} {step.node}", _LONGEST_TITLE)
-        case ChangeModel():
+        case ChangeModel() | RuntimeStep():
             return step.name
         case _:
             assert_never(step)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from foldlight_passes.support.errors import FoldlightError
@@ -92,6 +93,15 @@ def listing(items: Iterable[str], most: int = 4) -> str:
     if len(words) <= 1:
         return "".join(words)
     return f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def counted(words: Iterable[str], most: int = 5) -> str:
+    """Write `6 Shape, 2 Gather and 1 Concat`, with no more than `most` parts."""
+    counts = Counter(words).most_common()
+    parts = [f"{count:,} {word}" for word, count in counts]
+    if len(parts) > most:
+        parts[most - 1 :] = [f"{sum(count for _, count in counts[most - 1 :]):,} others"]
+    return listing(parts, most)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

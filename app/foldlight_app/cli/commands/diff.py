@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
+from foldlight_app.cli import answers
 from foldlight_app.cli.running import comparison_json, input_spec
 from foldlight_app.cli.terminal import indented, say, say_json, showing_progress, table
 from foldlight_passes import RunOptions, Workspace
@@ -21,10 +22,20 @@ def main(arguments: Namespace) -> int:
         with showing_progress(left.stepper.monitor):
             right.stepper.monitor.follow(left.stepper.monitor)
             found = diff(left.runner, right.runner, inputs, RunOptions(arguments.device))
+            leftovers = right.explainer.leftovers() if arguments.why else []
+            blockers = right.explainer.ranked_blockers(inputs) if arguments.why else []
     if arguments.json:
-        say_json(_as_json(found))
+        data = _as_json(found)
+        if arguments.why:
+            data["leftovers"] = [answers.leftover_json(row) for row in leftovers]
+            data["blockers"] = [answers.blocker_json(blocker) for blocker in blockers]
+        say_json(data)
     else:
-        say(*_as_text(found))
+        say(
+            *_as_text(found),
+            *answers.section("What we would remove from B", answers.leftover_lines(leftovers)),
+            *answers.section("Why the rest stays", answers.blocker_lines(blockers)),
+        )
     return 1 if found.differs else 0
 
 

@@ -13,6 +13,7 @@ from foldlight_app.cli.terminal import say, say_json, table, warn
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.data.options import TARGET
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, InputSpec, RunOptions
+from foldlight_passes.explain.unlocking import unlocking_options
 from foldlight_passes.present.inspection import operator_counts
 from foldlight_passes.support.data_file import data_path
 from foldlight_passes.support.guard import Output, same_file
@@ -58,6 +59,7 @@ def main(arguments: Namespace) -> int:
             result = _in_two_stages(workspace, arguments)
         else:
             result = _in_one_stage(workspace, arguments, inputs)
+        hints = _hints(workspace, arguments)
     if arguments.json:
         if not result.written:
             warn(result.sentence)
@@ -66,7 +68,17 @@ def main(arguments: Namespace) -> int:
         say(*_operator_table(before, result.after), "", result.sentence)
         if result.comparison:
             say(str(result.comparison))
+        if hints:
+            say(*hints)
     return 1 if result.check_failed else 0
+
+
+def _hints(workspace: Workspace, arguments: Namespace) -> list[str]:
+    """Name the options that would unlock the most. That is known only after the default passes."""
+    if arguments.json or arguments.passes or arguments.replay or arguments.split_folder:
+        return []
+    stepper = workspace.stepper
+    return unlocking_options(stepper.driver, stepper.passes.default)
 
 
 def _wants_check(arguments: Namespace) -> bool:

@@ -11,10 +11,11 @@ import numpy as np
 import onnx
 
 from foldlight_passes.explain.control_inputs import Reader, is_control_input, likely_values
+from foldlight_passes.explain.dimension_names import dimension_names
 from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import BOOL, STRING, Array, byte_size, numpy_dtype
 from foldlight_passes.rewrite.facts import Facts
-from foldlight_passes.runs.inputs.given import Lengths, dimension_names
+from foldlight_passes.runs.inputs.given import Lengths
 from foldlight_passes.runs.inputs.stress import LARGEST, Signs, Stress, hazards
 from foldlight_passes.runs.inputs.uses import (
     fitting,

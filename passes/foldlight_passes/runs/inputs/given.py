@@ -11,8 +11,6 @@ from foldlight_passes.model.graph import Value
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.runs.inputs.files import load_inputs
-from foldlight_passes.shapes import dims
-from foldlight_passes.shapes.dims import Atom
 from foldlight_passes.shapes.open_dims import open_dims, usual_length
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import suggest
@@ -34,17 +32,6 @@ class Given(NamedTuple):
 def usual_lengths(facts: Facts) -> Lengths:
     places = open_dims(facts.model.graph.required_inputs)
     return {name: usual_length(name, *places[name][0]) for name in places}
-
-
-def dimension_names(facts: Facts) -> dict[Atom, str]:
-    """For each symbol in the inputs' shapes, the name under which its length is chosen."""
-    names = {}
-    for name, places in open_dims(facts.model.graph.required_inputs).items():
-        for value, axis in places:
-            shape = facts[value].shape
-            if shape and (atom := dims.as_atom(shape[axis])):
-                names[atom] = name
-    return names
 
 
 def input_form(facts: Facts) -> InputForm:

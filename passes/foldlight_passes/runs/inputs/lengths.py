@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from itertools import chain, combinations_with_replacement, count, islice
 
+from foldlight_passes.explain.dimension_names import dimension_names
 from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.runs.inputs.conditions import Condition, conditions
-from foldlight_passes.runs.inputs.given import Lengths, dimension_names
+from foldlight_passes.runs.inputs.given import Lengths
 from foldlight_passes.shapes import dims
 
 _LONGEST_TRIED = 4096

@@ -65,6 +65,7 @@ class Speedometer:
     ) -> Tuning:
         """Optimize in the way that measures fastest. If none helps, change nothing."""
         chosen = self._stepper.passes.choose(passes)
+        self._stepper.begin_change()
         with self._timer(options._replace(optimize=True)) as timing:
             budget = Budget(options.seconds or TUNE_SECONDS)
             check = partial(self._runner.check, inputs, RunOptions(options.device))

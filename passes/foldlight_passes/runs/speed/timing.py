@@ -15,6 +15,7 @@ import onnx
 from foldlight_passes.data.speed import Benchmark, Ratio, Setup, Speed, SpeedOptions
 from foldlight_passes.ort.api import OrtApi, OrtWorker
 from foldlight_passes.ort.failures import RunFailed, complaint, shapes_given
+from foldlight_passes.ort.optimizer_log import read_log
 from foldlight_passes.ort.packed import Deployment, Feeds, Outputs, Rounds
 from foldlight_passes.runs.compare import as_array
 from foldlight_passes.runs.speed.intervals import (
@@ -148,6 +149,12 @@ class Timer:
             lost_share=max(sum(block.lost_seconds for block in blocks) / spent, 0.0),
         )
 
+    def active_optimizers(self, entrant: Entrant) -> list[str]:
+        """Name the transformers of onnxruntime that change the model, in their order."""
+        log = self._new_folder() / "log"
+        self.call(lambda ort: ort.optimize(model=entrant.deployment, log=log))
+        return read_log(log.read_bytes()).active
+
     def kernels(self, entrant: Entrant) -> int | None:
         """Count the nodes that are left after onnxruntime's optimizations, with those in bodies.
 
@@ -156,7 +163,9 @@ class Timer:
         folder = self._new_folder()
         target = folder / "kernels.onnx"
         try:
-            self.call(lambda ort: ort.write_kernels(model=entrant.deployment, target=target))
+            self.call(
+                lambda ort: ort.optimize(model=entrant.deployment, target=target, with_data=True)
+            )
             return _count_nodes(onnx.load(target, load_external_data=False).graph)
         except Cancelled:
             raise

@@ -92,8 +92,7 @@ class Tuner:
         for extra in EXTRAS:
             if extra.needs in self._best.operators:
                 self._try_with(extra)
-        model = self._best.entrant.deployment
-        for name in self._timer.call(lambda ort: ort.active_optimizers(model=model)):
+        for name in self._timer.active_optimizers(self._best.entrant):
             self._try_optimizer_off(name)
 
         results: list[Tuning] = []

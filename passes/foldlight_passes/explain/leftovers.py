@@ -1,0 +1,45 @@
+"""What another optimizer has left of a model, and our rules would remove."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from foldlight_passes.data.reports import Leftover, Remedy
+from foldlight_passes.explain.other_passes import removals
+from foldlight_passes.explain.remedies import Steps, try_options
+from foldlight_passes.explain.rewrite_remedies import RUNTIME_TARGET
+from foldlight_passes.model.graph import Node
+from foldlight_passes.rewrite.driver import Driver
+from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.support.wording import counted
+
+
+def rank_leftovers(
+    driver: Driver, passes: Sequence[Pass], is_left: Callable[[Node], bool]
+) -> list[Leftover]:
+    """Group the nodes by the rule that removes them, with the target onnxruntime if need be."""
+    unclaimed = {node for node in driver.model.nodes() if is_left(node)}
+    rows = []
+    for steps in target_choices(driver):
+        with driver.trial() as records:
+            try_options(steps, driver, records)
+            start = len(records)
+            records.extend(driver.settle(passes))
+            by_rule: dict[str, list[Node]] = {}
+            for node, record in removals(records[start:]):
+                if node in unclaimed:
+                    unclaimed.remove(node)
+                    by_rule.setdefault(record.step.name, []).append(node)
+        action = "Aim at onnxruntime, and run all passes." if steps else "Run all passes."
+        for rule, nodes in by_rule.items():
+            remedy = Remedy(action, steps, len(nodes), passes=("all",))
+            ids = tuple(sorted(node.id for node in nodes))
+            rows.append(Leftover(rule, counted(node.op for node in nodes), ids, remedy))
+    return sorted(rows, key=lambda row: (-len(row.nodes), row.rule))
+
+
+def target_choices(driver: Driver) -> list[Steps]:
+    """The present target, and then onnxruntime if that is another."""
+    if driver.model.options.target == RUNTIME_TARGET.value:
+        return [()]
+    return [(), (RUNTIME_TARGET,)]

@@ -1,0 +1,113 @@
+"""Finds the options with which a rule would rewrite a node that can never fold.
+
+The refusals around the node say which options are worth a trial: the target for an operator that
+the standard lacks, frozen initializers for weights, and pins for lengths that are not known.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.options import PIN, TARGET
+from foldlight_passes.data.reports import Remedy
+from foldlight_passes.explain.fold_forecast import FoldForecast
+from foldlight_passes.explain.other_passes import removals, what_it_does
+from foldlight_passes.explain.patterns import readers, sources
+from foldlight_passes.explain.pin_lengths import Prover, candidates
+from foldlight_passes.explain.remedies import (
+    Steps,
+    cures_for,
+    describe,
+    distinct,
+    doubt_about,
+    try_options,
+)
+from foldlight_passes.model.graph import Node
+from foldlight_passes.rewrite.driver import Driver
+from foldlight_passes.rewrite.record import Record
+from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.rules.fold_constants.plan import Plan
+from foldlight_passes.support.wording import plural
+
+RUNTIME_TARGET = TARGET.set_to("onnxruntime")
+_OF_THE_TARGET = {Cause.TARGET, Cause.OPSET}
+_OF_LENGTHS = {Cause.UNKNOWN_SHAPE, Cause.SYMBOLIC_DIM, Cause.MAY_BE_EMPTY, Cause.CONDITION}
+_OF_WEIGHTS = {Cause.OVERRIDABLE_INITIALIZER, Cause.QUANTIZATION, Cause.TOO_LARGE}
+_MOST_PINS_WEIGHED = 4
+_MOST_TRIALS = 6
+
+
+class _Outcome(NamedTuple):
+    removal: Record | None  # the step that takes the node away
+    nodes: int
+
+
+def rewrite_remedies(
+    node: Node,
+    codes: Collection[Cause],
+    forecast: FoldForecast,
+    driver: Driver,
+    passes: Sequence[Pass],
+    prover: Prover,
+) -> list[Remedy]:
+    """`codes` are those of the refusals that the node meets."""
+
+    def trial(steps: Steps) -> _Outcome:
+        with driver.trial() as records:
+            if not try_options(steps, driver, records):
+                return _Outcome(None, 0)
+            start = len(records)
+            records.extend(driver.settle(passes))
+            return _Outcome(dict(removals(records[start:])).get(node), driver.model.node_count)
+
+    for steps in _combined(list(_choices(node, codes, forecast, driver, prover))):
+        if trial(steps).removal is None:
+            continue
+        pins = [step for step in steps if step.name == PIN.name]
+        for pin in pins if len(pins) <= _MOST_PINS_WEIGHED else ():
+            fewer = tuple(step for step in steps if step != pin)
+            if fewer and trial(fewer).removal:
+                steps = fewer
+        removal, nodes = trial(steps)
+        doubt = doubt_about(steps, driver, prover)
+        if removal and doubt is not None:
+            saved = trial(()).nodes - nodes
+            gain = what_it_does(removal)
+            if saved > 0:
+                gain += f", and the passes leave {plural(saved, 'node')} fewer"
+            return [Remedy(describe(steps, gain) + doubt, steps, max(saved, 0))]
+    return []
+
+
+def _combined(choices: list[Steps]) -> list[Steps]:
+    """Each by itself, and then in pairs."""
+    pairs = [first + second for first, second in combinations(choices, 2)]
+    return [*choices, *pairs][:_MOST_TRIALS]
+
+
+def _choices(
+    node: Node, codes: Collection[Cause], forecast: FoldForecast, driver: Driver, prover: Prover
+) -> Iterator[Steps]:
+    around = (node, *sources(node), *readers(node))
+    operands = (value for each in around for value in each.operands)
+    roots = {root: None for value in operands for root in forecast.roots_of_value(value)}
+    plan = driver.facts().shared(Plan)
+    cures = (cures_for(root, driver, plan, {}) for root in roots if root.code in _OF_WEIGHTS)
+    yield from dict.fromkeys((step,) for steps in cures for step in steps)
+    wants_target = not _OF_THE_TARGET.isdisjoint(codes)
+    if wants_target and driver.model.options.target != RUNTIME_TARGET.value:
+        yield (RUNTIME_TARGET,)
+    if wants_target or not _OF_LENGTHS.isdisjoint(codes):
+        yield from all_pinned(driver, prover)
+
+
+def all_pinned(driver: Driver, prover: Prover) -> Iterator[Steps]:
+    """Pin every open dimension, to the first lengths that run. It gives one choice, or none."""
+    for lengths in distinct(candidates(None, driver.facts(), prover)):
+        steps = tuple(PIN.set_to(f"{name}={length}") for name, length in lengths.items())
+        if steps and doubt_about(steps, driver, prover) is not None:
+            yield steps
+            return

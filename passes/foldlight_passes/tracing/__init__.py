@@ -1,0 +1,1 @@
+"""Steps through onnxruntime's own optimizer, explains it, and finds its faults."""

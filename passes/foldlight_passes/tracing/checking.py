@@ -1,0 +1,89 @@
+"""Whether onnxruntime's optimizations change a model's outputs, and which one is to blame."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
+
+from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, InputSpec, RunOptions
+from foldlight_passes.data.trace import OptimizerCheck, TraceOptions
+from foldlight_passes.ort.exports import for_running
+from foldlight_passes.runs.baseline import NO_BASELINE, Baseline, find_baseline
+from foldlight_passes.runs.checks.checking import Check
+from foldlight_passes.runs.runner import Runner
+from foldlight_passes.support.wording import listing, quote
+from foldlight_passes.tracing.faults import Judge, Sample
+from foldlight_passes.tracing.workbench import Workbench
+
+
+class Checked(NamedTuple):
+    report: OptimizerCheck
+    sample: Sample | None = None  # one on which the fault shows
+
+
+def check_optimizer(runner: Runner, inputs: InputSpec, options: TraceOptions) -> Checked:
+    options.require_valid()
+    stepper = runner.stepper
+    plain = runner.subject(options=RunOptions(options.device))
+    try:
+        baseline = find_baseline(plain, inputs, thorough=True)
+    except NO_BASELINE as error:
+        sentence = "The model does not run even with onnxruntime's optimizations off."
+        return Checked(OptimizerCheck(Comparison(NOT_CHECKED, str(error)), sentence))
+    comparison = Check(plain, baseline).against(plain._replace(optimize=True, level=options.level))
+    if comparison.after is None:  # the plain model ran, so this is the optimizer's doing
+        comparison = replace(comparison, verdict=DIFFERENT)
+    if comparison.verdict != DIFFERENT:
+        sentence = "onnxruntime's optimizations were not seen to change the outputs."
+        return Checked(OptimizerCheck(comparison, sentence))
+    serialize = for_running(stepper.driver.analysis)
+    with closing(Workbench(stepper, serialize, plain.device, options.level)) as bench:
+        return _blame(runner, bench, _samples(baseline, comparison), comparison)
+
+
+def _samples(baseline: Baseline, comparison: Comparison) -> list[Sample]:
+    """Keep only the outputs that differ: a random one would fail every test."""
+    wrong = {each.output for each in comparison.differences if each.verdict == DIFFERENT}
+    return [
+        Sample(case.feeds, {name: case.outputs[name] for name in wrong}) for case in baseline.cases
+    ]
+
+
+def _blame(
+    runner: Runner, bench: Workbench, samples: list[Sample], comparison: Comparison
+) -> Checked:
+    stepper = runner.stepper
+    judge = Judge(bench, samples, stepper.monitor)
+    suspect = judge.suspect(()) if judge.is_broken() else None
+    if suspect is None:
+        sentence = "No transformer that can be switched off is to blame."
+        return Checked(OptimizerCheck(comparison, sentence))
+    culprit = suspect.transformer
+    if suspect.rule:
+        culprit = f"The rule {suspect.rule} of {suspect.transformer}"
+    harm = "changes the outputs" if comparison.after else "keeps the model from loading or running"
+    sentences = [f"{culprit} {harm}."]
+    results = {
+        value.name: value for node in stepper.model.graph.ordered() for value in node.results
+    }
+    tensor = judge.first_difference(suspect, list(results))
+    producer = results[tensor].producer if tensor else None
+    if producer:
+        sentences.append(f"The first tensor that differs is {quote(tensor)}, from {producer}.")
+    disable = judge.smallest_cure()
+    if disable:
+        sentences.append(f"With {listing(disable, 8)} off, the model is right.")
+    else:
+        sentences.append("Switching it off is not enough; a lower level may be.")
+    report = OptimizerCheck(
+        comparison,
+        " ".join(sentences),
+        culprit=suspect.transformer,
+        rule=suspect.rule,
+        tensor=tensor,
+        node=producer.id if producer else 0,
+        disable=tuple(disable),
+    )
+    telling = (each for each in samples if Judge(bench, [each], stepper.monitor).is_broken())
+    return Checked(report, next(telling, None))

@@ -1,0 +1,136 @@
+"""Finds what would rid onnxruntime of a node that it keeps, by trying it on onnxruntime."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from foldlight_passes.data.reports import Remedy
+from foldlight_passes.data.results import InputSpec
+from foldlight_passes.explain.explainer import Explainer
+from foldlight_passes.explain.leftovers import target_choices
+from foldlight_passes.explain.other_passes import pass_of, removals, what_it_does
+from foldlight_passes.explain.remedies import Steps, describe, try_options
+from foldlight_passes.explain.rewrite_remedies import all_pinned
+from foldlight_passes.formats.load import load
+from foldlight_passes.model.graph import Node
+from foldlight_passes.ort.exports import for_running, tag_of
+from foldlight_passes.rewrite.record import Record
+from foldlight_passes.steps.stepper import Stepper
+from foldlight_passes.support.wording import plural
+from foldlight_passes.tracing.recording import Recording
+from foldlight_passes.tracing.workbench import Workbench
+
+_ALL_PASSES = ("all",)
+_MOST_REMEDIES = 2
+
+
+class Plan(NamedTuple):
+    """Options, and the passes to run after them."""
+
+    steps: Steps
+    passes: tuple[str, ...] = _ALL_PASSES
+
+
+class Result(NamedTuple):
+    """What onnxruntime makes of the model after a plan."""
+
+    removed_by: dict[Node, Record]  # the nodes that our passes took away
+    operators: Counter[str]
+    kept: set[tuple[str, str]]  # the operator and the tag of each node
+    growth: int
+
+
+def try_plan(plan: Plan, recording: Recording, stepper: Stepper) -> Result | None:
+    """Gives None if the options are refused, or onnxruntime does not load the result."""
+    driver = stepper.driver
+    stepper.monitor.report("Trying a remedy on onnxruntime")
+    growth_before = driver.model.growth
+    with driver.trial() as records:
+        if not try_options(plan.steps, driver, records):
+            return None
+        start = len(records)
+        records.extend(driver.settle(stepper.passes.choose(plan.passes)))
+        removed_by = dict(removals(records[start:]))
+        growth = driver.model.growth - growth_before
+        traced = recording.bench
+        serialize = for_running(driver.analysis)
+        with closing(Workbench(stepper, serialize, traced.device, traced.level)) as bench:
+            graph = bench.attempt(bench.deployment()).graph
+            nodes = load(graph).graph.walk() if graph else None
+    if nodes is None:
+        return None
+    kept = {(node.op, node.name) for node in nodes}
+    return Result(removed_by, Counter(node.op for node in nodes), kept, growth)
+
+
+def remedies(
+    node: Node,
+    recording: Recording,
+    stepper: Stepper,
+    explainer: Explainer,
+    inputs: InputSpec,
+    needs_shapes: bool,
+) -> list[Remedy]:
+    """Try the least that might help first: one pass, all passes, options, and then the target."""
+    before = Counter(recording.trace.after)
+
+    def helps(plan: Plan) -> Result | None:
+        result = stepper.cache.get(
+            ("plan", plan, recording.options), lambda: try_plan(plan, recording, stepper)
+        )
+        if result is None or result.operators[node.op] >= before[node.op]:
+            return None
+        is_gone = node in result.removed_by or (node.op, tag_of(node)) not in result.kept
+        return result if is_gone else None
+
+    found: list[Remedy] = []
+    for plan in _plans(node, stepper, explainer, inputs, needs_shapes):
+        result = helps(plan)
+        if result is None:
+            continue
+        if removal := result.removed_by.get(node):
+            narrow = plan._replace(passes=(pass_of(removal),))
+            if narrow_result := helps(narrow):
+                plan, result = narrow, narrow_result
+        found.append(_remedy(node, plan, result, before))
+        if not plan.steps or len(found) == _MOST_REMEDIES:  # options would add nothing
+            break
+    return found
+
+
+def _plans(
+    node: Node, stepper: Stepper, explainer: Explainer, inputs: InputSpec, needs_shapes: bool
+) -> Iterator[Plan]:
+    def choices() -> Iterator[Steps]:
+        yield ()
+        yield from (remedy.steps for remedy in explainer.remedies(node, inputs))
+        if needs_shapes:
+            yield from all_pinned(stepper.driver, explainer.prover(inputs))
+        else:  # the target avoids the fusions that need shapes
+            yield from target_choices(stepper.driver)
+
+    seen: list[Steps] = []
+    for steps in choices():
+        if steps not in seen:
+            seen.append(steps)
+            yield Plan(steps)
+
+
+def _remedy(node: Node, plan: Plan, result: Result, before: Counter[str]) -> Remedy:
+    if removal := result.removed_by.get(node):
+        gain = what_it_does(removal)
+    else:
+        made = [op for op, _ in (result.operators - before).most_common() if op not in before]
+        gain = "onnxruntime then takes it away" + (f", and makes {made[0]}" if made else "")
+    gain += (
+        f"; onnxruntime runs {plural(result.operators.total(), 'kernel')}, not {before.total():,}"
+    )
+    message = describe(plan.steps, gain, result.growth, then=_running(plan.passes))
+    return Remedy(message, plan.steps, before.total() - result.operators.total(), plan.passes)
+
+
+def _running(passes: Sequence[str]) -> str:
+    return "run all passes" if passes == _ALL_PASSES else f"run the pass {passes[0]}"
