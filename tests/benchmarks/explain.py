@@ -1,8 +1,11 @@
 import gc
 import time
+from statistics import median
+
+import onnxruntime
 
 from foldlight_passes import Workspace
-from tests.benchmarks.measuring import heading, line
+from tests.benchmarks.measuring import FOLDLIGHT, heading, line, whole_process
 
 
 def milliseconds(call, *arguments):
@@ -27,3 +30,13 @@ def main(path_of):
                 milliseconds(workspace.explain, node, False) for node in nodes[:: len(nodes) // 500]
             )
             line(name, round(table), times[len(times) * 95 // 100], times[-1])
+    tracing(path_of)
+
+
+def tracing(path_of):
+    heading("Seconds", "One session loads", "`foldlight trace`", "Ratio")
+    for name in ("minilm12_dynamo", "smollm_dynamo", "piper"):
+        path = path_of(name)
+        load = median(milliseconds(onnxruntime.InferenceSession, path) / 1e3 for _ in range(5))
+        trace = median(whole_process([*FOLDLIGHT, "trace", path]).seconds for _ in range(3))
+        line(name, load, trace, trace / load)

@@ -58,6 +58,16 @@ def overview(model):
         photograph(window).save(str(FOLDER / "overview.png"))
 
 
+def trace(model):
+    with opened(model, (1500, 860)) as window:
+        for command in ("trace", "step", "step", "step"):
+            action_named(window, command).trigger()
+            settle(window)
+        select(window, "Softmax")
+        action_named(window, "ask_why").trigger()
+        photograph(window).save(str(FOLDER / "trace.png"))
+
+
 def beside_netron(model):
     path = FOLDER / f"{model.stem}.png"
     subprocess.run(
@@ -79,5 +89,6 @@ if __name__ == "__main__":
     readme()
     if len(sys.argv) > 1:
         overview(Path(sys.argv[1], "smollm_dynamo.onnx"))
+        trace(Path(sys.argv[1], "minilm12_dynamo.onnx"))
         for name in ("minilm", "piper", "silero_vad"):
             beside_netron(Path(sys.argv[1], f"{name}.onnx"))

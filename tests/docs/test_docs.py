@@ -58,7 +58,8 @@ def test_the_example_lesson_plays(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "optimize", "explain", "run", "bench", "tune", "devices", "render", "diff"]
+    "command",
+    ["", "optimize", "explain", "trace", "run", "bench", "tune", "devices", "render", "diff"],
 )
 def test_every_flag_is_documented(capsys, command):
     with pytest.raises(SystemExit):

@@ -130,9 +130,14 @@ def test_explanations_agree_with_the_passes(open_model, rng):
         assert all(cause.code != Cause.SWITCHED_OFF for cause in answers[node].causes)
     workspace.jump(start)
     for node in rng.sample(nodes, min(len(nodes), 3)):
-        for remedy in workspace.explain(node.id).remedies:
+        answer = workspace.explain(node.id)
+        for remedy in answer.remedies:
             workspace.stepper.set_options(remedy.steps)
-            assert workspace.explain(node.id, remedies_too=False).verdict == "foldable"
+            if answer.works_on_data:
+                workspace.optimize()
+                assert node not in survivors(workspace.stepper.model)
+            else:
+                assert workspace.explain(node.id, remedies_too=False).verdict == "foldable"
             workspace.jump(start)
 
 

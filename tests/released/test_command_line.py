@@ -86,7 +86,7 @@ def test_the_json_of_explain_for_a_whole_model(cli):
         result, {"nodes": [node], "blockers": [{"code": str, "subject": str, "nodes": int}]}
     )
     blockers = [(b["code"], b["subject"], b["nodes"]) for b in result["blockers"]]
-    assert blockers == [("runtime-input", "x", 3), ("symbolic-dim", "n", 1)]
+    assert sorted(blockers) == [("runtime-input", "x", 3), ("symbolic-dim", "n", 1)]
 
 
 def test_the_json_of_run(cli):

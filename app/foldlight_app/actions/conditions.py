@@ -55,5 +55,9 @@ def a_node(session: Session) -> bool:
     return bool(session.selected_nodes)
 
 
+def a_node_of_a_sound_model(session: Session) -> bool:
+    return a_sound_model(session) and a_node(session)
+
+
 def a_node_of_a_valid_model(session: Session) -> bool:
     return a_valid_model(session) and a_node(session)

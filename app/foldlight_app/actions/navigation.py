@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from PySide6.QtWidgets import QApplication
 
-from foldlight_app.actions.conditions import a_node, a_node_of_a_valid_model, a_selection
+from foldlight_app.actions.conditions import a_node, a_node_of_a_sound_model, a_selection
 from foldlight_app.actions.registry import Keys, Menu, command
 from foldlight_app.panels.graph_page import GraphPage
 from foldlight_app.state.panel_ids import PanelId
@@ -147,7 +147,7 @@ class Navigation:
         Menu.GO,
         "&Why Is It Not Folded?",
         "Ctrl+Shift+W",
-        needs=a_node_of_a_valid_model,
+        needs=a_node_of_a_sound_model,
         starts_section=True,
     )
     def ask_why(self) -> None:

@@ -36,7 +36,7 @@ def run_html(result: RunResult, link: str) -> str:
 def verdict_html(comparison: Comparison, links: Sequence[str] = ()) -> str:
     """Give the verdict on the outputs. The links are HTML."""
     headline = toned(comparison.headline, _tone(comparison.verdict))
-    return f"<p><b>{headline}</b> {escape(comparison.reason)} {' · '.join(links)}</p>"
+    return f"<p><strong>{headline}</strong> {escape(comparison.reason)} {' · '.join(links)}</p>"
 
 
 def details_html(comparison: Comparison) -> str:
@@ -54,7 +54,8 @@ def optimizer_check_html(check: OptimizerCheck, copy_link: str, offers: Sequence
         parts.append(f"<p><code>{escape(check.session_code)}</code> {copy_link}</p>")
     if check.culprit:
         parts.append(f"<p>{' · '.join(offers)}</p>")
-    return "".join(parts) + details_html(check.comparison)
+    parts += [_outputs_html(check.comparison.differences), _cases_html(check.comparison.cases)]
+    return "".join(parts)
 
 
 def _tone(verdict: Verdict) -> Tone:

@@ -103,9 +103,9 @@ class WhyPanel(Panel):
         def show(rows: list[Row]) -> None:
             links = Links()
             parts = [f"<h3>{escape(clip(first.op))} and {escape(clip(second.op))}</h3>"]
-            for row in rows:
-                parts.append(f"<h4>{escape(row.label)}</h4>")
-                parts.append(f"<p>{sentence_html(row, self.session, links)}</p>")
+            for each in rows:
+                parts.append(f"<h4>{escape(each.label)}</h4>")
+                parts.append(f"<p>{sentence_html(each, self.session, links)}</p>")
             self.page.put("".join(parts), links)
 
         self.engine.query(

@@ -38,6 +38,10 @@ QTreeView::item {{ padding: 2px 0 }}
 QTreeView::indicator:unchecked, QCheckBox::indicator:unchecked {{
     border: 1px solid {muted}; width: 12px; height: 12px
 }}
+QRadioButton::indicator {{
+    border: 1px solid {muted}; border-radius: 6px; width: 11px; height: 11px
+}}
+QRadioButton::indicator:checked {{ border-color: {accent}; background: {accent} }}
 QLineEdit {{ border: 1px solid {border}; border-radius: 2px; padding: 2px }}
 QLineEdit:focus {{ border-color: {accent} }}
 QLabel[muted="true"] {{ color: {muted} }}

@@ -209,14 +209,14 @@ class Explanation:
     patterns: tuple[Row, ...] = ()  # the fusions that it is nearly part of, by their rules
     later_pass: str = ""  # the one that `later` names, if it rewrites this very node
     refusals: tuple[Row, ...] = ()  # of the other rules that are about this node
+    nearest_refusal: str = ""  # the text of the row among all those that came nearest to a rewrite
 
     @property
     def lead(self) -> str:
         """The most useful answer. That a Transpose works on real data is none."""
         if not self.works_on_data:
             return self.sentence
-        answers = [self.later, *(row.text for row in (*self.refusals, *self.patterns))]
-        return next(filter(None, answers), self.sentence)
+        return self.later or self.nearest_refusal or self.sentence
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ class Explainer:
             later_pass=later.pass_name,
             patterns=obstacles.patterns,
             refusals=obstacles.refusals,
+            nearest_refusal=obstacles.nearest,
         )
 
     @property

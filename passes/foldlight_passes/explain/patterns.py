@@ -38,6 +38,16 @@ class Obstacles(NamedTuple):
     refusals: tuple[Row, ...] = ()  # of the rules that are no fusions
     reasons: Mapping[Row, Refusal] = {}  # behind each row
 
+    @property
+    def nearest(self) -> str:
+        """A whole match that failed a condition says more than one that broke off."""
+
+        def distance(row: Row) -> tuple[bool, int]:
+            refusal = self.reasons[row]
+            return refusal.code is Cause.MISMATCH, -len(refusal.matched)
+
+        return min(self.reasons, key=distance).text if self.reasons else ""
+
 
 def obstacles(node: Node, driver: Driver, passes: Sequence[Pass]) -> Obstacles:
     """Say what is left in the way once the passes have run, since they remove many obstacles."""

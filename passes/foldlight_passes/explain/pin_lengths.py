@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from foldlight_passes.data.steps import SetOption
 from foldlight_passes.explain.dimension_names import dimension_names
@@ -23,6 +23,12 @@ _MOST_EQUATIONS = 4
 _MOST_SOLUTIONS = 2
 
 
+class Proof(NamedTuple):
+    """A run that worked."""
+
+    only_with: tuple[str, ...] = ()  # such as "sr=8000", if it fails with other values of its flags
+
+
 class Prover(Protocol):
     """Runs the present model, for remedies. `runs.proving` implements it."""
 
@@ -32,8 +38,8 @@ class Prover(Protocol):
     def running_lengths(self) -> Lengths | None:
         """Give lengths at which the model runs, or None if none were found."""
 
-    def runs_with(self, steps: Sequence[SetOption]) -> bool:
-        """Tell whether it runs at these pinned lengths, and with these bound inputs."""
+    def run_with(self, steps: Sequence[SetOption]) -> Proof | None:
+        """Run it at these pinned lengths, and with these bound inputs. None if that fails."""
 
 
 def candidates(node: Node | None, facts: Facts, prover: Prover) -> Iterator[Lengths]:

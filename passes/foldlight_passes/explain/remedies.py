@@ -101,8 +101,10 @@ def doubt_about(steps: Steps, driver: Driver, prover: Prover) -> str | None:
     """Give None if the model would not load or run, and else a remark for the remedy, if any."""
     if pins.fault_after(steps, driver):
         return None
-    if all(step.name not in (PIN.name, BIND.name) for step in steps) or prover.runs_with(steps):
+    if all(step.name not in (PIN.name, BIND.name) for step in steps):
         return ""
+    if proof := prover.run_with(steps):
+        return f" It then runs only with {' or '.join(proof.only_with)}." if proof.only_with else ""
     if prover.running_lengths() is None:
         return " This was not run: the model does not run here on any inputs that were tried."
     return None

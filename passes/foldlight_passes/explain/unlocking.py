@@ -35,8 +35,8 @@ def unlocking_options(driver: Driver, passes: Sequence[Pass]) -> list[str]:
     names, held = _held_by_lengths(facts)
     if held:
         sentence = (
-            f"--pin for {listing(map(quote, names))} would fold {plural(held, 'more node')} or "
-            "more. `foldlight explain` finds lengths that run."
+            f"--pin for {listing(map(quote, names))} would fold at least {plural(held, 'node')}. "
+            "`foldlight explain` finds lengths that run."
         )
         gains[sentence] = held
     return sorted(gains, key=lambda sentence: -gains[sentence])[:_MOST_NAMED]

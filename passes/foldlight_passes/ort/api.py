@@ -71,7 +71,7 @@ class OrtApi(Protocol):
         """
 
     def output_shapes(self, *, model: Deployment) -> dict[str, list[int | str | None]]:
-        """Give the shapes that onnxruntime infers for the outputs."""
+        """Give the shapes that onnxruntime has for the inputs and outputs."""
 
 
 OrtWorker = Worker[OrtApi]

@@ -50,4 +50,4 @@ def _logging_into(path: Path) -> Iterator[None]:
 
 def output_shapes(model: Deployment) -> dict[str, list[int | str | None]]:
     session = providers.open_session(model.path, deployed_options(model), model.device)
-    return {output.name: output.shape for output in session.get_outputs()}
+    return {each.name: each.shape for each in (*session.get_inputs(), *session.get_outputs())}

@@ -8,6 +8,7 @@ from dataclasses import replace
 from foldlight_passes.data.options import BIND, PIN, subject_and_value
 from foldlight_passes.data.results import InputSpec
 from foldlight_passes.data.steps import SetOption
+from foldlight_passes.explain.pin_lengths import Proof
 from foldlight_passes.runs.baseline import find_baseline
 from foldlight_passes.runs.inputs.given import Lengths, fixed_lengths, read_given
 from foldlight_passes.runs.runner import Runner
@@ -30,27 +31,32 @@ class RunProver:
             return {}
 
     def running_lengths(self) -> Lengths | None:
-        found = self._run(self._inputs)
-        return self._run(InputSpec()) if found is None else found
+        runs = self._runs(self._inputs) or self._runs(InputSpec())
+        return next(iter(runs.values()), None)
 
-    def runs_with(self, steps: Sequence[SetOption]) -> bool:
+    def run_with(self, steps: Sequence[SetOption]) -> Proof | None:
         pins = dict(subject_and_value(step) for step in steps if step.name == PIN.name)
         binds = dict(subject_and_value(step) for step in steps if step.name == BIND.name)
         sizes = {name: int(length) for name, length in pins.items()}
-        own = self._inputs
-        narrowed = replace(own, sizes={**own.sizes, **sizes}, typed={**own.typed, **binds})
-        fits_own = all(self.given_lengths().get(name, size) == size for name, size in sizes.items())
-        if fits_own and self._run(narrowed) is not None:
-            return True
-        return self._run(InputSpec(sizes=sizes, typed=binds)) is not None
+        given = self.given_lengths()
+        fits_own = all(given.get(name, size) == size for name, size in sizes.items())
+        for inputs in (self._inputs, InputSpec()) if fits_own else (InputSpec(),):
+            bound = replace(inputs, typed={**inputs.typed, **binds})
+            if runs := self._runs(replace(bound, sizes={**inputs.sizes, **sizes})):
+                has_lost_some = bool(sizes) and len(runs) < len(self._runs(bound))
+                return Proof(tuple(runs) if has_lost_some else ())
+        return None
 
-    def _run(self, inputs: InputSpec) -> Lengths | None:
-        def run() -> Lengths | None:
+    def _runs(self, inputs: InputSpec) -> dict[str, Lengths]:
+        """Give the lengths of a run for each setting of the flags with which the model runs."""
+
+        def run() -> dict[str, Lengths]:
             try:
-                return find_baseline(self._runner.subject(), inputs).cases[0].lengths
+                cases = find_baseline(self._runner.subject(), inputs).cases
             except Cancelled:
                 raise
             except FoldlightError:
-                return None
+                return {}
+            return {case.flags: case.lengths for case in cases}
 
         return self._stepper.cache.get(("lengths that run", repr(inputs)), run)

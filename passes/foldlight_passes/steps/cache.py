@@ -32,6 +32,11 @@ class StateCache:
         self._state = self._history.state
         self._results = {}
 
+    def use(self, results: dict[Hashable, Any]) -> None:
+        """Keep the results for the present state here, for someone who visits it often."""
+        self._state = self._history.state
+        self._results = results
+
     @contextmanager
     def kept(self) -> Iterator[None]:
         """Keep the results across a block that leaves the present state and comes back to it."""

@@ -64,8 +64,12 @@ class Saver:
 
         Among the steps of onnxruntime, it is the user's model before them that is saved.
         """
-        with self._stepper.visiting(self._stepper.history.own_position):
-            return self._save(path, strip_origins)
+        history = self._stepper.history
+        remarks = (
+            ["It is your model, without the steps of onnxruntime."] if history.is_on_detour else []
+        )
+        with self._stepper.visiting(history.own_position):
+            return self._save(path, strip_origins) + remarks
 
     def _save(self, path: Path, strip_origins: bool) -> list[str]:
         output = self.model_output(path, in_place=True)

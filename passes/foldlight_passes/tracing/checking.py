@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, InputSpec, RunOptions
 from foldlight_passes.data.trace import OptimizerCheck, TraceOptions
-from foldlight_passes.ort.exports import for_running
+from foldlight_passes.model.graph import Node
+from foldlight_passes.ort.exports import for_running, tag_of
 from foldlight_passes.runs.baseline import NO_BASELINE, Baseline, find_baseline
 from foldlight_passes.runs.checks.checking import Check
 from foldlight_passes.runs.runner import Runner
 from foldlight_passes.support.wording import listing, quote
-from foldlight_passes.tracing.faults import Judge, Sample
+from foldlight_passes.tracing.faults import Judge, Sample, WrongValue
 from foldlight_passes.tracing.workbench import Workbench
 
 
@@ -67,10 +68,10 @@ def _blame(
     results = {
         value.name: value for node in stepper.model.graph.ordered() for value in node.results
     }
-    tensor = judge.first_difference(suspect, list(results))
-    producer = results[tensor].producer if tensor else None
-    if producer:
-        sentences.append(f"The first tensor that differs is {quote(tensor)}, from {producer}.")
+    wrong = judge.first_difference(suspect, list(results))
+    producer = results[wrong.name].producer if wrong else None
+    if wrong and producer:
+        sentences.append(_where(wrong, producer))
     disable = judge.smallest_cure()
     if disable:
         sentences.append(f"With {listing(disable, 8)} off, the model is right.")
@@ -81,9 +82,22 @@ def _blame(
         " ".join(sentences),
         culprit=suspect.transformer,
         rule=suspect.rule,
-        tensor=tensor,
+        tensor=wrong.name if wrong else "",
         node=producer.id if producer else 0,
         disable=tuple(disable),
     )
     telling = (each for each in samples if Judge(bench, [each], stepper.monitor).is_broken())
     return Checked(report, next(telling, None))
+
+
+def _where(wrong: WrongValue, producer: Node) -> str:
+    sentence = f"The first tensor that differs is {quote(wrong.name)}"
+    maker = wrong.maker
+    if maker is None:
+        return f"{sentence}, which it folds into a constant."
+    if maker.kind != producer.kind or maker.name != tag_of(producer):
+        return f"{sentence}, where it puts {maker.op} in place of {producer}."
+    return (
+        f"{sentence}, from {producer}. That node is still there, so it reads other inputs now, or "
+        "it amplifies rounding."
+    )

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from foldlight_passes.data.results import DIFFERENT
+from foldlight_passes.formats.load import load
+from foldlight_passes.model.graph import Node
 from foldlight_passes.ort.failures import RunFailed
 from foldlight_passes.ort.packed import Deployment, Feeds, Outputs
 from foldlight_passes.runs.compare import difference
@@ -37,6 +40,11 @@ class Suspect(NamedTuple):
     transformer: str
     rule: str  # empty unless switching this one rule off is enough
     others: frozenset[str]  # the transformers that were off when it showed
+
+
+class WrongValue(NamedTuple):
+    name: str
+    maker: Node | None  # in onnxruntime's graph
 
 
 class Judge:
@@ -116,24 +124,28 @@ class Judge:
                 disabled = fewer
         return disabled
 
-    def first_difference(self, suspect: Suspect, names: Sequence[str]) -> str:
-        """Of these values, in their order, name the first that the suspect makes wrong.
+    def first_difference(self, suspect: Suspect, names: Sequence[str]) -> WrongValue | None:
+        """Of these values, in their order, find the first that the suspect makes wrong.
 
         Its graph is saved first and tapped then, since an output would keep a fusion from applying.
         """
         bench = self.bench
         graph = bench.attempt(bench.deployment(sorted(suspect.others))).graph
         if graph is None:
-            return ""
+            return None
         feeds = [sample.feeds for sample in self.samples]
         try:
             wrong = bench.run(bench.with_outputs(graph, names), feeds)
             right = bench.run(bench.with_outputs(bench.source, wrong[0]), feeds)
         except RunFailed:
-            return ""
+            return None
         for name in names:
             for before, after in zip(right, wrong, strict=True):
                 is_in_both = name in before and name in after
                 if is_in_both and difference(name, before[name], after[name]).verdict == DIFFERENT:
-                    return name
-        return ""
+                    return WrongValue(name, _maker_of(name, graph))
+        return None
+
+
+def _maker_of(name: str, graph: Path) -> Node | None:
+    return next(value.producer for value in load(graph).graph.values() if value.name == name)

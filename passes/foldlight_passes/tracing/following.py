@@ -16,6 +16,7 @@ from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.ordering import Read, restore_order
 from foldlight_passes.rewrite.record import HistoryEntry, Record, record_of
 from foldlight_passes.rewrite.transaction import Transaction, transaction
+from foldlight_passes.tracing.inlined import originals
 from foldlight_passes.tracing.pairing import Pairing
 from foldlight_passes.tracing.regions import Kind, Region, Regions
 from foldlight_passes.tracing.sentences import describe
@@ -38,7 +39,7 @@ class Follower:
         model = self._model
         new = load(stage.graph)
         pairing = Pairing(model.graph, new.graph, self.names, self._lasting, self._weights)
-        regions = Regions(model, pairing, self.tagged)
+        regions = Regions(model, pairing, dict(originals(pairing, self.tagged, self.names)))
         if stage.optimizer == LOADING:
             self._lasting.update(new.value_names.counts, new.node_names.counts)
         if not regions.all and (stage.optimizer == LOADING or not _is_rewired(pairing)):
@@ -53,9 +54,11 @@ class Follower:
         record.entry = HistoryEntry(stage.optimizer, command=object(), made=made)
         return record, regions.all
 
-    def shown_name(self, name: str) -> str:
-        """onnxruntime builds its names from the tags that we gave the nodes."""
-        return untagged(name, lambda key: self.tagged[key].label)
+    def shown_name(self, item: Node | Value) -> str:
+        """onnxruntime builds its names from our tags. Those of values must stay unique."""
+        if isinstance(item, Node):
+            return untagged(item.name, lambda key: self.tagged[key].label)
+        return untagged(item.name, lambda key: f"{self.tagged[key].op}#{key}")
 
 
 def _count_constants(model: Model) -> int:
@@ -148,7 +151,9 @@ class _Edit:
 
     def _take_name(self, item: Node | Value) -> None:
         self._follower.names[item] = item.name
-        item.name = self._follower.shown_name(item.name)
+        item.name = self._follower.shown_name(item)
+        if isinstance(item, Node) and item.name:  # a kept node may have had it in an earlier stage
+            item.name = self._journal.fresh_name(self._model.node_names, item.name)
 
     def _add_node(self, node: Node) -> None:
         graph = self._pairing.graphs[node.graph]
@@ -201,7 +206,7 @@ class _Edit:
         """A kept node may have taken over the name of a result, or have given its own away."""
         if self._follower.names.get(value, value.name) != twin.name:
             self._follower.names[value] = twin.name
-            self._journal.assign(value, "name", self._follower.shown_name(twin.name))
+            self._journal.assign(value, "name", self._follower.shown_name(twin))
             self._journal.assign(value, "info", twin.info)
 
 

@@ -45,6 +45,7 @@ class Obstacle(NamedTuple):
     source: Node
     observed: str = ""  # a sentence of what onnxruntime itself has said
     needs_shapes: bool = False  # fixed lengths may remove it
+    remark: str = ""
 
 
 class Habit(NamedTuple):
@@ -126,6 +127,7 @@ def _skip_normalization(node: Node, scene: Scene) -> Obstacle | None:
         add,
         observed=f"onnxruntime's own shape inference gives {listing(known)}.",
         needs_shapes=True,
+        remark="On the CPU that is no loss: the fused operator takes longer than the two nodes.",
     )
 
 
@@ -156,15 +158,15 @@ def _attention(node: Node, scene: Scene) -> Obstacle | None:
     if block is None:
         return None
     reason = "it fuses attention only in a few exact spellings, such as that of early BERT exports"
-    if differences := list(_differences_from_bert(block)):
-        reason += f". Unlike that, here {listing(differences, 5)}"
-    return Obstacle(reason, block.softmax)
+    differences = "; ".join(_differences_from_bert(block))
+    remark = f"This block differs from that spelling: {differences}." if differences else ""
+    return Obstacle(reason, block.softmax, remark=remark)
 
 
 def _differences_from_bert(block: Block) -> Iterator[str]:
     opset = block.softmax.opset
     if opset > _LAST_OPSET_OF_ATTENTION:
-        yield f"the opset is {opset} and not {_LAST_OPSET_OF_ATTENTION} or lower"
+        yield f"the opset is {opset}, not {_LAST_OPSET_OF_ATTENTION} or lower"
     if any(node.kind == "Reshape" and node.operand(1).tensor is None for node in extent(block)):
         yield "the shapes of the heads are computed at run time"
     between = [step.node.kind for step in block.before]

@@ -38,8 +38,13 @@ class Pairing:
         self.namesakes: dict[Value, Value] = {}  # made anew, under the name of an old value
         used = [value.name for graph in new.graphs() for value in graph.values()]
         used += [node.name for node in new.walk()]
-        self._numbered_stems = {_stem(name) for name in used if _NUMBER.search(name)}
+        self._numbered_stems = {without_number(name) for name in used if _NUMBER.search(name)}
         self._pair_graphs(old, new)
+        kept = set(self.kept.values())
+        old_nodes = (node for graph in self.graphs.values() for node in graph.ordered())
+        new_nodes = (node for graph in self.graphs for node in graph.ordered())
+        self.gone = [node for node in old_nodes if node not in kept]
+        self.added = [node for node in new_nodes if node not in self.kept]
 
     def _name(self, item: Node | Value) -> str:
         return self._names.get(item, item.name)
@@ -47,7 +52,9 @@ class Pairing:
     def _is_reliable(self, name: str) -> bool:
         if not name:
             return False
-        return name in self._lasting or (name == _stem(name) and name not in self._numbered_stems)
+        return name in self._lasting or (
+            name == without_number(name) and name not in self._numbered_stems
+        )
 
     def _pair_graphs(self, old: Graph, new: Graph) -> None:
         self.graphs[new] = old
@@ -116,7 +123,7 @@ class Pairing:
     def _by_inputs(self, node: Node) -> Hashable:
         computed = [value for value in node.operands if value.tensor is None]
         sources = [self.values.get(value) or self.namesakes.get(value, value) for value in computed]
-        return node.kind, _stem(self._name(node)), *sources
+        return node.kind, without_number(self._name(node)), *sources
 
     def _is_same(self, old: Node, new: Node) -> bool:
         """It may read other values, and a constant where there was none, and still be the same."""
@@ -141,7 +148,7 @@ class Pairing:
         return content_key(old.tensor) == content_key(new.tensor)
 
 
-def _stem(name: str) -> str:
+def without_number(name: str) -> str:
     return _NUMBER.sub("", name)
 
 

@@ -7,16 +7,14 @@ pass each other values which the old graph lacks form one region.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
 from foldlight_passes.model.graph import Node, Value, by_rank
 from foldlight_passes.model.model import Model
-from foldlight_passes.ort.exports import node_id
 from foldlight_passes.tracing.pairing import Pairing
 
-_INLINED = ("_inlfunc_", "_if_")  # how onnxruntime begins the names of inlined nodes
 _NEVER_FOLDED = ("DequantizeLinear", "Identity")
 
 
@@ -40,17 +38,13 @@ class Region(NamedTuple):
 class Regions:
     """All that one stage changes. Each node that goes is in exactly one region."""
 
-    def __init__(self, model: Model, pairing: Pairing, tagged: dict[int, Node]) -> None:
-        """`tagged` are the nodes that onnxruntime was given, by their ids."""
+    def __init__(self, model: Model, pairing: Pairing, originals: dict[Node, Node]) -> None:
+        """`originals` has, for each inlined node, the one that it is a copy of."""
         self._model = model
         self._pairing = pairing
-        kept = set(pairing.kept.values())
-        old_nodes = (node for graph in pairing.graphs.values() for node in graph.ordered())
-        self.gone = [node for node in old_nodes if node not in kept]
-        self.added = [
-            node for graph in pairing.graphs for node in graph.ordered() if node not in pairing.kept
-        ]
-        self.originals = dict(self._inlined(tagged))  # of the new nodes that are copies
+        self.gone = pairing.gone
+        self.added = pairing.added
+        self.originals = originals
         self._counterparts = {**pairing.namesakes, **pairing.values}
         self._folded: set[Value] = set()  # old results that are constants now
         self.folded_constants: set[Value] = set()  # what the stage has in their place
@@ -60,16 +54,6 @@ class Regions:
         self._unclaimed = set(self.gone) - set(pairing.rebuilt.values())
         self.all = [self._region_of(group) for group in self._groups()]
         self.all += self._the_rest()
-
-    def _inlined(self, tagged: dict[int, Node]) -> Iterator[tuple[Node, Node]]:
-        """An inlined node has the name of its original, with a prefix."""
-        for added in self.added:
-            for node in (added, *added.nested()):
-                original = tagged.get(node_id(node.name))
-                if original is None or original.kind != node.kind or node in self._pairing.rebuilt:
-                    continue
-                if node is not added or node.name.startswith(_INLINED):
-                    yield node, original
 
     def _follow_readers(self) -> None:
         """A value with a new name is known by the paired node that reads it."""

@@ -12,6 +12,7 @@ from foldlight_passes.data.results import InputSpec
 from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.explain.leftovers import target_choices
 from foldlight_passes.explain.other_passes import pass_of, removals, what_it_does
+from foldlight_passes.explain.patterns import successor
 from foldlight_passes.explain.remedies import Steps, describe, try_options
 from foldlight_passes.explain.rewrite_remedies import all_pinned
 from foldlight_passes.formats.load import load
@@ -21,6 +22,8 @@ from foldlight_passes.rewrite.record import Record
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.wording import plural
 from foldlight_passes.tracing.recording import Recording
+from foldlight_passes.tracing.regions import Kind
+from foldlight_passes.tracing.sentences import in_a_row
 from foldlight_passes.tracing.workbench import Workbench
 
 _ALL_PASSES = ("all",)
@@ -95,8 +98,13 @@ def remedies(
             narrow = plan._replace(passes=(pass_of(removal),))
             if narrow_result := helps(narrow):
                 plan, result = narrow, narrow_result
-        found.append(_remedy(node, plan, result, before))
-        if not plan.steps or len(found) == _MOST_REMEDIES:  # options would add nothing
+        removal = result.removed_by.get(node)
+        effect = (
+            what_it_does(removal) if removal else _runtimes_part(node, plan, recording, stepper)
+        )
+        if effect:
+            found.append(_remedy(effect, plan, result, before))
+        if found and (not plan.steps or len(found) == _MOST_REMEDIES):  # options would add nothing
             break
     return found
 
@@ -106,10 +114,10 @@ def _plans(
 ) -> Iterator[Plan]:
     def choices() -> Iterator[Steps]:
         yield ()
-        yield from (remedy.steps for remedy in explainer.remedies(node, inputs))
-        if needs_shapes:
+        if needs_shapes:  # our target would only keep onnxruntime from that fusion
             yield from all_pinned(stepper.driver, explainer.prover(inputs))
-        else:  # the target avoids the fusions that need shapes
+        else:
+            yield from (remedy.steps for remedy in explainer.remedies(node, inputs))
             yield from target_choices(stepper.driver)
 
     seen: list[Steps] = []
@@ -119,15 +127,29 @@ def _plans(
             yield Plan(steps)
 
 
-def _remedy(node: Node, plan: Plan, result: Result, before: Counter[str]) -> Remedy:
-    if removal := result.removed_by.get(node):
-        gain = what_it_does(removal)
-    else:
-        made = [op for op, _ in (result.operators - before).most_common() if op not in before]
-        gain = "onnxruntime then takes it away" + (f", and makes {made[0]}" if made else "")
-    gain += (
-        f"; onnxruntime runs {plural(result.operators.total(), 'kernel')}, not {before.total():,}"
-    )
+def _runtimes_part(node: Node, plan: Plan, traced: Recording, stepper: Stepper) -> str:
+    """Trace the model after the plan, to say who takes the node away. Empty if nobody does."""
+    driver = stepper.driver
+    with driver.trial() as records:
+        try_options(plan.steps, driver, records)
+        present: Node | None = node
+        for record in driver.settle(stepper.passes.choose(plan.passes)):
+            records.append(record)
+            present = present and successor(present, record)
+        recording = Recording(stepper, traced.options)
+        recording.bench.close()
+    end = recording.end_of(present) if present and not recording.is_kept(present) else None
+    if end is None:
+        return ""
+    optimizer = recording.records[end.step - 1].step.name
+    if end.region.kind is Kind.FUSED:
+        return f"{optimizer} then makes it part of {in_a_row(end.region.new)}"
+    return f"{optimizer} then {'folds' if end.region.kind is Kind.FOLDED else 'removes'} it"
+
+
+def _remedy(effect: str, plan: Plan, result: Result, before: Counter[str]) -> Remedy:
+    kernels = plural(result.operators.total(), "kernel")
+    gain = f"{effect}, which leaves {kernels} of {before.total():,}"
     message = describe(plan.steps, gain, result.growth, then=_running(plan.passes))
     return Remedy(message, plan.steps, before.total() - result.operators.total(), plan.passes)
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections import deque
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from foldlight_passes.data.reports import Leftover, Row, RuntimeExplanation
 from foldlight_passes.data.results import InputSpec
@@ -37,26 +40,33 @@ class OrtTracer:
         self._stepper = runner.stepper
         self._saver = saver
         self._explainer = explainer
-        self._last: Recording | None = None
+        self._recent: deque[Recording] = deque(maxlen=2)  # one for each of two levels
         self._shown: Recording | None = None  # the history's detour reads its files
+        self._answers_at_start: dict[Hashable, Any] = {}  # of that detour
         self._checked: tuple[object, Checked] | None = None
 
     def close(self) -> None:
         """Remove the temporary files."""
-        for recording in (self._last, self._shown):
+        for recording in (*self._recent, self._shown):
             if recording:
                 recording.bench.close()
 
-    def _own_model(self) -> AbstractContextManager[None]:
-        return self._stepper.visiting(self._stepper.history.own_position)
+    @contextmanager
+    def _own_model(self) -> Iterator[None]:
+        history = self._stepper.history
+        is_away = history.is_on_detour
+        with self._stepper.visiting(history.own_position):
+            if is_away:
+                self._stepper.cache.use(self._answers_at_start)
+            yield
 
     def _recording(self, options: TraceOptions) -> Recording:
         """The model must be the user's own."""
-        for known in (self._shown, self._last):
+        for known in (self._shown, *self._recent):
             if known and known.state is self._stepper.history.state and known.options == options:
                 return known
-        self._last = Recording(self._stepper, options)
-        return self._last
+        self._recent.append(Recording(self._stepper, options))
+        return self._recent[-1]
 
     # The trace
 
@@ -73,12 +83,14 @@ class OrtTracer:
         history.close_detour()
         history.open_detour(recording.records, recording.trace)
         self._shown = recording
+        self._answers_at_start = {}
         self._stepper.move_by(1)
         return recording.trace
 
     def close_trace(self) -> None:
         self._stepper.history.close_detour()
         self._shown = None
+        self._answers_at_start = {}
 
     # Why
 
@@ -102,6 +114,10 @@ class OrtTracer:
             original = _own_node(found)
             if original is None:
                 return _of_new_node(found, recording, replaces)
+            if options.level != "all" and recording.is_kept(original):
+                highest = self._recording(options._replace(level="all"))
+                if not highest.is_kept(original):
+                    return replace(why.kept_by_level(original, recording, highest), id=found.id)
             answer = stepper.cache.get(
                 ("why onnxruntime", original, options),
                 lambda: why.explain(original, recording, stepper, self._explainer),

@@ -58,6 +58,15 @@ def fate_of(node: Node, recording: Recording) -> RuntimeExplanation:
     return answer("removed", f"{by} removes it.", end)
 
 
+def kept_by_level(node: Node, recording: Recording, highest: Recording) -> RuntimeExplanation:
+    """For a node that only a higher level takes away."""
+    there = fate_of(node, highest)
+    message = f"At the level all, {there.sentence}"
+    cause = RootCause(Cause.RUNTIME_LEVEL, there.optimizer, message, (), node.id, is_observed=True)
+    sentence = f"onnxruntime keeps this {node.op}: the level {recording.options.level} is too low."
+    return replace(fate_of(node, recording), sentence=sentence, causes=(cause,))
+
+
 def explain(node: Node, recording: Recording, stepper: Stepper, explainer: Explainer) -> Answer:
     """The model must be in the state that was traced."""
     fate = fate_of(node, recording)
@@ -70,7 +79,8 @@ def explain(node: Node, recording: Recording, stepper: Stepper, explainer: Expla
         for cause in _of_habit(transformer, obstacle, recording)
     ]
     causes += _of_folding(node, recording, explainer)
-    causes += _of_our_rules(node, explainer)
+    if not found:
+        causes += _of_our_rules(node, explainer)
     inferred = [cause for cause in causes if not cause.is_observed]
     if inferred:
         lead = inferred[0]
@@ -127,6 +137,8 @@ def _of_habit(transformer: str, obstacle: Obstacle, recording: Recording) -> Ite
 
     log = recording.log
     yield cause(Cause.RUNTIME_PATTERN, capitalized(f"{obstacle.reason}."), is_observed=False)
+    if obstacle.remark:
+        yield cause(Cause.RUNTIME_PATTERN, obstacle.remark, is_observed=False)
     if obstacle.observed:
         yield cause(Cause.RUNTIME_PATTERN, obstacle.observed)
     if transformer not in log.ran:
@@ -182,7 +194,5 @@ def _of_our_rules(node: Node, explainer: Explainer) -> Iterator[RootCause]:
     obstacles = explainer.obstacles(node)
     for row in obstacles.patterns:
         refusal = obstacles.reasons[row]
-        message = (
-            f"It is part of what would be our fusion {quote(row.label)}, but {refusal.message}."
-        )
+        message = f"The nearest pattern is {quote(row.label)}, but {refusal.message}."
         yield RootCause(refusal.code, row.label, message, (), row.target or node.id)

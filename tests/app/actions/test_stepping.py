@@ -96,7 +96,7 @@ def test_why_lights_the_chain_and_its_remedy_can_be_edited(user, qtbot):
     user.click("Add", Qt.KeyboardModifier.ControlModifier)
     assert "Not fused" in why.page.toPlainText()
     user.show(PanelId.BLOCKERS)
-    user.click_table(user.docks.blockers.table, 0)
+    user.click_row(user.docks.blockers.tree, user.docks.blockers.tree.topLevelItem(0))
     assert user.canvas.marks.highlight.title.startswith("Blocked by")
     user.do("colour_by_foldability")
     assert set(user.canvas.marks.highlight.roles) == set(user.session.view.nodes)

@@ -14,6 +14,7 @@ from foldlight_passes import FoldlightError, Workspace
 from foldlight_resources import ROOT
 from tests.app.layered import stack
 from tests.models import model, weights
+from tests.passes.tracing.graphs import GELU, spelled, wrong_normalization
 from tests.screenshots import assert_shows_a_window
 
 FOLDING, SHAPES = (
@@ -268,3 +269,35 @@ def test_tune_writes_a_model_and_a_history_that_makes_it(cli):
 def test_optimize_counts_kernels_when_asked(cli):
     report = cli("optimize", FOLDING, "-o", "out.onnx", "--kernels", "--json")
     assert report["before"]["nodes"] > report["before"]["kernels"] >= report["after"]["kernels"] > 0
+
+
+def test_trace_lists_the_steps_and_finds_the_culprit(cli):
+    onnx.save(wrong_normalization(), "m.onnx")
+    assert "became LayerNormalization" in cli("trace", "m.onnx")
+    plain = cli("trace", "m.onnx", "--json")
+    assert (plain["steps"][-1]["nodes"], plain["check"], plain["culprit"]) == (3, None, None)
+    checked = cli("trace", "m.onnx", "--reproducer", "bug.zip", "--json", code=1)
+    assert (checked["culprit"] in checked["disable"], Path("bug.zip").exists()) == (True, True)
+    assert "is the open model" in cli("trace", "m.onnx", "--reproducer", "m.onnx", code=2)
+
+
+def test_explain_answers_for_onnxruntime(cli):
+    onnx.save(spelled(GELU, "Div(x, 1.4142135)", "Mul(x, 0.70710678)"), "m.onnx")
+    answer = cli("explain", "m.onnx", "e", "--by", "onnxruntime", "--json")
+    assert (answer["fate"], answer["optimizer"]) == ("kept", None)
+    assert {cause["evidence"] for cause in answer["causes"]} == {"observed", "inferred"}
+    cli("optimize", "m.onnx", "-o", "out.onnx", *answer["remedies"][0]["flags"])
+    assert [node.op_type for node in onnx.load("out.onnx").graph.node] == ["Gelu"]
+    assert "--target onnxruntime" in cli("explain", "m.onnx", "--by", "onnxruntime")
+
+
+def test_diff_says_what_the_second_model_still_holds(cli):
+    answer = cli("diff", FOLDING, FOLDING, "--why", "--json")
+    assert (answer["leftovers"][0]["rule"], answer["blockers"][0]["code"]) == (
+        "fold",
+        "runtime-input",
+    )
+
+
+def test_optimize_ends_with_the_options_that_would_unlock_more(cli):
+    assert "--pin for " in cli("optimize", SHAPES, "-o", "out.onnx").splitlines()[-1]

@@ -49,6 +49,8 @@ def test_the_engine_frees_them(tmp_path, monkeypatch, no_automatic_collection):
             ask(lambda api: api.stepper.optimize())
             ask(lambda api: api.explainer.blockers())
         ask(lambda api: api.compare_with(path=path, inputs=InputSpec(), options=RunOptions()))
+        ask(lambda api: api.other_explainer.leftovers())
+        ask(lambda api: api.close_other())
         assert_only_the_open_one()
         onnx.save(model("y = NonZero(x)", x="float[n]"), path)
         ask(lambda api: api.opener.reload(allowed_loss=0))  # refused

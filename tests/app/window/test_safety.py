@@ -257,6 +257,9 @@ def test_random_actions_while_work_is_in_flight(user, qtbot, seed):
             window.opening.open(rng.choice(files))
         qtbot.wait(rng.choice([0, 0, 1, 5, 40]))
     user.wait()
+    window.pages.show_graph()
+    user.session.close_trace()
+    user.wait()
     assert user.canvas.scene.view is user.session.view
     onnx.checker.check_model(result := onnx.load(user.save("save_model", "end.onnx")))
     main = [

@@ -157,7 +157,7 @@ def test_two_panes_move_together(user):
     user.do("compare_models")
     assert "402 the same, 0 removed, 1 added" in pair.summary.text()
     user.do("dismiss", "runtime_graph")
-    assert "Outputs identical" in pair.summary.text()
+    assert "leaves the 402 nodes as they are" in pair.summary.text()
 
 
 def test_the_palette_runs_commands_and_preferences_are_kept(start_user, qtbot):

@@ -106,7 +106,7 @@ CASES = [
         "names its axes",
         z="float[4,4,5,3]",
     ),
-    stays("u = MatMul(t, w)", "", w=weights(3, 3)),
+    stays("u = MatMul(t, w)", "no second Transpose", w=weights(3, 3)),
     refuses(
         "change-layout",
         f"y = {TO_LAST}(x)  u = {TO_LAST}(z)  y1 = Mul(y, u)",
@@ -120,7 +120,7 @@ CASES = [
         """y = Transpose<perm=[0,2,1,3]>(x)  k = Tile(y, [1,2,1,1])
         t = Transpose<perm=[0,1,3,2]>(k)
         s = Mul(t, 0.5)  y1 = MatMul(w, s)""",
-        "",
+        "no second Transpose",
         x="float[2,3,4,5]",
         w=weights(5, 5),
         outputs="float[2,8,5,3] y1",

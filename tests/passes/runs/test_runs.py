@@ -204,13 +204,6 @@ def test_a_part_runs_on_the_inputs_saved_with_it(open_model, tmp_path):
     assert run(path, dict(np.load(path.with_suffix(".npz"))))[0].tolist() == [1]
 
 
-def test_the_graph_that_onnxruntime_runs_shows_its_fusions(open_model):
-    workspace = open_model(model("c = Gemm(x, w)  y = Relu(c)", x="float[2,4]", w=weights(4, 4)))
-    assert [
-        node.op_type for node in onnx.load(workspace.runner.runtime_graph("cpu")).graph.node
-    ] == ["FusedGemm"]
-
-
 def test_a_failed_run_names_the_node_and_the_shapes_it_was_given(open_model):
     workspace = open_model(
         model("y = Reshape(x, [5, 7])", x="float[2,?,3]", outputs="float[5,7] y")

@@ -44,17 +44,23 @@ def change_layout(node: Node, facts: Facts) -> Outcome:
         return NO_MATCH
     # The nodes after it may do without it, or the nodes before it may do its work.
     first_refusal = None
+    is_alone = True
     for start in (Layout(node.output, inverse(perm)), Layout(node.operand(), perm)):
-        outcome = _change(node, Region(start, node.graph, facts), facts)
+        region = Region(start, node.graph, facts)
+        if node not in region.transposes or not _could_gain(region):
+            continue
+        is_alone = False
+        outcome = _change(node, region, facts)
         if isinstance(outcome, Rewrite):
             return outcome
         first_refusal = first_refusal or outcome
+    if is_alone:
+        reason = "the nodes around it that may change their layout lead to no second Transpose"
+        return Refusal(Cause.NO_GAIN, reason)
     return first_refusal
 
 
 def _change(node: Node, region: Region, facts: Facts) -> Outcome:
-    if node not in region.transposes or not _could_gain(region):
-        return NO_MATCH
     moves = best_moves(region, region.moves, facts)
     if not moves:
         reason = "no other order of the axes around it would leave fewer Transposes"

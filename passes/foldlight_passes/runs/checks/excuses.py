@@ -67,7 +67,9 @@ def excuse_rewrites(first: Subject, second: Subject, findings: Sequence[Finding]
 
 def excuse_unrelated(first: Subject, second: Subject, findings: Sequence[Finding]) -> str:
     """For two files, or two devices: the model must be unstable, and no node differ by itself."""
-    unstable, how = _unstable(first, differing(findings), also_optimized=True)
+    # onnxruntime's optimizations are no yardstick when it is they that are being judged.
+    also_optimized = first.optimize == second.optimize
+    unstable, how = _unstable(first, differing(findings), also_optimized)
     pairs = pairs_by_name(first, second) if unstable else []
     for case in cases_of(unstable):
         try:
