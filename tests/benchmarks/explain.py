@@ -38,5 +38,5 @@ def tracing(path_of):
     for name in ("minilm12_dynamo", "smollm_dynamo", "piper"):
         path = path_of(name)
         load = median(milliseconds(onnxruntime.InferenceSession, path) / 1e3 for _ in range(5))
-        trace = median(whole_process([*FOLDLIGHT, "trace", path]).seconds for _ in range(3))
+        trace = median(whole_process([*FOLDLIGHT, "trace", path]) for _ in range(3))
         line(name, load, trace, trace / load)

@@ -21,6 +21,7 @@ from foldlight_passes.data.causes import Cause
 from foldlight_passes.data.reports import Blocker, ControlFlow, Leftover, Remedy
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.wording import plural
 from foldlight_viewer.wording import clip
 
 _MOST_ROWS = 500
@@ -50,9 +51,8 @@ def _blocker_row(blocker: Blocker) -> _Row:
     roles = dict.fromkeys(blocker.nodes, _ROLES.get(blocker.code, Role.HELD))
     roles[blocker.source] = Role.CAUSE
     highlight = Highlight(f"Blocked by {blocker.subject}", roles, focus=blocker.nodes[:1])
-    about = f"{blocker.code}: it keeps {len(blocker.nodes):,} from folding."
-    instead = f"{blocker.code}, holds {len(blocker.nodes):,}"
-    return _Row(blocker.subject, highlight, about, blocker.remedy, instead)
+    instead = f"{blocker.code}, holds {plural(len(blocker.nodes), 'node')}"
+    return _Row(blocker.subject, highlight, blocker.sentence, blocker.remedy, instead)
 
 
 def _control_flow_row(flow: ControlFlow) -> _Row:

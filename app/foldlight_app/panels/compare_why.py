@@ -14,7 +14,6 @@ from foldlight_app.widgets.markup import escape, paragraph, toned
 from foldlight_app.widgets.page import Links, Page
 from foldlight_passes.data.reports import Blocker, Explanation, Leftover
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.wording import plural
 
 _MOST_ROWS = 12
 _TITLE = "<h3>Why, for the right model</h3>"
@@ -74,7 +73,7 @@ class CompareWhy(Page):
         def marking(text: str, nodes: Sequence[int]) -> str:
             return links.add(text, partial(self._mark, nodes))
 
-        parts = [_TITLE, "<h4>What we would remove</h4>"]
+        parts = [_TITLE, "<h4>What we would fold, fuse or remove</h4>"]
         for row in leftovers[:_MOST_ROWS]:
             rule = toned(" ".join([row.rule, *row.remedy.flags[:-2]]), Tone.MUTED)
             parts.append(f"<p>{marking(row.operators, row.nodes)} {rule}</p>")
@@ -82,11 +81,9 @@ class CompareWhy(Page):
             parts.append(paragraph("Nothing."))
         parts.append("<h4>Why the rest stays</h4>")
         for blocker in blockers[:_MOST_ROWS]:
-            held = marking(plural(len(blocker.nodes), "node"), blocker.nodes)
             remedy = toned(blocker.remedy.message, Tone.MUTED) if blocker.remedy else ""
-            parts.append(
-                f"<p>{held}: {escape(f'`{blocker.subject}`')} ({blocker.code}). {remedy}</p>"
-            )
+            show = marking("Show", blocker.nodes)
+            parts.append(f"<p>{escape(blocker.sentence)} {show} {remedy}</p>")
         self._overview = "".join(parts)
         self._overview_links = links
         if not self._node:

@@ -15,6 +15,7 @@ from foldlight_passes.data.speed import Benchmark
 from foldlight_passes.data.steps import Accuracy, SetOption
 from foldlight_passes.data.trace import Trace
 from foldlight_passes.data.view import Highlight, Role, ViewUpdate
+from foldlight_passes.support.wording import plural
 
 
 class RuleInfo(NamedTuple):
@@ -263,7 +264,12 @@ class Blocker:
     subject: str
     nodes: tuple[int, ...]
     source: int
+    needs: str = ""  # continues "they need ..."
     remedy: Remedy | None = None  # only once the blockers have been ranked
+
+    @property
+    def sentence(self) -> str:
+        return f"To fold, {plural(len(self.nodes), 'node needs', 'nodes need')} {self.needs}."
 
 
 class BeforeAndAfter(NamedTuple):

@@ -185,17 +185,17 @@ class FoldForecast:
     def blockers(self) -> list[Blocker]:
         """List the root causes, first the one that holds back the most nodes."""
         held: dict[tuple[Cause, str], list[int]] = {}
-        sources: dict[tuple[Cause, str], int] = {}
+        roots: dict[tuple[Cause, str], Root] = {}
         for node in self.nodes:
             for root in self.roots(node):
                 key = (root.code, root.subject)
                 ids = held.setdefault(key, [])
                 if not ids or ids[-1] != node.id:
                     ids.append(node.id)
-                sources[key] = root.source.id
+                roots[key] = root
         blockers = [
-            Blocker(code.value, subject, tuple(ids), sources[code, subject])
-            for (code, subject), ids in held.items()
+            Blocker(root.code.value, root.subject, tuple(held[key]), root.source.id, root.message)
+            for key, root in roots.items()
         ]
         blockers.sort(key=lambda blocker: (-len(blocker.nodes), blocker.code, blocker.subject))
         return blockers

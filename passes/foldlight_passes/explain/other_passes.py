@@ -66,8 +66,8 @@ def removals(records: Iterable[Record]) -> Iterator[tuple[Node, Record]]:
 
 
 def what_it_does(record: Record) -> str:
-    """Such as "`gelu` makes it part of one Gelu"."""
-    rule = f"`{record.step.name}`"
+    """Such as "the rule `gelu` makes it part of one Gelu"."""
+    rule = f"the rule `{record.step.name}`"
     if record.step.name == "fold":
         return f"{rule} replaces it by a constant"
     if len(record.matched) > 1 and len(record.added) == 1:

@@ -119,13 +119,11 @@ def _skip_normalization(node: Node, scene: Scene) -> Obstacle | None:
     left, right = shapes
     if len(left) == 3 and left == right and None not in left:
         return None
-    known = [
-        f"{value} as {_written(shape)}" for value, shape in zip(add.operands, shapes, strict=True)
-    ]
+    known = listing(map(_written, shapes))
     return Obstacle(
         f"{makes} when it knows that both inputs of the Add have one shape, with three axes",
         add,
-        observed=f"onnxruntime's own shape inference gives {listing(known)}.",
+        observed=f"onnxruntime's own shape inference gives the Add's inputs as {known}.",
         needs_shapes=True,
         remark="On the CPU that is no loss: the fused operator takes longer than the two nodes.",
     )

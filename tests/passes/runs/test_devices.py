@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from foldlight_passes import FoldlightError, InputSpec, RunOptions, Workspace
+from foldlight_passes import FoldlightError, InputSpec, RunOptions, TraceOptions, Workspace
 from tests.models import assert_close, model, ops, weights
 from tests.passes.rules.attention_writer import AttentionWriter
 
@@ -125,3 +125,12 @@ def test_the_target_leaves_out_what_its_device_has_no_kernel_for(software_gpu):
             workspace.optimize()
             found[device] = ops(workspace)
     assert found == {"cpu": ["FusedGemm"], "webgpu": ["Gemm", "Relu"], "cuda:7": ["Gemm", "Relu"]}
+
+
+def test_the_trace_is_that_of_the_chosen_device(software_gpu):
+    proto = model("g = Gemm(x, w)  r = Relu(g)  y = Det(r)", x="float[4,4]", w=weights(4, 4))
+    with Workspace(proto) as workspace:
+        on_cpu = workspace.trace().after
+        on_gpu = workspace.trace(TraceOptions("webgpu")).after
+    assert on_cpu == {"FusedGemm": 1, "Det": 1}
+    assert on_gpu == {"Gemm": 1, "Relu": 1, "MemcpyToHost": 1, "Det": 1}

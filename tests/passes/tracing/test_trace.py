@@ -7,7 +7,9 @@ from foldlight_passes.data.devices import CPU
 from foldlight_passes.data.view import Role
 from foldlight_passes.explain.origins import origin_rows
 from foldlight_passes.ort.optimizer_log import OptimizerLog
+from foldlight_passes.support.calls import record_call
 from foldlight_passes.support.errors import Cancelled
+from foldlight_passes.support.process import ChildDied
 from foldlight_passes.tracing import workbench
 from tests.models import assert_close, feeds, model, ops, run, saved, weights
 from tests.passes.random_graphs import good_runs, random_model
@@ -171,6 +173,26 @@ def test_a_transformer_that_raises_is_named_and_left_out(open_model):
     trace = open_model(unloadable()).trace()
     assert "because Level1_RuleBasedTransformer fails" in trace.remarks[0]
     assert trace.after["Relu"] == 1
+
+
+def test_a_transformer_that_kills_the_process_is_named_and_left_out(open_model, monkeypatch):
+    workspace = open_model(spelled(NORM))
+    call = workspace.stepper.ort.call
+
+    def dying(use, **options):
+        request = record_call(use).arguments
+        if request.get("log") and not request["model"].disabled_optimizers:
+            line = (
+                "[V:onnxruntime:, mgr.cc:55 Apply] Applying graph transformer GeluFusionL2 on step"
+            )
+            request["log"].write_text(line)
+            raise ChildDied("onnxruntime crashed (signal SIGSEGV).")
+        return call(use, **options)
+
+    monkeypatch.setattr(workspace.stepper.ort, "call", dying)
+    trace = workspace.trace()
+    assert "GeluFusionL2 fails: onnxruntime crashed" in trace.remarks[0]
+    assert trace.after == {"LayerNormalization": 1}
 
 
 def test_a_model_that_never_loads_gets_one_message(open_model):

@@ -56,7 +56,7 @@ def test_another_spelling_is_kept_for_that_reason(open_model, reason, node, prot
 
 def test_what_onnxruntime_says_is_kept_apart(open_model):
     answer = open_model(spelled(SKIP, x="float[?,?,8]")).explain_runtime("a")
-    assert "gives `t` as [?, ?, 8]" in said(answer, is_observed=True)
+    assert "inputs as [?, ?, 8] and [?, ?, 8]" in said(answer, is_observed=True)
     assert "SkipLayerNormFusion ran, and changed nothing" in said(answer, is_observed=True)
     answer = open_model(bert(*NEWER_MASK, opset=17)).explain_runtime("p")
     assert 'Its log says "Failed to find path for mask"' in said(answer, is_observed=True)
