@@ -12,6 +12,7 @@ from foldlight_passes.support.wording import shorten
 
 _LONGEST_TEXT_PATH = 6
 _MOST_ROWS = 25
+_MOST_WITHOUT_REMEDY = 8
 
 
 def section(title: str, lines: list[str]) -> list[str]:
@@ -61,14 +62,19 @@ def blocker_json(blocker: Blocker) -> dict[str, Any]:
 
 def blocker_lines(blockers: Sequence[Blocker]) -> list[str]:
     rows = [("Cause", "Subject", "Remedy", "Holds", "Removes")]
-    for blocker in blockers[:_MOST_ROWS]:
+    curable = sum(blocker.remedy is not None for blocker in blockers)
+    shown = blockers[: min(curable + _MOST_WITHOUT_REMEDY, _MOST_ROWS)]
+    for blocker in shown:
         remedy = blocker.remedy
         flags = shorten(shlex.join(remedy.flags)) if remedy else ""
         removes = f"{remedy.folds:,}" if remedy else ""
         rows.append(
             (blocker.code, shorten(blocker.subject), flags, f"{len(blocker.nodes):,}", removes)
         )
-    return table(rows, text_columns=3) + _rest(blockers) if blockers else []
+    if not blockers:
+        return []
+    legend = "Holds: nodes that it keeps from folding. Removes: nodes that its remedy would save."
+    return [*table(rows, text_columns=3), *_rest(blockers, len(shown)), legend]
 
 
 def control_flow_json(row: ControlFlow) -> dict[str, Any]:
@@ -98,8 +104,8 @@ def leftover_lines(rows: Sequence[Leftover]) -> list[str]:
     cells = [("Rule", "Operators", "Flags", "Nodes")]
     for row in rows[:_MOST_ROWS]:
         cells.append((row.rule, row.operators, shlex.join(row.remedy.flags), f"{len(row.nodes):,}"))
-    return table(cells, text_columns=3) + _rest(rows)
+    return table(cells, text_columns=3) + _rest(rows, _MOST_ROWS)
 
 
-def _rest(rows: Sequence[object]) -> list[str]:
-    return [f"and {len(rows) - _MOST_ROWS:,} more"] if len(rows) > _MOST_ROWS else []
+def _rest(rows: Sequence[object], shown: int) -> list[str]:
+    return [f"and {len(rows) - shown:,} more"] if len(rows) > shown else []

@@ -26,6 +26,7 @@ from foldlight_passes.explain.patterns import Obstacles
 from foldlight_passes.explain.pin_lengths import Prover
 from foldlight_passes.explain.remedies import remedies
 from foldlight_passes.explain.rewrite_remedies import rewrite_remedies
+from foldlight_passes.explain.unlocking import unlocking_options
 from foldlight_passes.model.graph import Node
 from foldlight_passes.steps.stepper import Stepper
 
@@ -130,12 +131,16 @@ class Explainer:
 
         return stepper.cache.get(("lifter", repr(inputs)), make)
 
+    def unlocking_options(self, inputs: InputSpec = InputSpec()) -> list[str]:
+        """Once the passes have finished, name the options that would remove the most."""
+        stepper = self._stepper
+        return unlocking_options(stepper.driver, stepper.passes.default, self.prover(inputs))
+
     def leftovers(self) -> list[Leftover]:
         """List what our passes would remove, first the rule that removes the most."""
         stepper = self._stepper
         stepper.require_sound()
-        everything = set(stepper.model.nodes())
-        return rank_leftovers(stepper.driver, stepper.passes.default, everything.__contains__)
+        return rank_leftovers(stepper.driver, stepper.passes.default, lambda node, steps: True)
 
     def foldability(self) -> Highlight:
         """Mark every node by what folding would do to it."""

@@ -15,19 +15,23 @@ from foldlight_passes.support.wording import counted
 
 
 def rank_leftovers(
-    driver: Driver, passes: Sequence[Pass], is_left: Callable[[Node], bool]
+    driver: Driver, passes: Sequence[Pass], is_gain: Callable[[Node, Steps], bool]
 ) -> list[Leftover]:
-    """Group the nodes by the rule that removes them, with the target onnxruntime if need be."""
-    unclaimed = {node for node in driver.model.nodes() if is_left(node)}
+    """Group the nodes by the rule that removes them, with the target onnxruntime if need be.
+
+    `is_gain` tells whether removing a node with these options counts.
+    """
+    unclaimed = set(driver.model.nodes())
     rows = []
     for steps in target_choices(driver):
+        wanted = {node for node in unclaimed if is_gain(node, steps)}
         with driver.trial() as records:
             try_options(steps, driver, records)
             start = len(records)
             records.extend(driver.settle(passes))
             by_rule: dict[str, list[Node]] = {}
             for node, record in removals(records[start:]):
-                if node in unclaimed:
+                if node in wanted and node in unclaimed:
                     unclaimed.remove(node)
                     by_rule.setdefault(record.step.name, []).append(node)
         action = "Aim at onnxruntime, and run all passes." if steps else "Run all passes."

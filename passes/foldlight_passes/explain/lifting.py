@@ -10,7 +10,7 @@ from foldlight_passes.data.causes import Cause
 from foldlight_passes.data.reports import Blocker, ControlFlow, Remedy
 from foldlight_passes.explain.blame import Root
 from foldlight_passes.explain.fold_forecast import FoldForecast
-from foldlight_passes.explain.lineage import survivors
+from foldlight_passes.explain.lineage import lineage, survivors
 from foldlight_passes.explain.pin_lengths import Prover, candidates
 from foldlight_passes.explain.remedies import (
     Steps,
@@ -177,14 +177,22 @@ class Lifter:
         with driver.trial() as records:
             records.extend(driver.settle(self._passes))
             facts = driver.facts()
-            rules = UNROLL_LOOPS.rules_for(node.kind) if node.alive else ()
-            outcomes = [driver.consult(UNROLL_LOOPS, rule, node, facts) for rule in rules]
+            forms = [form for form in driver.model.graph.walk() if node in lineage(form)]
+            outcomes = [
+                driver.consult(UNROLL_LOOPS, rule, form, facts)
+                for form in forms[:1]
+                for rule in UNROLL_LOOPS.rules_for(node.kind)
+            ]
             records.extend(driver.settle(passes))
             is_unrolled = node not in survivors(driver.model)
-            added = driver.model.node_count - self._plain.nodes
+            left = driver.model.node_count
         if is_unrolled:
-            message = f"Run unroll-loops: the loop goes, and the model has {added:+,} nodes."
-            remedy = Remedy(message, (), max(-added, 0), passes=("all", UNROLL_LOOPS.name))
+            message = (
+                f"Run unroll-loops: the loop goes, and the passes leave {plural(left, 'node')}."
+            )
+            remedy = Remedy(
+                message, (), max(self._plain.nodes - left, 0), passes=("all", UNROLL_LOOPS.name)
+            )
             cause = "Not unrolled: unroll-loops runs only when it is asked for."
             return ControlFlow(node.id, node.op, node.label, cause, remedy)
         reasons = [outcome.message for outcome in outcomes if isinstance(outcome, Refusal)]

@@ -30,6 +30,10 @@ def node_id(name: str) -> int:
     return int(tag[1]) if tag else 0
 
 
+def is_tag(name: str) -> bool:
+    return name == f"foldlight_node_{node_id(name)}"
+
+
 def untagged(name: str, label: Callable[[int], str]) -> str:
     """Put the nodes' own labels back into a name that onnxruntime made from their tags."""
     return re.sub(r"foldlight_node_(\d+)", lambda tag: label(int(tag[1])), name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from foldlight_passes.ort.exports import node_id
 
@@ -20,6 +21,11 @@ _NOT_FOLDED = re.compile(r"(?i)(can't|skipping|unable to|during) constant fold")
 _CHATTER = re.compile(r"(Start|Pass|MobileClip|Total fused)|.* return false$")
 
 
+class FoldWarning(NamedTuple):
+    text: str
+    lacks_kernel: bool
+
+
 @dataclass
 class OptimizerLog:
     """What the log of one session says."""
@@ -28,7 +34,7 @@ class OptimizerLog:
     active: list[str] = field(default_factory=list)  # in the order of their first change
     unfinished: str = ""  # the transformer that was running when the log ended
     overridable: set[str] = field(default_factory=set)  # initializers that it warned of
-    not_folded: dict[int, str] = field(default_factory=dict)  # its warning, by the node's id
+    not_folded: dict[int, FoldWarning] = field(default_factory=dict)  # by the node's id
     complaints: dict[str, Counter[str]] = field(default_factory=dict)  # by transformer
 
 
@@ -53,7 +59,7 @@ def read_log(data: bytes) -> OptimizerLog:
         elif overridable := _OVERRIDABLE.match(message):
             log.overridable.add(overridable[1])
         elif _NOT_FOLDED.search(message):
-            log.not_folded[node_id(message)] = message
+            log.not_folded[node_id(message)] = FoldWarning(message, "CPU kernel" in message)
         elif "fusion" in line["file"] and not _CHATTER.match(message):
             said[message] += 1
     return log

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, InputSpec, RunOptions
 from foldlight_passes.data.trace import OptimizerCheck, TraceOptions
+from foldlight_passes.explain.patterns import nearest, sources
 from foldlight_passes.model.graph import Node
 from foldlight_passes.ort.exports import for_running, tag_of
 from foldlight_passes.runs.baseline import NO_BASELINE, Baseline, find_baseline
@@ -16,6 +17,9 @@ from foldlight_passes.runs.runner import Runner
 from foldlight_passes.support.wording import listing, quote
 from foldlight_passes.tracing.faults import Judge, Sample, WrongValue
 from foldlight_passes.tracing.workbench import Workbench
+
+_NEARBY_NODES = 12
+_FEW_STEPS = 0.03  # of a tensor's largest value, with 8 bits
 
 
 class Checked(NamedTuple):
@@ -72,9 +76,14 @@ def _blame(
     producer = results[wrong.name].producer if wrong else None
     if wrong and producer:
         sentences.append(_where(wrong, producer))
+        if _may_be_rounding(wrong, producer):
+            sentences.append(
+                f"It differs by only {wrong.difference.absolute:.2g}, just behind a quantizer. So "
+                "this is probably no fault, but rounding that the quantizer amplifies."
+            )
     disable = judge.smallest_cure()
     if disable:
-        sentences.append(f"With {listing(disable, 8)} off, the model is right.")
+        sentences.append(f"With {listing(disable, 8)} off, the outputs agree.")
     else:
         sentences.append("Switching it off is not enough; a lower level may be.")
     report = OptimizerCheck(
@@ -94,10 +103,17 @@ def _where(wrong: WrongValue, producer: Node) -> str:
     sentence = f"The first tensor that differs is {quote(wrong.name)}"
     maker = wrong.maker
     if maker is None:
-        return f"{sentence}, which it folds into a constant."
+        return f"{sentence}, which is folded into a constant."
     if maker.kind != producer.kind or maker.name != tag_of(producer):
-        return f"{sentence}, where it puts {maker.op} in place of {producer}."
-    return (
-        f"{sentence}, from {producer}. That node is still there, so it reads other inputs now, or "
-        "it amplifies rounding."
-    )
+        return f"{sentence}, where onnxruntime has {maker.op} in place of {producer}."
+    if producer.bodies:
+        return f"{sentence}, from {producer}: look in its body."
+    return f"{sentence}, from {producer}, which is still there."
+
+
+def _may_be_rounding(wrong: WrongValue, producer: Node) -> bool:
+    """A number near the middle of two steps of a quantizer can land on either."""
+    is_quantized = any("Quantize" in node.op for node in nearest(producer, sources, _NEARBY_NODES))
+    found = wrong.difference
+    is_small = found.relative <= _FEW_STEPS or found.absolute == 1
+    return is_quantized and is_small and not found.has_other_form

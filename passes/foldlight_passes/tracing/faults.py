@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from foldlight_passes.data.results import DIFFERENT
+from foldlight_passes.data.results import DIFFERENT, Difference
 from foldlight_passes.formats.load import load
 from foldlight_passes.model.graph import Node
 from foldlight_passes.ort.failures import RunFailed
@@ -45,6 +45,7 @@ class Suspect(NamedTuple):
 class WrongValue(NamedTuple):
     name: str
     maker: Node | None  # in onnxruntime's graph
+    difference: Difference
 
 
 class Judge:
@@ -141,9 +142,11 @@ class Judge:
             return None
         for name in names:
             for before, after in zip(right, wrong, strict=True):
-                is_in_both = name in before and name in after
-                if is_in_both and difference(name, before[name], after[name]).verdict == DIFFERENT:
-                    return WrongValue(name, _maker_of(name, graph))
+                if name not in before or name not in after:
+                    continue
+                found = difference(name, before[name], after[name])
+                if found.verdict == DIFFERENT:
+                    return WrongValue(name, _maker_of(name, graph), found)
         return None
 
 

@@ -11,13 +11,13 @@ from foldlight_passes.data.view import Role
 from foldlight_passes.formats.load import load
 from foldlight_passes.model.graph import Graph, Node, Origin, Value
 from foldlight_passes.model.model import Model
-from foldlight_passes.ort.exports import tag_of, untagged
+from foldlight_passes.ort.exports import node_id, tag_of, untagged
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.ordering import Read, restore_order
 from foldlight_passes.rewrite.record import HistoryEntry, Record, record_of
 from foldlight_passes.rewrite.transaction import Transaction, transaction
 from foldlight_passes.tracing.inlined import originals
-from foldlight_passes.tracing.pairing import Pairing
+from foldlight_passes.tracing.pairing import Memory, Pairing
 from foldlight_passes.tracing.regions import Kind, Region, Regions
 from foldlight_passes.tracing.sentences import describe
 from foldlight_passes.tracing.stages import Stage
@@ -29,19 +29,20 @@ class Follower:
 
     def __init__(self, model: Model, bench: Workbench) -> None:
         self._model = model
-        self._weights = bench.weights
         self.tagged = {node.id: node for node in model.nodes()}
-        self.names: dict[Node | Value, str] = {node: tag_of(node) for node in self.tagged.values()}
-        self._lasting = {*self.names.values(), *model.value_names.counts}
+        tags: dict[Node | Value, str] = {node: tag_of(node) for node in self.tagged.values()}
+        self.memory = Memory(tags, {*tags.values(), *model.value_names.counts}, bench.weights)
 
     def follow(self, stage: Stage) -> tuple[Record, list[Region]] | None:
         """Apply a stage. Gives None, and changes nothing, if it is no different."""
         model = self._model
         new = load(stage.graph)
-        pairing = Pairing(model.graph, new.graph, self.names, self._lasting, self._weights)
-        regions = Regions(model, pairing, dict(originals(pairing, self.tagged, self.names)))
+        pairing = Pairing(model.graph, new.graph, self.memory)
+        regions = Regions(model, pairing, dict(originals(pairing, self.tagged, self.memory)))
+        for node in new.graph.walk():
+            self.memory.attributes[pairing.kept.get(node, node)] = node.attributes
         if stage.optimizer == LOADING:
-            self._lasting.update(new.value_names.counts, new.node_names.counts)
+            self.memory.lasting.update(new.value_names.counts, new.node_names.counts)
         if not regions.all and (stage.optimizer == LOADING or not _is_rewired(pairing)):
             return None
         constants_before = _count_constants(model)
@@ -150,7 +151,7 @@ class _Edit:
             self._work.constants.append(value)
 
     def _take_name(self, item: Node | Value) -> None:
-        self._follower.names[item] = item.name
+        self._follower.memory.names[item] = item.name
         item.name = self._follower.shown_name(item)
         if isinstance(item, Node) and item.name:  # a kept node may have had it in an earlier stage
             item.name = self._journal.fresh_name(self._model.node_names, item.name)
@@ -180,9 +181,7 @@ class _Edit:
     def _note_origin(self, node: Node, region: Region) -> None:
         twin = self._pairing.rebuilt.get(node)
         node.proto = None
-        node.template = self._regions.originals.get(node)
-        if twin and region.kind is Kind.REBUILT:
-            node.template = twin
+        node.template = self._regions.originals.get(node) or self._remade_from(node, region)
         sources = tuple(region.old)
         if not sources:  # it is drawn in the module of what it reads
             sources = tuple(value.producer for value in node.operands[:1] if value.producer)
@@ -190,6 +189,21 @@ class _Edit:
             sources = (*(source for source in sources if source is not twin), twin)
         is_from_call = bool(node.template and node.template.graph.function and region.old)
         node.origin = Origin("inline-call" if is_from_call else self._optimizer, sources)
+
+    def _remade_from(self, node: Node, region: Region) -> Node | None:
+        """Find the node that this one is to a user: it was rebuilt, moved or duplicated."""
+        twin = self._pairing.rebuilt.get(node)
+        if twin is None:
+            named_after = self._follower.tagged.get(node_id(self._follower.memory.names[node]))
+            if named_after and named_after.op == node.op:
+                return named_after
+        if region.kind is not Kind.REBUILT:
+            return None
+        if twin and twin.op == node.op:
+            return twin
+        place = [other for other in region.new if other.op == node.op]
+        pairs = zip(place, (other for other in region.old if other.op == node.op), strict=False)
+        return dict(pairs).get(node)
 
     def _reconnect(self, node: Node, twin: Node) -> None:
         inputs = [self._our_value(value) for value in twin.inputs]
@@ -204,8 +218,8 @@ class _Edit:
 
     def _rename(self, value: Value, twin: Value) -> None:
         """A kept node may have taken over the name of a result, or have given its own away."""
-        if self._follower.names.get(value, value.name) != twin.name:
-            self._follower.names[value] = twin.name
+        if self._follower.memory.name(value) != twin.name:
+            self._follower.memory.names[value] = twin.name
             self._journal.assign(value, "name", self._follower.shown_name(twin))
             self._journal.assign(value, "info", twin.info)
 

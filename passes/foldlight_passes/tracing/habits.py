@@ -80,9 +80,17 @@ def _gelu(node: Node, scene: Scene) -> Obstacle | None:
     return None
 
 
-def _normalization(node: Node, scene: Scene) -> Obstacle | None:
-    match = _match_around(node, layer_normalization, scene.facts)
-    match = match or _match_around(node, rms_normalization, scene.facts)
+def _layer_normalization(node: Node, scene: Scene) -> Obstacle | None:
+    return _in_normalization(_match_around(node, layer_normalization, scene.facts))
+
+
+def _rms_normalization(node: Node, scene: Scene) -> Obstacle | None:
+    if _match_around(node, layer_normalization, scene.facts):
+        return None
+    return _in_normalization(_match_around(node, rms_normalization, scene.facts))
+
+
+def _in_normalization(match: list[Node]) -> Obstacle | None:
     finds = "it finds a normalization only"
     for each in match:
         if each.kind == "Mul" and each.operand(0) is each.operand(1):
@@ -111,7 +119,9 @@ def _skip_normalization(node: Node, scene: Scene) -> Obstacle | None:
         return None
     makes = "it makes SkipLayerNormalization only"
     if len(add.output.uses) > 1:
-        reason = f"{makes} when nothing else needs the sum, and {add.output} has other readers"
+        reason = (
+            f"{makes} when nothing else needs the sum, and {add.output} is needed elsewhere too"
+        )
         return Obstacle(reason, add)
     shapes = scene.shapes_of(add.operands)
     if shapes is None:
@@ -178,7 +188,8 @@ def _differences_from_bert(block: Block) -> Iterator[str]:
 
 HABITS = (
     Habit("GeluFusion", _gelu),
-    Habit("LayerNormFusion", _normalization),
+    Habit("LayerNormFusion", _layer_normalization),
+    Habit("SimplifiedLayerNormFusion", _rms_normalization),
     Habit("AttentionFusion", _attention),
     Habit("SkipLayerNormFusion", _skip_normalization),
 )

@@ -8,21 +8,21 @@ from collections.abc import Iterator
 
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.ort.exports import node_id
-from foldlight_passes.tracing.pairing import Names, Pairing, without_number
+from foldlight_passes.tracing.pairing import Memory, Pairing, without_number
 
 _FROM_FUNCTION = "_inlfunc_"
 _FROM_BRANCH = re.compile(r"(?:_if_(then_branch|else_branch)_)+")
 
 
 def originals(
-    pairing: Pairing, tagged: dict[int, Node], names: Names
+    pairing: Pairing, tagged: dict[int, Node], memory: Memory
 ) -> Iterator[tuple[Node, Node]]:
     """Give each copy with its original.
 
     A copy from a function keeps its tag. One from a branch keeps only the name of its result,
     behind a prefix, or else computes a result of the If.
     """
-    in_branches = _by_result_name(pairing, names)
+    in_branches = _by_result_name(pairing, memory)
     for added in pairing.added:
         if added in pairing.rebuilt:
             continue
@@ -41,12 +41,12 @@ def originals(
                 yield node, original
 
 
-def _by_result_name(pairing: Pairing, names: Names) -> dict[str, list[Node]]:
+def _by_result_name(pairing: Pairing, memory: Memory) -> dict[str, list[Node]]:
     found = defaultdict(list)
     for owner in pairing.gone:
         for node in owner.nested():
             if node.results:
-                found[without_number(names.get(node.output, node.output.name))].append(node)
+                found[without_number(memory.name(node.output))].append(node)
     return found
 
 

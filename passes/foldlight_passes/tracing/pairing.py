@@ -2,35 +2,52 @@
 
 onnxruntime keeps the names of whatever it leaves alone. What it makes gets names with running
 numbers, and those differ from one load to the next, so such nodes are paired by what they read.
+
+    model:  c = Conv(x, w)   b = BatchNormalization(c, ...)   y = Tanh(b)
+    stage:  b = Conv(x, w2)                                   y = Tanh(b)
+
+Here the Tanh is *kept*, and the Conv is *rebuilt*, since it has other weights. `x` and `y` are the
+same *values*. The stage's `b` is a *namesake*: a new value that holds what the old `b` held.
 """
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from onnx import AttributeProto
 
 from foldlight_passes.compare.likeness import content_key, effective_attributes
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.tensor import FileSpan
+from foldlight_passes.ort.exports import is_tag
 
 _NUMBER = re.compile(r"_token_\d+")
 
-Names = Mapping[Node | Value, str]  # what onnxruntime calls the parts of the model
 Key = Callable[[Node], Hashable]
+
+
+@dataclass
+class Memory:
+    """How onnxruntime wrote the parts of the model in the last stage. The Follower owns it."""
+
+    names: dict[Node | Value, str]
+    lasting: set[str]  # the names that mean the same in every stage
+    weights: Path  # the data file of the copy
+    attributes: dict[Node, dict[str, AttributeProto]] = field(default_factory=dict)
+
+    def name(self, item: Node | Value) -> str:
+        return self.names.get(item, item.name)
 
 
 class Pairing:
     """The counterparts in the model of what a stage holds. The keys are the stage's."""
 
-    def __init__(
-        self, old: Graph, new: Graph, names: Names, lasting: set[str], weights: Path
-    ) -> None:
-        """`lasting` names mean the same in every stage. `weights` is the copy's data file."""
-        self._weights = weights
-        self._names = names
-        self._lasting = lasting
+    def __init__(self, old: Graph, new: Graph, memory: Memory) -> None:
+        self._memory = memory
         self.graphs: dict[Graph, Graph] = {}
         self.kept: dict[Node, Node] = {}
         self.rebuilt: dict[Node, Node] = {}  # other attributes or weights, or another layout
@@ -47,12 +64,12 @@ class Pairing:
         self.added = [node for node in new_nodes if node not in self.kept]
 
     def _name(self, item: Node | Value) -> str:
-        return self._names.get(item, item.name)
+        return self._memory.name(item)
 
     def _is_reliable(self, name: str) -> bool:
         if not name:
             return False
-        return name in self._lasting or (
+        return name in self._memory.lasting or (
             name == without_number(name) and name not in self._numbered_stems
         )
 
@@ -91,7 +108,7 @@ class Pairing:
         new_nodes = new.ordered()
         unpaired = dict.fromkeys(old.ordered())
         by_name: dict[Node, Node] = {}
-        for key in (self._by_name, self._by_result):
+        for key in (self._by_name, self._by_tag, self._by_result):
             candidates = _grouped(unpaired, key)
             for node in new_nodes:
                 if node not in by_name and (alike := candidates.get(key(node))):
@@ -116,8 +133,14 @@ class Pairing:
         name = self._name(node)
         return (node.kind, name) if self._is_reliable(name) else None
 
+    def _by_tag(self, node: Node) -> Hashable:
+        """A node that is made again for a device's layout gets its old name, with a number."""
+        name = without_number(self._name(node))
+        return (node.op, name) if is_tag(name) else None
+
     def _by_result(self, node: Node) -> Hashable:
-        name = self._name(node.output) if node.results else ""
+        """An If that is inlined hands the name of its result on, perhaps to an If within it."""
+        name = self._name(node.output) if node.results and not node.bodies else ""
         return (node.kind, name) if self._is_reliable(name) else None
 
     def _by_inputs(self, node: Node) -> Hashable:
@@ -129,12 +152,24 @@ class Pairing:
         """It may read other values, and a constant where there was none, and still be the same."""
         if old.kind != new.kind or _form(old) != _form(new):
             return False
-        if old.attributes != new.attributes and not _same_attributes(old, new):
+        if not self._same_attributes(old, new):
             return False
         for before, after in zip(old.operands, new.operands, strict=True):
             if before.tensor and after.tensor and not self._same_data(before, after):
                 return False
         return True
+
+    def _same_attributes(self, old: Node, new: Node) -> bool:
+        """onnxruntime writes out the defaults, also those of its own operators, which we lack."""
+        if old.attributes == new.attributes:
+            return True
+        if old.schema is None and old in self._memory.attributes:
+            return self._memory.attributes[old] == new.attributes
+        before = effective_attributes(old)
+        after = effective_attributes(new)
+        if old.schema is None:  # this is the first stage, which adds nothing but defaults
+            after = {name: after.get(name) for name in before}
+        return repr(sorted(before.items())) == repr(sorted(after.items()))
 
     def _same_data(self, old: Value, new: Value) -> bool:
         """A weight that still lies in the copy's data file is untouched, and need not be read."""
@@ -142,7 +177,7 @@ class Pairing:
         if (old.tensor.dtype, old.tensor.shape) != (new.tensor.dtype, new.tensor.shape):
             return False
         payload = new.tensor.payload
-        is_untouched = isinstance(payload, FileSpan) and payload.path == self._weights
+        is_untouched = isinstance(payload, FileSpan) and payload.path == self._memory.weights
         if is_untouched and self._name(old) == new.name:
             return True
         return content_key(old.tensor) == content_key(new.tensor)
@@ -174,12 +209,3 @@ def _form(node: Node) -> tuple[object, ...]:
     outputs = [index for index, value in enumerate(node.outputs) if value]
     bodies = {body.slot: len(body.inputs) for body in node.bodies}
     return inputs, outputs, bodies
-
-
-def _same_attributes(old: Node, new: Node) -> bool:
-    """onnxruntime writes out the defaults, also those of its own operators, which we may lack."""
-    before = effective_attributes(old)
-    after = effective_attributes(new)
-    if old.schema is None:
-        after = {name: after.get(name) for name in before}
-    return repr(sorted(before.items())) == repr(sorted(after.items()))

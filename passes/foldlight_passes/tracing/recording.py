@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from foldlight_passes.model.model import Model
 from foldlight_passes.ort.exports import for_running
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.steps.stepper import Stepper
+from foldlight_passes.support.wording import quote
 from foldlight_passes.tracing.following import Follower
 from foldlight_passes.tracing.habits import is_in_attention, residual_of
 from foldlight_passes.tracing.regions import Kind, Region
@@ -50,6 +51,7 @@ class Recording:
         stages = Stages(self.bench, stepper.monitor)
         self.log = stages.log
         before = _operators(stepper.model)
+        self._in_called_functions = _in_called_functions(stepper.model)
         with driver.trial() as applied:
             steps = list(self._follow(stages, applied))
             after = _operators(stepper.model)
@@ -57,13 +59,19 @@ class Recording:
             not_made = _not_made(stepper.model)
         version = stepper.ort.call(lambda ort: ort.machine()).onnxruntime
         self.trace = Trace(
-            tuple(steps), before, after, options, version, not_made, tuple(stages.remarks)
+            tuple(steps),
+            before,
+            after,
+            options,
+            version,
+            not_made,
+            (*_about_names(stepper.model), *stages.remarks),
         )
 
     def _follow(self, stages: Stages, applied: list[Record]) -> Iterator[TraceStep]:
         model = self._stepper.model
         follower = Follower(model, self.bench)
-        self.runtime_names = follower.names
+        self.memory = follower.memory
         for stage in stages:
             self._stepper.monitor.poll()
             change = _operators(model)
@@ -105,9 +113,22 @@ class Recording:
 
     def end_of(self, node: Node) -> End | None:
         """Say how a node that is not kept went. One in a function that nothing calls has no end."""
+        if node in self._in_called_functions and node not in self._copies and self.records:
+            is_call = self._in_called_functions[node]
+            return End(1, Region(Kind.INLINED if is_call else Kind.REMOVED, [node], []))
         last_forms = [form for form in self.forms(node) if form not in self._copies]
         ends = [self._ends[form] for form in last_forms if form in self._ends]
         return max(ends, key=lambda end: end.step, default=None)
+
+    def steps_through(self, optimizers: Collection[str]) -> int:
+        """Count the steps up to the last of these transformers."""
+        names = (record.step.name for record in self.records)
+        return max((count for count, name in enumerate(names, 1) if name in optimizers), default=0)
+
+    def present_form(self, node: Node) -> Node | None:
+        """Within `after`, give the node or a copy of it, at best one that is kept to the end."""
+        present = [form for form in self.forms(node) if form.alive]
+        return max(present, key=self.is_kept, default=None)
 
     @contextmanager
     def after(self, steps: int) -> Iterator[None]:
@@ -119,13 +140,37 @@ class Recording:
             yield
 
 
+def _in_called_functions(model: Model) -> dict[Node, bool]:
+    """List their nodes, each with whether it is a call itself."""
+    called = {each for node in model.graph.nodes for each in model.functions_behind(node)}
+    nodes = (node for function in called for node in function.body.walk())
+    return {node: model.callee(node) is not None for node in nodes}
+
+
+def _about_names(model: Model) -> Iterator[str]:
+    """The copy that is traced names its nodes by id, which hides this fault."""
+    for graph in model.graph.graphs():
+        counts = Counter(node.name for node in graph.ordered() if node.name)
+        for name, count in counts.most_common(1):
+            if count > 1:
+                yield (
+                    f"onnxruntime refuses the file itself, since {count} nodes are named "
+                    f"{quote(name)}. The steps are those for a copy with other names."
+                )
+                return
+
+
+def _feeds_an_add(node: Node) -> bool:
+    return any(user.kind == "Add" for user in node.output.uses)
+
+
 def _not_made(model: Model) -> tuple[str, ...]:
     """Name the fusions that people look for, if the model has their parts and none was made."""
     nodes = model.graph.walk()
     has_parts = {
         "Attention": any(node.kind == "Softmax" and is_in_attention(node) for node in nodes),
         "SkipLayerNormalization": any(map(residual_of, nodes)),
-        "Gelu": any(node.kind == "Erf" for node in nodes),
+        "Gelu": any(node.kind == "Erf" and _feeds_an_add(node) for node in nodes),
     }
     ops = {node.op for node in nodes}
     return tuple(

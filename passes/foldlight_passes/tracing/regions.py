@@ -3,10 +3,14 @@
 A fusion keeps the values at the edges of what it replaces. So the search starts at a new node's
 results, and walks up the old graph until it meets values that the stage still has. New nodes that
 pass each other values which the old graph lacks form one region.
+
+In the example of `pairing`, the new Conv gives `b`. The walk starts at the old `b`, passes the
+BatchNormalization and the Conv, and stops at `x`. So those two became the new Conv.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
@@ -20,6 +24,7 @@ _NEVER_FOLDED = ("DequantizeLinear", "Identity")
 
 class Kind(Enum):
     FUSED = auto()
+    REPLACED = auto()  # one node gave way to others, as when onnxruntime has no kernel for it
     INLINED = auto()  # a call or an If gave way to its body
     REBUILT = auto()  # the same operators, with other attributes or for another layout
     ADDED = auto()
@@ -45,6 +50,7 @@ class Regions:
         self.gone = pairing.gone
         self.added = pairing.added
         self.originals = originals
+        # For each value of the stage, the old one that held the same. The walks stop at those.
         self._counterparts = {**pairing.namesakes, **pairing.values}
         self._folded: set[Value] = set()  # old results that are constants now
         self.folded_constants: set[Value] = set()  # what the stage has in their place
@@ -70,8 +76,10 @@ class Regions:
             if before.producer is None:
                 continue
             if after.tensor is None:
-                if before not in surviving:
-                    self._counterparts.setdefault(after, before)
+                # A rebuilt node may keep the name of its result, though it took in the next node.
+                is_open = after not in self._counterparts or after.producer in pairing.rebuilt
+                if is_open and before not in surviving:
+                    self._counterparts[after] = before
             elif not _is_passed_on(pairing.values.get(after), before):
                 self._folded.add(before)
                 self.folded_constants.add(after)
@@ -123,8 +131,9 @@ class Regions:
         old = self._claim_from(ends, lambda value: value not in self._edges)
         if not old:
             return Region(Kind.ADDED, old, new)
-        same = {twin for node, twin in rebuilt.items() if twin.op == node.op}
-        return Region(Kind.REBUILT if same.issuperset(old) else Kind.FUSED, old, new)
+        if Counter(node.op for node in old) <= Counter(node.op for node in new):
+            return Region(Kind.REBUILT, old, new)
+        return Region(Kind.FUSED if len(old) > 1 else Kind.REPLACED, old, new)
 
     def _claim_from(self, ends: Iterable[Node], passes: Callable[[Value], bool]) -> list[Node]:
         """Take these nodes, and those above them that are gone and in no region yet."""

@@ -45,9 +45,26 @@ class Result(NamedTuple):
     kept: set[tuple[str, str]]  # the operator and the tag of each node
     growth: int
 
+    def has_fewer(self, op: str, recording: Recording) -> bool:
+        return self.operators[op] < recording.trace.after.get(op, 0)
+
 
 def try_plan(plan: Plan, recording: Recording, stepper: Stepper) -> Result | None:
-    """Gives None if the options are refused, or onnxruntime does not load the result."""
+    """Gives None unless onnxruntime loads the result, and runs fewer kernels than before."""
+    result = stepper.cache.get(("plan", plan, recording), lambda: _try(plan, recording, stepper))
+    return result if result and result.operators.total() < len(recording.kept) else None
+
+
+def helps(plan: Plan, node: Node, recording: Recording, stepper: Stepper) -> Result | None:
+    """Give the plan's result if it lacks the node, and no other has taken its place."""
+    result = try_plan(plan, recording, stepper)
+    if result is None or not result.has_fewer(node.op, recording):
+        return None
+    is_gone = node in result.removed_by or (node.op, tag_of(node)) not in result.kept
+    return result if is_gone else None
+
+
+def _try(plan: Plan, recording: Recording, stepper: Stepper) -> Result | None:
     driver = stepper.driver
     stepper.monitor.report("Trying a remedy on onnxruntime")
     growth_before = driver.model.growth
@@ -80,23 +97,14 @@ def remedies(
     """Try the least that might help first: one pass, all passes, options, and then the target."""
     before = Counter(recording.trace.after)
 
-    def helps(plan: Plan) -> Result | None:
-        result = stepper.cache.get(
-            ("plan", plan, recording.options), lambda: try_plan(plan, recording, stepper)
-        )
-        if result is None or result.operators[node.op] >= before[node.op]:
-            return None
-        is_gone = node in result.removed_by or (node.op, tag_of(node)) not in result.kept
-        return result if is_gone else None
-
     found: list[Remedy] = []
     for plan in _plans(node, stepper, explainer, inputs, needs_shapes):
-        result = helps(plan)
+        result = helps(plan, node, recording, stepper)
         if result is None:
             continue
         if removal := result.removed_by.get(node):
             narrow = plan._replace(passes=(pass_of(removal),))
-            if narrow_result := helps(narrow):
+            if narrow_result := helps(narrow, node, recording, stepper):
                 plan, result = narrow, narrow_result
         removal = result.removed_by.get(node)
         effect = (

@@ -48,6 +48,7 @@ def agree(right, found):
     if np.shape(right) != np.shape(found):
         return False
     if np.asarray(right).dtype.kind != "f":
+        print("  elements that differ:", np.count_nonzero(np.asarray(right) != found))
         return np.array_equal(right, found)
     if np.size(right):
         print("  largest difference:", np.nanmax(np.abs(right - found)))

@@ -39,7 +39,7 @@ def describe(optimizer: str, regions: Sequence[Region], constants_saved: int) ->
     def old_nodes(kind: Kind) -> list[Node]:
         return [node for region in regions if region.kind is kind for node in region.old]
 
-    parts = _fusions([region for region in regions if region.kind is Kind.FUSED])
+    parts = _fusions([region for region in regions if region.kind in (Kind.FUSED, Kind.REPLACED)])
     if inlined := old_nodes(Kind.INLINED):
         ifs = sum(node.kind == "If" for node in inlined)
         counts = {"If": ifs, "call": len(inlined) - ifs}
@@ -69,5 +69,5 @@ def _fusions(regions: Sequence[Region]) -> list[str]:
     common = forms.most_common()
     parts = [f"{count:,} × {form}" if count > 1 else form for form, count in common[:_MOST_FORMS]]
     if rest := sum(count for _, count in common[_MOST_FORMS:]):
-        parts.append(plural(rest, "other fusion"))
+        parts.append(plural(rest, "other replacement"))
     return parts

@@ -11,11 +11,12 @@ from typing import Any
 
 from foldlight_passes.data.reports import Leftover, Row, RuntimeExplanation
 from foldlight_passes.data.results import InputSpec
-from foldlight_passes.data.trace import OptimizerCheck, Trace, TraceOptions
+from foldlight_passes.data.trace import LEVELS, OptimizerCheck, Trace, TraceOptions
 from foldlight_passes.explain.explainer import Explainer
-from foldlight_passes.explain.leftovers import rank_leftovers
+from foldlight_passes.explain.leftovers import rank_leftovers, target_choices
 from foldlight_passes.explain.lineage import lineage
 from foldlight_passes.explain.origins import origin_rows
+from foldlight_passes.explain.remedies import Steps
 from foldlight_passes.model.graph import Node
 from foldlight_passes.runs.runner import Runner
 from foldlight_passes.steps.saver import Saver
@@ -40,7 +41,7 @@ class OrtTracer:
         self._stepper = runner.stepper
         self._saver = saver
         self._explainer = explainer
-        self._recent: deque[Recording] = deque(maxlen=2)  # one for each of two levels
+        self._recent: deque[Recording] = deque(maxlen=len(LEVELS))
         self._shown: Recording | None = None  # the history's detour reads its files
         self._answers_at_start: dict[Hashable, Any] = {}  # of that detour
         self._checked: tuple[object, Checked] | None = None
@@ -114,10 +115,8 @@ class OrtTracer:
             original = _own_node(found)
             if original is None:
                 return _of_new_node(found, recording, replaces)
-            if options.level != "all" and recording.is_kept(original):
-                highest = self._recording(options._replace(level="all"))
-                if not highest.is_kept(original):
-                    return replace(why.kept_by_level(original, recording, highest), id=found.id)
+            if higher := self._level_that_takes(original, recording):
+                return replace(why.kept_by_level(original, recording, higher), id=found.id)
             answer = stepper.cache.get(
                 ("why onnxruntime", original, options),
                 lambda: why.explain(original, recording, stepper, self._explainer),
@@ -130,6 +129,13 @@ class OrtTracer:
             )
             return replace(explanation, remedies=tuple(offers))
 
+    def _level_that_takes(self, node: Node, recording: Recording) -> Recording | None:
+        """For a node that is kept, find the lowest level at which it is not."""
+        options = recording.options
+        levels = LEVELS[LEVELS.index(options.level) + 1 :] if recording.is_kept(node) else ()
+        higher = (self._recording(options._replace(level=level)) for level in levels)
+        return next((each for each in higher if not each.is_kept(node)), None)
+
     def fates(self, options: TraceOptions) -> list[RuntimeExplanation]:
         """Give the fate of every node, without causes."""
         with self._own_model():
@@ -141,9 +147,16 @@ class OrtTracer:
         stepper = self._stepper
         with self._own_model():
             recording = self._recording(options)
-            rows = rank_leftovers(stepper.driver, stepper.passes.default, recording.is_kept)
-            plans = {Plan(row.remedy.steps) for row in rows}
-            results = {plan.steps: try_plan(plan, recording, stepper) for plan in plans}
+            choices = target_choices(stepper.driver)
+            results = {steps: try_plan(Plan(steps), recording, stepper) for steps in choices}
+
+            def is_gain(node: Node, steps: Steps) -> bool:
+                result = results[steps]
+                return bool(
+                    result and result.has_fewer(node.op, recording) and recording.is_kept(node)
+                )
+
+            rows = rank_leftovers(stepper.driver, stepper.passes.default, is_gain)
         tried = []
         for row in rows:
             if result := results[row.remedy.steps]:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from foldlight_passes.data.causes import Cause
-from foldlight_passes.data.reports import RootCause, RuntimeExplanation
+from foldlight_passes.data.reports import Explanation, RootCause, RuntimeExplanation
 from foldlight_passes.data.trace import LOADING
 from foldlight_passes.explain.explainer import Explainer
+from foldlight_passes.explain.fold_forecast import FoldForecast
 from foldlight_passes.explain.lineage import lineage
+from foldlight_passes.explain.other_passes import pass_of
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.ort.failures import RunFailed
 from foldlight_passes.steps.stepper import Stepper
@@ -18,10 +20,24 @@ from foldlight_passes.support.wording import capitalized, plural, quote
 from foldlight_passes.tracing.habits import HABITS, Obstacle, Scene, Shape
 from foldlight_passes.tracing.recording import End, Recording
 from foldlight_passes.tracing.regions import Kind
+from foldlight_passes.tracing.remedies import Plan, helps
 from foldlight_passes.tracing.sentences import in_a_row
 
 _MOST_COMPLAINTS = 2
 _LONGEST_PATH = 64
+_LEAST_MATCHED = 5  # of a pattern that has a wrong part
+_FOLDER = "ConstantFolding"
+# These keep our passes from folding a node, and mean nothing to onnxruntime.
+_OUR_OWN_CHOICES = {
+    Cause.CONTROL_FLOW,
+    Cause.EVALUATORS_DISAGREE,
+    Cause.FUNCTION_PARAMETER,
+    Cause.PROTECTED,
+    Cause.ROUNDING,
+    Cause.SWITCHED_OFF,
+    Cause.TOO_LARGE,
+    Cause.UNTAKEN_BRANCH,
+}
 
 
 class Answer(NamedTuple):
@@ -50,6 +66,8 @@ def fate_of(node: Node, recording: Recording) -> RuntimeExplanation:
     if region.kind is Kind.FUSED:
         change = f"{in_a_row(region.old)} becomes {in_a_row(region.new)}"
         return answer("fused", f"{by} fuses it: {change}.", end)
+    if region.kind is Kind.REPLACED:
+        return answer("removed", f"{by} replaces it by {in_a_row(region.new)}.", end)
     if region.kind is Kind.FOLDED:
         return answer("folded", f"{by} folds it into a constant.", end)
     if region.kind is Kind.INLINED:
@@ -58,10 +76,10 @@ def fate_of(node: Node, recording: Recording) -> RuntimeExplanation:
     return answer("removed", f"{by} removes it.", end)
 
 
-def kept_by_level(node: Node, recording: Recording, highest: Recording) -> RuntimeExplanation:
+def kept_by_level(node: Node, recording: Recording, higher: Recording) -> RuntimeExplanation:
     """For a node that only a higher level takes away."""
-    there = fate_of(node, highest)
-    message = f"At the level all, {there.sentence}"
+    there = fate_of(node, higher)
+    message = f"At the level {higher.options.level}, {there.sentence}"
     cause = RootCause(Cause.RUNTIME_LEVEL, there.optimizer, message, (), node.id, is_observed=True)
     sentence = f"onnxruntime keeps this {node.op}: the level {recording.options.level} is too low."
     return replace(fate_of(node, recording), sentence=sentence, causes=(cause,))
@@ -78,16 +96,19 @@ def explain(node: Node, recording: Recording, stepper: Stepper, explainer: Expla
         for transformer, obstacle in found
         for cause in _of_habit(transformer, obstacle, recording)
     ]
-    causes += _of_folding(node, recording, explainer)
-    if not found:
-        causes += _of_our_rules(node, explainer)
+    folding = _folding(node, recording, stepper)
+    causes += _of_folding(node, folding, recording)
+    if not found and folding.explanation.causes:
+        causes += _of_our_rules(node, recording, stepper, explainer)
     inferred = [cause for cause in causes if not cause.is_observed]
     if inferred:
         lead = inferred[0]
         causes[causes.index(lead)] = replace(lead, is_in_sentence=True)
-        reason = lead.message[:1].lower() + lead.message[1:]
+        reason = _continuing(lead.message)
+    elif folding.explanation.works_on_data:
+        reason = "it works on real data, and no rewrite that we know of would spare a kernel."
     else:
-        reason = "it works on real data, and no rewrite that we know of would remove it."
+        reason = "we found no reason for that."
     explanation = replace(
         fate,
         sentence=f"onnxruntime keeps this {node.op}: {reason}",
@@ -95,6 +116,13 @@ def explain(node: Node, recording: Recording, stepper: Stepper, explainer: Expla
         may_go=bool(causes),
     )
     return Answer(explanation, any(obstacle.needs_shapes for _, obstacle in found))
+
+
+def _continuing(sentence: str) -> str:
+    """Let a sentence follow a colon. The name of an operator keeps its capital."""
+    first, space, rest = sentence.partition(" ")
+    is_ordinary = first in ("It", "Its", "The", "A")
+    return first.lower() + space + rest if is_ordinary else sentence
 
 
 def _obstacles(
@@ -105,14 +133,13 @@ def _obstacles(
     for habit in HABITS:
         transformer = next((name for name in ran[::-1] if name.startswith(habit.transformer)), "")
         earlier = {LOADING, *ran[: ran.index(transformer) if transformer else None]}
-        names = [record.step.name for record in recording.records]
-        steps = max((count for count, name in enumerate(names, 1) if name in earlier), default=0)
+        steps = recording.steps_through(earlier)
 
         def shapes_of(values: Sequence[Value], steps: int = steps) -> list[Shape] | None:
             return _known_shapes(values, recording, steps)
 
         with recording.after(steps):
-            form = next((form for form in recording.forms(node) if form.alive), None)
+            form = recording.present_form(node)
             scene = Scene(stepper.driver.facts(), shapes_of)
             obstacle = habit.obstacle(form, scene) if form else None
         if obstacle:
@@ -123,7 +150,7 @@ def _obstacles(
 
 def _known_shapes(values: Sequence[Value], recording: Recording, steps: int) -> list[Shape] | None:
     graph = recording.stages[steps - 1].graph if steps else recording.bench.source
-    names = [recording.runtime_names.get(value, value.name) for value in values]
+    names = [recording.memory.name(value) for value in values]
     try:
         shapes = recording.bench.known_shapes(graph, names)
     except RunFailed:
@@ -154,26 +181,44 @@ def _of_habit(transformer: str, obstacle: Obstacle, recording: Recording) -> Ite
     yield cause(Cause.RUNTIME_PATTERN, message)
 
 
-def _of_folding(node: Node, recording: Recording, explainer: Explainer) -> Iterator[RootCause]:
-    """Our own root causes hold for any folder. Its warnings confirm some of them."""
-    forecast = explainer.forecast
-    log = recording.log
-    if warning := log.not_folded.get(node.id):
-        message = f'It warns: "{recording.bench.readable(warning)}".'
-        yield RootCause(Cause.NO_KERNEL, node.label, message, (), node.id, is_observed=True)
-    ours = forecast.explain(node, _LONGEST_PATH)
-    if forecast.folds_from_shapes(node):
-        message = (
-            "Its result follows from shapes that are known in part, and onnxruntime folds a Shape "
-            "only if it knows every dimension."
+class _Folding(NamedTuple):
+    """What our own folder says of a node."""
+
+    explanation: Explanation
+    follows_from_shapes: bool
+
+
+def _folding(node: Node, recording: Recording, stepper: Stepper) -> _Folding:
+    """Ask in onnxruntime's graph, in which the functions and the constant Ifs are inlined."""
+    with recording.after(recording.steps_through((LOADING, _FOLDER))):
+        form = recording.present_form(node) or node
+        forecast = stepper.cache.get(
+            ("forecast for onnxruntime", recording), lambda: FoldForecast(stepper.driver)
         )
-        yield RootCause(Cause.RUNTIME_LACKS_REWRITE, "ConstantFolding", message, (), node.id)
-    elif forecast.is_foldable(node):
-        message = "It could be folded, but ConstantFolding leaves it."
-        yield RootCause(Cause.RUNTIME_LACKS_REWRITE, "ConstantFolding", message, (), node.id)
+        return _Folding(forecast.explain(form, _LONGEST_PATH), forecast.folds_from_shapes(form))
+
+
+def _of_folding(node: Node, folding: _Folding, recording: Recording) -> Iterator[RootCause]:
+    """Most of our root causes hold for any folder. Its warnings confirm some of them."""
+    log = recording.log
+    ours = folding.explanation
+    if warning := log.not_folded.get(node.id):
+        message = f'It warns: "{recording.bench.readable(warning.text)}".'
+        code = Cause.NO_KERNEL if warning.lacks_kernel else Cause.EVALUATION_FAILED
+        yield RootCause(code, node.label, message, (), node.id, is_observed=True)
+    if not ours.causes:
+        message = f"It could be folded, but {_FOLDER} leaves it."
+        if folding.follows_from_shapes:
+            message = (
+                "Its result follows from shapes that are known in part, and onnxruntime folds a "
+                "Shape only if it knows every dimension."
+            )
+        yield RootCause(Cause.RUNTIME_LACKS_REWRITE, _FOLDER, message, (), node.id)
     if ours.works_on_data:
         return
     for cause in ours.causes:
+        if cause.code in _OUR_OWN_CHOICES:
+            continue
         yield replace(cause, is_in_sentence=False)
         if cause.code == Cause.OVERRIDABLE_INITIALIZER and cause.subject in log.overridable:
             message = (
@@ -183,16 +228,20 @@ def _of_folding(node: Node, recording: Recording, explainer: Explainer) -> Itera
             yield replace(cause, message=message, path=(), is_in_sentence=False, is_observed=True)
 
 
-def _of_our_rules(node: Node, explainer: Explainer) -> Iterator[RootCause]:
-    if explainer.forecast.is_foldable(node):
-        return
-    if later := explainer.fates.get(node):
-        ours = f"the pass {later.pass_name} has one" if later.pass_name else "our passes have one"
-        message = f"It finds no rewrite for it, though {ours}."
-        yield RootCause(Cause.RUNTIME_LACKS_REWRITE, later.pass_name, message, (), node.id)
+def _of_our_rules(
+    node: Node, recording: Recording, stepper: Stepper, explainer: Explainer
+) -> Iterator[RootCause]:
+    if node in explainer.fates:
+        # onnxruntime may make the same rewrite, and merely keep the other one of two equal nodes.
+        result = helps(Plan(()), node, recording, stepper)
+        if result and (removal := result.removed_by.get(node)):
+            name = pass_of(removal)
+            message = f"It finds no rewrite for it, though the pass {name} has one."
+            yield RootCause(Cause.RUNTIME_LACKS_REWRITE, name, message, (), node.id)
         return
     obstacles = explainer.obstacles(node)
     for row in obstacles.patterns:
         refusal = obstacles.reasons[row]
-        message = f"The nearest pattern is {quote(row.label)}, but {refusal.message}."
-        yield RootCause(refusal.code, row.label, message, (), row.target or node.id)
+        if refusal.code is not Cause.MISMATCH or len(refusal.matched) >= _LEAST_MATCHED:
+            message = f"The nearest pattern is {quote(row.label)}, but {refusal.message}."
+            yield RootCause(refusal.code, row.label, message, (), row.target or node.id)

@@ -17,8 +17,11 @@ WITH_MUL = spelled(GELU, "Div(x, 1.4142135)", "Mul(x, 0.70710678)")
 
 
 def press(user, parent, text):
-    (found,) = [b for b in parent.findChildren(QPushButton) if b.text() == text and b.isVisible()]
-    found.click()
+    def shown():
+        return [b for b in parent.findChildren(QPushButton) if b.text() == text and b.isVisible()]
+
+    user.qtbot.waitUntil(lambda: len(shown()) == 1)  # a layout shows new widgets a moment later
+    shown()[0].click()
     user.wait()
 
 

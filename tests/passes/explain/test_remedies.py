@@ -3,7 +3,6 @@
 import pytest
 
 from foldlight_passes import InputSpec
-from foldlight_passes.explain.unlocking import unlocking_options
 from tests.models import model, ops, weights
 
 BRANCHES = """If(c) <then_branch = t () => (float[] a) {{ {} }},
@@ -65,7 +64,7 @@ def test_overridable_weights_name_their_option_for_a_fusion(open_model):
     workspace = open_model(conv_and_normalization())
     assert flags_of(workspace.explain("y").remedies) == ["--freeze-initializers"]
     workspace.optimize()
-    hints = unlocking_options(workspace.stepper.driver, workspace.stepper.passes.default)
+    hints = workspace.explainer.unlocking_options()
     assert hints == ["--freeze-initializers would remove 1 more node."]
 
 
@@ -126,3 +125,11 @@ def test_every_if_and_loop_that_stays_has_a_cause_and_its_remedy(open_model):
         "--passes all,unroll-loops",
     ]
     assert (rows[2].remedy, rows[2].cause.startswith("Not unrolled")) == (None, True)
+
+
+def test_optimize_names_no_bind_with_which_the_model_cannot_run(open_model):
+    failing = "i = Cast<to=7>(x)  far = Add(i, 99)  a = Gather(x, far)"
+    body = "y = " + BRANCHES.format(failing, "b = Neg(x)")
+    workspace = open_model(model(body, x="float[4]", c="bool", outputs="float[4] y"))
+    workspace.optimize()
+    assert [hint.split()[1] for hint in workspace.explainer.unlocking_options()] == ["c=false"]

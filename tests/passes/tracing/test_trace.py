@@ -180,7 +180,7 @@ def test_a_transformer_that_kills_the_process_is_named_and_left_out(open_model, 
     call = workspace.stepper.ort.call
 
     def dying(use, **options):
-        request = record_call(use).arguments
+        request = record_call(use).keywords
         if request.get("log") and not request["model"].disabled_optimizers:
             line = (
                 "[V:onnxruntime:, mgr.cc:55 Apply] Applying graph transformer GeluFusionL2 on step"
@@ -233,3 +233,10 @@ def test_cancelling_leaves_the_model_as_it_was(open_model):
     with pytest.raises(Cancelled):
         workspace.tracer.open_trace(TraceOptions())
     assert (saved(workspace), workspace.changes()) == (before, [])
+
+
+def test_names_that_onnxruntime_would_refuse_are_pointed_out(open_model):
+    proto = spelled("t = Sin(x)  y = Cos(t)")
+    for node in proto.graph.node:
+        node.name = "twin"
+    assert "2 nodes are named `twin`" in open_model(proto).trace().remarks[0]

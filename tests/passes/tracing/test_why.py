@@ -1,5 +1,6 @@
 """Each habit is held against the installed onnxruntime, which fuses one spelling and no other."""
 
+import numpy as np
 import pytest
 
 from foldlight_passes import TraceOptions
@@ -36,7 +37,7 @@ def test_the_usual_spellings_are_fused(open_model, proto, node):
         ("a scale follows", "r", spelled(NORM, "s = Mul(n, g)  y = Add(s, h)", "y = Neg(n)")),
         ("with three axes", "a", spelled(SKIP, x="float[b,8]")),
         ("have one shape", "y", spelled(SKIP, x="float[?,?,8]")),
-        ("has other readers", "a", spelled(f"{SKIP}  y1 = Neg(a)")),
+        ("is needed elsewhere too", "a", spelled(f"{SKIP}  y1 = Neg(a)")),
         ("the opset is 17", "p", bert(*NEWER_MASK, opset=17)),
         ("not scaled by a Div", "p", bert("Div(s0, 2.0)", "Mul(s0, 0.5)")),
         ("a Where follows", "p", bert(*GUARDED, "MatMul(p, v)", "MatMul(f, v)")),
@@ -61,7 +62,7 @@ def test_what_onnxruntime_says_is_kept_apart(open_model):
     answer = open_model(bert(*NEWER_MASK, opset=17)).explain_runtime("p")
     assert 'Its log says "Failed to find path for mask"' in said(answer, is_observed=True)
     answer = open_model(spelled(SKIP)).explain_runtime("a", TraceOptions(level="basic"))
-    assert "At the level all, onnxruntime's SkipLayerNormFusion fuses it" in said(
+    assert "At the level extended, onnxruntime's SkipLayerNormFusion fuses it" in said(
         answer, is_observed=True
     )
 
@@ -146,3 +147,53 @@ def test_leftovers_are_ranked_by_the_rule_that_removes_them(open_model):
     )
     assert [len(row.nodes) for row in rows] == [5, 2]
     assert (rows[0].rule, rows[0].remedy.flags[:2]) == ("gelu", ["--target", "onnxruntime"])
+
+
+def fates_of(workspace):
+    return {fate.node: fate for fate in workspace.tracer.fates(TraceOptions())}
+
+
+def test_an_if_within_an_inlined_if_is_not_taken_for_it(open_model):
+    inner = """p = If(flag) <then_branch = u () => (float[4] a) { a = Neg(x) },
+        else_branch = v () => (float[4] b) { b = Exp(x) }>"""
+    body = f"""y = If(true) <then_branch = t () => (float[4] p) {{ {inner} }},
+        else_branch = e () => (float[4] q) {{ q = Abs(x) }}>"""
+    fates = fates_of(open_model(model(body, x="float[4]", flag="bool")))
+    assert {name for name, fate in fates.items() if fate.fate == "kept"} == {"p", "a", "b"}
+
+
+def test_a_call_within_a_function_is_inlined_too(open_model):
+    functions = """def f (a) => (b) { b = Cos(a) }
+        def g (c) => (d) { u = local.f(c)  d = Sin(u) }
+        def unused (e) => (h) { h = Tan(e) }"""
+    workspace = open_model(spelled("y = local.g(x)", functions=functions))
+    fates = fates_of(workspace)
+    assert ("in its place" in fates["u"].sentence, "nothing calls" in fates["h"].sentence) == (
+        True,
+        True,
+    )
+    assert "works on real data" in workspace.explain_runtime("b").sentence
+
+
+def test_a_weight_that_is_still_dequantized_is_kept(open_model):
+    body = "d = DequantizeLinear(q, 0.5)  t = Transpose(d)  y = Add(x, t)"
+    proto = model(body, x="float[3,2]", q=np.arange(6, dtype=np.int8).reshape(2, 3))
+    assert fates_of(open_model(proto))["d"].fate == "kept"
+
+
+def test_an_operator_that_is_spelled_out_is_not_called_fused(open_model):
+    fate = fates_of(open_model(spelled("y = Mish(x)")))["y"]
+    assert (fate.fate, "replaces it by (Softplus, Tanh, Mul)" in fate.sentence) == ("removed", True)
+
+
+def test_no_rewrite_is_claimed_that_onnxruntime_makes_too(open_model):
+    workspace = open_model(spelled("a = Exp(x)  b = Exp(x)  y = Add(a, b)"))
+    assert [workspace.explain_runtime(node).causes for node in "ab"] == [(), ()]
+    assert workspace.tracer.leftovers(TraceOptions()) == []
+
+
+def test_an_rms_normalization_cites_its_own_transformer(open_model):
+    proto = spelled(
+        NORM, "m = ReduceMean(x, [-1])  d = Sub(x, m)", "d = Sin(x)", "Pow(d, 2.0)", "Mul(d, d)"
+    )
+    assert "SimplifiedLayerNormFusion ran" in said(open_model(proto).explain_runtime("r"), True)

@@ -27,6 +27,8 @@ def main(arguments: Namespace) -> int:
     node = arguments.node
     inputs = input_spec(arguments)
     options = TraceOptions(arguments.device, arguments.level)
+    if arguments.level != "all" and arguments.by != "onnxruntime":
+        warn("--level has no effect without --by onnxruntime.")
     with opened(arguments) as workspace:
         if passes := pass_names(arguments):
             workspace.optimize(passes)

@@ -13,7 +13,6 @@ from foldlight_app.cli.terminal import say, say_json, table, warn
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.data.options import TARGET
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, InputSpec, RunOptions
-from foldlight_passes.explain.unlocking import unlocking_options
 from foldlight_passes.present.inspection import operator_counts
 from foldlight_passes.support.data_file import data_path
 from foldlight_passes.support.guard import Output, same_file
@@ -77,8 +76,7 @@ def _hints(workspace: Workspace, arguments: Namespace) -> list[str]:
     """Name the options that would unlock the most. That is known only after the default passes."""
     if arguments.json or arguments.passes or arguments.replay or arguments.split_folder:
         return []
-    stepper = workspace.stepper
-    return unlocking_options(stepper.driver, stepper.passes.default)
+    return workspace.explainer.unlocking_options(input_spec(arguments))
 
 
 def _wants_check(arguments: Namespace) -> bool:

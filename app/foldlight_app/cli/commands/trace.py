@@ -8,20 +8,23 @@ from typing import Any
 from foldlight_app.cli.opening import opened, pass_names
 from foldlight_app.cli.running import comparison_json, input_spec
 from foldlight_app.cli.terminal import indented, say, say_json, table, warn
-from foldlight_passes.data.results import DIFFERENT
+from foldlight_passes.data.results import DIFFERENT, InputSpec
 from foldlight_passes.data.trace import OptimizerCheck, Trace, TraceOptions
 
 
 def main(arguments: Namespace) -> int:
     options = TraceOptions(arguments.device, arguments.level)
     inputs = input_spec(arguments)
+    wants_check = bool(arguments.check or arguments.reproducer)
+    if inputs != InputSpec() and not wants_check:
+        warn("Inputs have no effect without --check.")
     check = None
     saved: list[str] = []
     with opened(arguments, lambda workspace: [arguments.reproducer]) as workspace:
         if passes := pass_names(arguments):
             workspace.optimize(passes)
         trace = workspace.trace(options)
-        if arguments.check or arguments.reproducer:
+        if wants_check:
             check = workspace.check_runtime(inputs, options)
         if check and check.culprit and arguments.reproducer:
             saved = workspace.tracer.save_reproducer(arguments.reproducer, inputs, options)
@@ -66,6 +69,10 @@ def _trace_lines(trace: Trace) -> list[str]:
     counts = table([("Nodes",), *((f"{step.nodes:,}",) for step in trace.steps)], text_columns=0)
     sentences = ["Step", *(step.sentence for step in trace.steps)]
     lines = [f"{count}  {sentence}" for count, sentence in zip(counts, sentences, strict=True)]
+    if len(trace.steps) > 1:
+        lines.append(
+            "A step also holds what the earlier transformers do after it, in later rounds."
+        )
     lines += ["", trace.headline]
     if trace.operators_made:
         lines.append(f"It makes {trace.operators_made}.")
