@@ -24,7 +24,7 @@ from foldlight_passes.support.scratch import Scratch
 
 T = TypeVar("T")
 
-_LARGEST_WITHOUT_DATA = 2**29  # a fold may make weights four times as large, and 2 GB is the limit
+_LARGEST_WITHOUT_DATA = 900 * 2**20  # float16 weights may double, and a model must stay below 2 GB
 
 
 class Attempt(NamedTuple):
