@@ -48,8 +48,9 @@ FULL_NAMES = Symbols()
 def symbols_of(view: View) -> Symbols:
     """Return the symbols of a model's inputs. Views with the same symbols get the same object."""
     graph = view.graphs.get(view.main)
+    inputs = graph.inputs if graph else ()
     dimensions: set[str] = set()
-    for port in graph.inputs if graph else ():
+    for port in inputs:
         if not port.constant and port.value in view.values:
             dimensions.update(view.values[port.value].type.dimensions or ())
     return _symbols_in(frozenset(dimensions))

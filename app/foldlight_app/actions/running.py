@@ -57,4 +57,4 @@ class Running:
     @command(Menu.RUN, "Save the &Outputs…", needs=a_valid_model, starts_section=True)
     def save_outputs(self) -> None:
         """Save the outputs of the last run as a .npz file"""
-        self._panel.save_outputs()
+        self._panel.saving.save_outputs()

@@ -61,6 +61,8 @@ def blocker_json(blocker: Blocker) -> dict[str, Any]:
 
 
 def blocker_lines(blockers: Sequence[Blocker]) -> list[str]:
+    if not blockers:
+        return []
     rows = [("Cause", "Subject", "Remedy", "Holds", "Removes")]
     curable = sum(blocker.remedy is not None for blocker in blockers)
     shown = blockers[: min(curable + _MOST_WITHOUT_REMEDY, _MOST_ROWS)]
@@ -71,8 +73,6 @@ def blocker_lines(blockers: Sequence[Blocker]) -> list[str]:
         rows.append(
             (blocker.code, shorten(blocker.subject), flags, f"{len(blocker.nodes):,}", removes)
         )
-    if not blockers:
-        return []
     legend = "Holds: nodes that it keeps from folding. Removes: nodes that its remedy would save."
     return [*table(rows, text_columns=3), *_rest(blockers, len(shown)), legend]
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from functools import partial
+from typing import TypeVar
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QTreeWidgetItem
 
+from foldlight_app.engine.client import Request
 from foldlight_app.engine.topics import Topic
 from foldlight_app.panels.panel import Panel
 from foldlight_app.panels.remedy import RemedyForm
@@ -24,6 +26,7 @@ from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import plural
 from foldlight_viewer.wording import clip
 
+T = TypeVar("T")
 _MOST_ROWS = 500
 _ROLES: dict[str, Role] = {Cause.RUNTIME_INPUT: Role.DATA, Cause.SYMBOLIC_DIM: Role.SIZES}
 
@@ -66,7 +69,7 @@ def _leftover_row(leftover: Leftover) -> _Row:
     highlight = Highlight(f"Left for {leftover.rule}", roles, focus=leftover.nodes[:1])
     about = f"onnxruntime keeps {leftover.operators}, which `{leftover.rule}` removes."
     found = _Row(leftover.operators, highlight, about, leftover.remedy, "")
-    set_subtitle(found, " ".join([leftover.rule, *leftover.remedy.flags[:-2]]), "")
+    set_subtitle(found, " ".join([leftover.rule, *leftover.remedy.option_flags]), "")
     return found
 
 
@@ -112,28 +115,16 @@ class BlockersPanel(Panel):
         options = session.trace_options
         listing = self.listing.currentText()
         if listing == Listing.CONTROL_FLOW:
-            self.engine.query(
-                Topic.BLOCKERS,
-                lambda api: api.explainer.control_flow(inputs=inputs),
-                then=self._show_control_flow,
-                failed=self._show_error,
-                idle=True,
+            self._ask(
+                lambda api: api.explainer.control_flow(inputs=inputs), self._show_control_flow
             )
         elif listing == Listing.RUNTIME:
-            self.engine.query(
-                Topic.BLOCKERS,
-                lambda api: api.tracer.leftovers(options=options),
-                then=self._show_leftovers,
-                failed=self._show_error,
-                idle=True,
-            )
+            self._ask(lambda api: api.tracer.leftovers(options=options), self._show_leftovers)
         else:
-            self.engine.query(
-                Topic.BLOCKERS,
-                lambda api: api.explainer.blockers(),
-                then=self._show_unranked,
-                failed=self._show_error,
-            )
+            self._ask(lambda api: api.explainer.blockers(), self._show_unranked, idle=False)
+
+    def _ask(self, request: Request[T], then: Callable[[T], None], idle: bool = True) -> None:
+        self.engine.query(Topic.BLOCKERS, request, then=then, failed=self._show_error, idle=idle)
 
     def _show_error(self, error: FoldlightError) -> None:
         self.hint.setText(clip(without_quotes(str(error)), 200))
@@ -142,13 +133,7 @@ class BlockersPanel(Panel):
         """Each remedy must be tried, which takes long, so a second query asks for them."""
         self._fill([_blocker_row(each) for each in blockers[:_MOST_ROWS]], "Trying remedies…")
         inputs = self.session.inputs
-        self.engine.query(
-            Topic.BLOCKERS,
-            lambda api: api.explainer.ranked_blockers(inputs=inputs),
-            then=self._show_ranked,
-            failed=self._show_error,
-            idle=True,
-        )
+        self._ask(lambda api: api.explainer.ranked_blockers(inputs=inputs), self._show_ranked)
 
     def _show_ranked(self, blockers: list[Blocker]) -> None:
         hint = "Select a row to see the nodes that it keeps from folding."

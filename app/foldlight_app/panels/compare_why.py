@@ -75,7 +75,7 @@ class CompareWhy(Page):
 
         parts = [_TITLE, "<h4>What we would fold, fuse or remove</h4>"]
         for row in leftovers[:_MOST_ROWS]:
-            rule = toned(" ".join([row.rule, *row.remedy.flags[:-2]]), Tone.MUTED)
+            rule = toned(" ".join([row.rule, *row.remedy.option_flags]), Tone.MUTED)
             parts.append(f"<p>{marking(row.operators, row.nodes)} {rule}</p>")
         if not leftovers:
             parts.append(paragraph("Nothing."))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from PySide6.QtCore import Signal
@@ -15,14 +14,13 @@ from foldlight_app.engine.client import Request
 from foldlight_app.engine.topics import Topic
 from foldlight_app.panels.inputs import InputsForm
 from foldlight_app.panels.panel import Panel
+from foldlight_app.panels.run_saving import RunSaving
 from foldlight_app.panels.run_text import details_html, optimizer_check_html, run_html, verdict_html
 from foldlight_app.panels.speed_text import benchmark_html, headline_html, tuning_html
 from foldlight_app.panels.timing_controls import TimingControls
 from foldlight_app.state.notices import Offer, Tone
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets import dialogs
-from foldlight_app.widgets.dialogs import FileType
 from foldlight_app.widgets.layouts import STRETCH, button, column, row
 from foldlight_app.widgets.markup import paragraph
 from foldlight_app.widgets.page import Links, Page
@@ -41,7 +39,6 @@ from foldlight_passes.data.view import Highlight, Role
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 
 T = TypeVar("T")
-_MOST_REMARKS = 3
 _SAVE_OUTPUTS = "Save the outputs…"
 
 
@@ -74,6 +71,7 @@ class RunPanel(Panel):
         self.inputs = InputsForm(session)
         self.page = Page(session, "Results")
         self.timing = TimingControls(session)
+        self.saving = RunSaving(session, self)
         self.each_step = QCheckBox("Check every step")
         self.each_step.setToolTip(
             "After each step, compare the outputs with the original's, and mark it in the history."
@@ -221,7 +219,7 @@ class RunPanel(Panel):
 
     def _show_run(self, result: RunResult) -> None:
         links = Links()
-        details = run_html(result, links.add(_SAVE_OUTPUTS, self.save_outputs))
+        details = run_html(result, links.add(_SAVE_OUTPUTS, self.saving.save_outputs))
         self._note_run(result)
         self._time_history(_Report("", details, links), {0: "The original"})
 
@@ -238,7 +236,7 @@ class RunPanel(Panel):
         if comparison.verdict == DIFFERENT:
             offers.append(links.add(search.label, search.action))
         if comparison.after:
-            offers.append(links.add(_SAVE_OUTPUTS, self.save_outputs))
+            offers.append(links.add(_SAVE_OUTPUTS, self.saving.save_outputs))
             self._note_run(comparison.after)
         # The speed of a model that is wrong, or does not run, is of no interest.
         is_timed = comparison.after is not None and comparison.verdict != DIFFERENT
@@ -331,7 +329,7 @@ class RunPanel(Panel):
             replay = partial(self._replay_without, culprit.position)
             offers.append(links.add("Replay the history without it", replay))
         if culprit.node:
-            save = partial(self._save_around, culprit.node)
+            save = partial(self.saving.save_around, culprit.node)
             offers.append(links.add("Save the nodes around it, with their inputs…", save))
         self.page.put(f"{paragraph(culprit.sentence)}<p>{' · '.join(offers)}</p>", links)
         if culprit.position:
@@ -363,7 +361,7 @@ class RunPanel(Panel):
     def _show_optimizer_check(self, check: OptimizerCheck) -> None:
         links = Links()
         copy = links.add("Copy", lambda: QGuiApplication.clipboard().setText(check.session_code))
-        offers = [links.add("Save a reproducer for a bug report…", self._save_reproducer)]
+        offers = [links.add("Save a reproducer for a bug report…", self.saving.save_reproducer)]
         if check.node:
             offers.insert(
                 0, links.add("Show the node", partial(self._show_in_own_model, check.node))
@@ -376,41 +374,3 @@ class RunPanel(Panel):
             self.session.jump(self.session.status.trace_start, then=point)
         else:
             point()
-
-    # Saving
-
-    def _save_reproducer(self) -> None:
-        session = self.session
-        types = [FileType("Zip archive", ".zip")]
-        path = dialogs.file_to_save(self, "Save a reproducer", Path("reproducer.zip"), types)
-        if path:
-            self.engine.command(
-                "Shrinking the model",
-                lambda api: api.tracer.save_reproducer(
-                    path=path, inputs=session.inputs, options=session.trace_options
-                ),
-                then=lambda sentences: session.notify_done(sentences[0], sentences[1:]),
-            )
-
-    def save_outputs(self) -> None:
-        types = [FileType("NumPy", ".npz")]
-        path = dialogs.file_to_save(self, "Save the outputs", Path("outputs.npz"), types)
-        if path:
-            self._save(lambda api: api.runner.save_outputs(path=path), f"Saved {path}.")
-
-    def _save_around(self, node: int) -> None:
-        types = [FileType("ONNX", ".onnx")]
-        path = dialogs.file_to_save(self, "Save the nodes", Path("repro.onnx"), types)
-        if path:
-            inputs = self.session.inputs
-            self._save(
-                lambda api: api.runner.save_part(nodes=[node], path=path, inputs=inputs),
-                f"Saved {path}, and its inputs as {path.with_suffix('.npz').name}.",
-            )
-
-    def _save(self, request: Request[list[str]], message: str) -> None:
-        def saved(remarks: list[str]) -> None:
-            """The remarks name the arrays that a .npz file cannot hold as they are."""
-            self.session.notify_done(message, remarks[:_MOST_REMARKS])
-
-        self.engine.command("Saving", request, then=saved)

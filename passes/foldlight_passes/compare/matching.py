@@ -101,10 +101,8 @@ class Matching:
 
     def _anchor(self, key: Key) -> None:
         """Pair the unpaired nodes whose key occurs once on each side."""
-        left = _grouped((node for node in self._left_nodes if node not in self.nodes), key)
-        right = _grouped(
-            (node for node in self._right_nodes if node not in self._paired_right), key
-        )
+        left = grouped((node for node in self._left_nodes if node not in self.nodes), key)
+        right = grouped((node for node in self._right_nodes if node not in self._paired_right), key)
         for shared_key, left_nodes in left.items():
             right_nodes = right.get(shared_key, [])
             if len(left_nodes) == 1 and len(right_nodes) == 1:
@@ -159,7 +157,7 @@ def _constants(node: Node) -> list[Tensor]:
     return [value.stored_tensor for value in node.operands if value.stored_tensor]
 
 
-def _grouped(nodes: Iterable[Node], key: Key) -> dict[Hashable, list[Node]]:
+def grouped(nodes: Iterable[Node], key: Key) -> dict[Hashable, list[Node]]:
     groups: dict[Hashable, list[Node]] = {}
     for node in nodes:
         found = key(node)

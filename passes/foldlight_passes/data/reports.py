@@ -187,8 +187,12 @@ class Remedy:
     passes: tuple[str, ...] = ()  # to run afterwards, if the default ones are not meant
 
     @property
+    def option_flags(self) -> list[str]:
+        return [flag for step in self.steps for flag in step.flags]
+
+    @property
     def flags(self) -> list[str]:
-        flags = [flag for step in self.steps for flag in step.flags]
+        flags = self.option_flags
         return [*flags, "--passes", ",".join(self.passes)] if self.passes else flags
 
 

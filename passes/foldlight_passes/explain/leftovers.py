@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from foldlight_passes.data.reports import Leftover, Remedy
 from foldlight_passes.explain.other_passes import removals
-from foldlight_passes.explain.remedies import Steps, try_options
+from foldlight_passes.explain.remedies import Steps, after_passes
 from foldlight_passes.explain.rewrite_remedies import RUNTIME_TARGET
 from foldlight_passes.model.graph import Node
 from foldlight_passes.rewrite.driver import Driver
@@ -25,12 +25,9 @@ def rank_leftovers(
     rows = []
     for steps in target_choices(driver):
         wanted = {node for node in unclaimed if is_gain(node, steps)}
-        with driver.trial() as records:
-            try_options(steps, driver, records)
-            start = len(records)
-            records.extend(driver.settle(passes))
+        with after_passes(steps, driver, passes) as records:
             by_rule: dict[str, list[Node]] = {}
-            for node, record in removals(records[start:]):
+            for node, record in removals(records or []):
                 if node in wanted and node in unclaimed:
                     unclaimed.remove(node)
                     by_rule.setdefault(record.step.name, []).append(node)

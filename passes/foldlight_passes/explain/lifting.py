@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,17 +11,16 @@ from foldlight_passes.data.reports import Blocker, ControlFlow, Remedy
 from foldlight_passes.explain.blame import Root
 from foldlight_passes.explain.fold_forecast import FoldForecast
 from foldlight_passes.explain.lineage import lineage, survivors
-from foldlight_passes.explain.pin_lengths import Prover, candidates
+from foldlight_passes.explain.pin_lengths import Lengths, Prover, candidates
 from foldlight_passes.explain.remedies import (
     Steps,
+    after_passes,
     branch_kept,
     cures_for,
     describe,
-    distinct,
     doubt_about,
     has_errors,
     remedies,
-    try_options,
 )
 from foldlight_passes.model.graph import Node
 from foldlight_passes.rewrite.driver import Driver
@@ -48,12 +47,9 @@ class Lift(NamedTuple):
 def lift(steps: Steps, driver: Driver, passes: Sequence[Pass]) -> Lift | None:
     """Gives None if the options are refused, or the model does not fit together with them."""
     ifs = [node for node in driver.model.nodes() if node.kind == "If"]
-    with driver.trial() as records:
-        errors_before = has_errors(driver)
-        if not try_options(steps, driver, records):
-            return None
-        records.extend(driver.settle(passes))
-        if has_errors(driver) and not errors_before:
+    errors_before = has_errors(driver)
+    with after_passes(steps, driver, passes) as records:
+        if records is None or (has_errors(driver) and not errors_before):
             return None
         left = survivors(driver.model)
         branches = {node: branch_kept(node, records) for node in ifs if node not in left}
@@ -109,9 +105,10 @@ class Lifter:
         return sorted(ranked, key=_by_gain)
 
     def _best(self, root: Root, an_if: Node | None, plan: Plan) -> Remedy | None:
-        is_pin = root.code is Cause.SYMBOLIC_DIM
-        facts = self._driver.facts()
-        for lengths in distinct(candidates(an_if, facts, self._prover)) if is_pin else [{}]:
+        choices: Iterable[Lengths] = [{}]
+        if root.code is Cause.SYMBOLIC_DIM:
+            choices = candidates(an_if, self._driver.facts(), self._prover)
+        for lengths in choices:
             cures = cures_for(root, self._driver, plan, lengths)
             if found := [remedy for cure in cures if (remedy := self._remedy((cure,)))]:
                 return max(found, key=lambda remedy: remedy.folds)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 from foldlight_passes.data.steps import SetOption
 from foldlight_passes.explain.dimension_names import dimension_names
@@ -15,6 +15,7 @@ from foldlight_passes.shapes.dims import Atom, Dim
 from foldlight_passes.shapes.open_dims import open_dims, usual_length
 
 Lengths = Mapping[str, int]
+T = TypeVar("T")
 
 _USUAL_SEQUENCE = 128
 _LONGEST_TRIED = 4096
@@ -48,6 +49,19 @@ def candidates(node: Node | None, facts: Facts, prover: Prover) -> Iterator[Leng
     They come from the user's inputs, from what the node's condition tests, from the shapes that the
     file declares, from custom, and from a run.
     """
+    return distinct(_all_candidates(node, facts, prover))
+
+
+def distinct(choices: Iterable[T]) -> Iterator[T]:
+    """Skip repeats. It is lazy, since the later choices cost a run to find."""
+    seen = []
+    for choice in choices:
+        if choice not in seen:
+            seen.append(choice)
+            yield choice
+
+
+def _all_candidates(node: Node | None, facts: Facts, prover: Prover) -> Iterator[Lengths]:
     places = open_dims(facts.model.graph.inputs)
     usual = {name: usual_length(name, *places[name][0], _USUAL_SEQUENCE) for name in places}
     if not usual:
@@ -68,7 +82,9 @@ def candidates(node: Node | None, facts: Facts, prover: Prover) -> Iterator[Leng
 def _tested(node: Node, facts: Facts) -> Iterator[tuple[Dim, Dim]]:
     """Find the comparisons of lengths behind an If's condition, such as `C == 1`."""
     condition = node.operand().producer if node.kind == "If" else None
-    for each in nearest(condition, sources, _NODES_OF_A_CONDITION) if condition else ():
+    if condition is None:
+        return
+    for each in nearest(condition, sources, _NODES_OF_A_CONDITION):
         if each.kind == "Equal":
             left, right = (facts[value].elements or () for value in each.operands)
             yield from zip(left, right, strict=False)

@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.record import Record
+from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rules import FOLD, INLINE_IFS
 from foldlight_passes.rules.fold_constants.plan import Plan
 from foldlight_passes.steps import pins
@@ -73,7 +75,7 @@ def remedies(node: Node, forecast: FoldForecast, driver: Driver, prover: Prover)
     if not roots or has_data(roots):
         return []
     found: dict[Steps, Remedy] = {}
-    for lengths in distinct(candidates(node, driver.facts(), prover)):
+    for lengths in candidates(node, driver.facts(), prover):
         search = _Search(node, driver, lengths)
         for steps in search.solutions():
             if steps in found or (doubt := doubt_about(steps, driver, prover)) is None:
@@ -89,12 +91,21 @@ def remedies(node: Node, forecast: FoldForecast, driver: Driver, prover: Prover)
     return sorted(found.values(), key=lambda remedy: len(remedy.steps))
 
 
-def distinct(choices: Iterable[Lengths]) -> Iterator[Lengths]:
-    seen = []
-    for lengths in choices:
-        if lengths not in seen:
-            seen.append(lengths)
-            yield lengths
+@contextmanager
+def after_passes(
+    steps: Steps, driver: Driver, passes: Sequence[Pass]
+) -> Iterator[list[Record] | None]:
+    """Set the options and run the passes, and undo it all when the block ends.
+
+    It gives the rewrites of the passes, or None if the options are refused.
+    """
+    with driver.trial() as records:
+        if not try_options(steps, driver, records):
+            yield None
+            return
+        start = len(records)
+        records.extend(driver.settle(passes))
+        yield records[start:]
 
 
 def doubt_about(steps: Steps, driver: Driver, prover: Prover) -> str | None:

@@ -7,6 +7,7 @@ the standard lacks, frozen initializers for weights, and pins for lengths that a
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -19,11 +20,10 @@ from foldlight_passes.explain.patterns import readers, sources
 from foldlight_passes.explain.pin_lengths import Prover, candidates
 from foldlight_passes.explain.remedies import (
     Steps,
+    after_passes,
     cures_for,
     describe,
-    distinct,
     doubt_about,
-    try_options,
 )
 from foldlight_passes.model.graph import Node
 from foldlight_passes.rewrite.driver import Driver
@@ -55,22 +55,27 @@ def rewrite_remedies(
 ) -> list[Remedy]:
     """`codes` are those of the refusals that the node meets."""
 
+    @cache
     def trial(steps: Steps) -> _Outcome:
-        with driver.trial() as records:
-            if not try_options(steps, driver, records):
+        with after_passes(steps, driver, passes) as records:
+            if records is None:
                 return _Outcome(None, 0)
-            start = len(records)
-            records.extend(driver.settle(passes))
-            return _Outcome(dict(removals(records[start:])).get(node), driver.model.node_count)
+            return _Outcome(dict(removals(records)).get(node), driver.model.node_count)
+
+    def without_spare_pins(steps: Steps) -> Steps:
+        pins = [step for step in steps if step.name == PIN.name]
+        if len(pins) > _MOST_PINS_WEIGHED:
+            return steps
+        for pin in pins:
+            fewer = tuple(step for step in steps if step != pin)
+            if fewer and trial(fewer).removal:
+                steps = fewer
+        return steps
 
     for steps in _combined(list(_choices(node, codes, forecast, driver, prover))):
         if trial(steps).removal is None:
             continue
-        pins = [step for step in steps if step.name == PIN.name]
-        for pin in pins if len(pins) <= _MOST_PINS_WEIGHED else ():
-            fewer = tuple(step for step in steps if step != pin)
-            if fewer and trial(fewer).removal:
-                steps = fewer
+        steps = without_spare_pins(steps)
         removal, nodes = trial(steps)
         doubt = doubt_about(steps, driver, prover)
         if removal and doubt is not None:
@@ -106,7 +111,7 @@ def _choices(
 
 def all_pinned(driver: Driver, prover: Prover) -> Iterator[Steps]:
     """Pin every open dimension, to the first lengths that run. It gives one choice, or none."""
-    for lengths in distinct(candidates(None, driver.facts(), prover)):
+    for lengths in candidates(None, driver.facts(), prover):
         steps = tuple(PIN.set_to(f"{name}={length}") for name, length in lengths.items())
         if steps and doubt_about(steps, driver, prover) is not None:
             yield steps

@@ -33,7 +33,7 @@ class ModelCopies:
         self._scratch = None
         self._paths = {}
 
-    def new_folder(self) -> Path:
+    def _new_folder(self) -> Path:
         """Make an empty folder, which lasts until `close`."""
         if self._scratch is None:
             self._scratch = Scratch()
@@ -52,7 +52,7 @@ class ModelCopies:
         path = self._paths.pop(key, None)
         if path is None:
             self._make_room()
-            path = self.new_folder() / "model.onnx"
+            path = self._new_folder() / "model.onnx"
             with stepper.visiting(position):
                 serialize = exports.for_running(
                     stepper.driver.analysis, taps, overrides, tell_calls_apart

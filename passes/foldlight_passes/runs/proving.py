@@ -39,8 +39,10 @@ class RunProver:
         binds = dict(subject_and_value(step) for step in steps if step.name == BIND.name)
         sizes = {name: int(length) for name, length in pins.items()}
         given = self.given_lengths()
-        fits_own = all(given.get(name, size) == size for name, size in sizes.items())
-        for inputs in (self._inputs, InputSpec()) if fits_own else (InputSpec(),):
+        choices = [InputSpec()]
+        if all(given.get(name, size) == size for name, size in sizes.items()):
+            choices.insert(0, self._inputs)
+        for inputs in choices:
             bound = replace(inputs, typed={**inputs.typed, **binds})
             if runs := self._runs(replace(bound, sizes={**inputs.sizes, **sizes})):
                 has_lost_some = bool(sizes) and len(runs) < len(self._runs(bound))

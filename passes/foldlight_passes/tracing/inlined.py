@@ -34,8 +34,10 @@ def originals(
             if original := next((node for node in alike if node.graph.slot == prefix[1]), None):
                 in_branches[name] = [node for node in in_branches[name] if node is not original]
                 yield added, original
-        has_tag = added.name.startswith(_FROM_FUNCTION)
-        for node in (added, *added.nested()) if has_tag else added.nested():
+        with_tags = list(added.nested())
+        if added.name.startswith(_FROM_FUNCTION):
+            with_tags.insert(0, added)
+        for node in with_tags:
             original = tagged.get(node_id(node.name))
             if original and original.kind == node.kind:
                 yield node, original

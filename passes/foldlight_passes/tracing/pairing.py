@@ -13,21 +13,19 @@ same *values*. The stage's `b` is a *namesake*: a new value that holds what the 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from onnx import AttributeProto
 
 from foldlight_passes.compare.likeness import content_key, effective_attributes
+from foldlight_passes.compare.matching import grouped
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.tensor import FileSpan
 from foldlight_passes.ort.exports import is_tag
 
 _NUMBER = re.compile(r"_token_\d+")
-
-Key = Callable[[Node], Hashable]
 
 
 @dataclass
@@ -109,13 +107,13 @@ class Pairing:
         unpaired = dict.fromkeys(old.ordered())
         by_name: dict[Node, Node] = {}
         for key in (self._by_name, self._by_tag, self._by_result):
-            candidates = _grouped(unpaired, key)
+            candidates = grouped(unpaired, key)
             for node in new_nodes:
                 if node not in by_name and (alike := candidates.get(key(node))):
                     by_name[node] = alike.pop(0)
                     del unpaired[by_name[node]]
         made = [node for node in unpaired if not self._is_reliable(self._name(node))]
-        by_inputs = _grouped(made, self._by_inputs)
+        by_inputs = grouped(made, self._by_inputs)
         by_result_name = {self._name(node.output): node for node in unpaired if node.results}
         for node in new_nodes:
             if node in by_name:
@@ -193,14 +191,6 @@ def _beginnings(name: str) -> list[str]:
         return []
     beginning = name.rpartition("_nchwc")[0]
     return [beginning, beginning.rpartition("_")[0]]
-
-
-def _grouped(nodes: Iterable[Node], key: Key) -> dict[Hashable, list[Node]]:
-    groups: dict[Hashable, list[Node]] = defaultdict(list)
-    for node in nodes:
-        groups[key(node)].append(node)
-    groups.pop(None, None)
-    return groups
 
 
 def _form(node: Node) -> tuple[object, ...]:

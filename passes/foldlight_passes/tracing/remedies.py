@@ -13,7 +13,8 @@ from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.explain.leftovers import target_choices
 from foldlight_passes.explain.other_passes import pass_of, removals, what_it_does
 from foldlight_passes.explain.patterns import successor
-from foldlight_passes.explain.remedies import Steps, describe, try_options
+from foldlight_passes.explain.pin_lengths import distinct
+from foldlight_passes.explain.remedies import Steps, after_passes, describe, try_options
 from foldlight_passes.explain.rewrite_remedies import all_pinned
 from foldlight_passes.formats.load import load
 from foldlight_passes.model.graph import Node
@@ -68,12 +69,10 @@ def _try(plan: Plan, recording: Recording, stepper: Stepper) -> Result | None:
     driver = stepper.driver
     stepper.monitor.report("Trying a remedy on onnxruntime")
     growth_before = driver.model.growth
-    with driver.trial() as records:
-        if not try_options(plan.steps, driver, records):
+    with after_passes(plan.steps, driver, stepper.passes.choose(plan.passes)) as records:
+        if records is None:
             return None
-        start = len(records)
-        records.extend(driver.settle(stepper.passes.choose(plan.passes)))
-        removed_by = dict(removals(records[start:]))
+        removed_by = dict(removals(records))
         growth = driver.model.growth - growth_before
         traced = recording.bench
         serialize = for_running(driver.analysis)
@@ -128,11 +127,7 @@ def _plans(
             yield from (remedy.steps for remedy in explainer.remedies(node, inputs))
             yield from target_choices(stepper.driver)
 
-    seen: list[Steps] = []
-    for steps in choices():
-        if steps not in seen:
-            seen.append(steps)
-            yield Plan(steps)
+    return (Plan(steps) for steps in distinct(choices()))
 
 
 def _runtimes_part(node: Node, plan: Plan, traced: Recording, stepper: Stepper) -> str:

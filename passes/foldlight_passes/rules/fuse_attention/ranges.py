@@ -61,8 +61,9 @@ def range_of(value: Value, facts: Facts, depth: int = _DEEPEST) -> Range | None:
         return kept and kept.union(ZERO)
     if node.kind not in ("Where", "Concat", "Add", "Sub", "Mul"):
         return None
+    operands = _choices(node, facts) if node.kind == "Where" else node.operands
     parts = []
-    for operand in _choices(node, facts) if node.kind == "Where" else node.operands:
+    for operand in operands:
         part = range_of(operand, facts, depth - 1)
         if part is None:
             return None

@@ -105,10 +105,12 @@ def _parameters(match: Match, facts: Facts) -> _Parameters | Refusal:
 _standardized = _over_root_mean_square(x - _mean(x))
 
 
+_SCALED = _standardized * scale + bias | _over_root_mean_square(x) * scale
+
+
 def is_scale_or_bias(node: Node, facts: Facts) -> bool:
     """Whether the node is the Mul or the Add with which a spelled-out normalization ends."""
-    pattern = _standardized * scale + bias | _over_root_mean_square(x) * scale
-    return any(Matcher(facts).search(pattern, node))
+    return any(Matcher(facts).search(_SCALED, node))
 
 
 @fuses(_standardized * scale + bias | _standardized * scale | _standardized, runtime_finds=True)
