@@ -16,7 +16,7 @@ from foldlight_passes.data.reports import Blocker, Explanation, Leftover
 from foldlight_passes.support.errors import FoldlightError
 
 _MOST_ROWS = 12
-_TITLE = "<h3>Why, for the right model</h3>"
+_TITLE = "<h3>Why, for the model on the right</h3>"
 
 
 class CompareWhy(Page):
@@ -125,7 +125,7 @@ class CompareWhy(Page):
         writer = AnswerWriter(
             self._pane.side.view, self._go_to, lambda _, key: canvas.reveal([key])
         )
-        back = writer.links.add("‹ The whole right model", partial(self.explain, 0))
+        back = writer.links.add("‹ The whole model", partial(self.explain, 0))
         remedies = "".join(paragraph(remedy.message, Tone.GOOD) for remedy in answer.remedies)
         body = writer.title(answer) + writer.lead(answer) + remedies + writer.details(answer)
         self.put(f"<p>{back}</p>{body}", writer.links)

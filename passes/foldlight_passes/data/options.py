@@ -92,7 +92,11 @@ TARGET = Option(
     "onnxruntime's own too",
     value_form="|".join(TARGETS),
     label="Target",
-    cure=Cure(Cause.TARGET, action="aim at {value}", price="only onnxruntime then runs the model"),
+    cure=Cure(
+        Cause.TARGET,
+        action="set the target to {value}",
+        price="only onnxruntime then runs the model",
+    ),
 )
 TARGET_DEVICE = Option(
     "target-device",

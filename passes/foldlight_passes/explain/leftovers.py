@@ -31,7 +31,9 @@ def rank_leftovers(
                 if node in wanted and node in unclaimed:
                     unclaimed.remove(node)
                     by_rule.setdefault(record.step.name, []).append(node)
-        action = "Aim at onnxruntime, and run all passes." if steps else "Run all passes."
+        action = (
+            "Set the target to onnxruntime, and run all passes." if steps else "Run all passes."
+        )
         for rule, nodes in by_rule.items():
             remedy = Remedy(action, steps, len(nodes), passes=("all",))
             ids = tuple(sorted(node.id for node in nodes))

@@ -40,7 +40,7 @@ def check_optimizer(runner: Runner, inputs: InputSpec, options: TraceOptions) ->
     if comparison.after is None:  # the plain model ran, so this is the optimizer's doing
         comparison = replace(comparison, verdict=DIFFERENT)
     if comparison.verdict != DIFFERENT:
-        sentence = "onnxruntime's optimizations were not seen to change the outputs."
+        sentence = "This check found no output that onnxruntime's optimizations change."
         return Checked(OptimizerCheck(comparison, sentence))
     serialize = for_running(stepper.driver.analysis)
     with closing(Workbench(stepper, serialize, plain.device, options.level)) as bench:
@@ -85,7 +85,7 @@ def _blame(
     if disable:
         sentences.append(f"With {listing(disable, 8)} off, the outputs agree.")
     else:
-        sentences.append("Switching it off is not enough; a lower level may be.")
+        sentences.append("Switching it off is not enough. Try a lower optimization level.")
     report = OptimizerCheck(
         comparison,
         " ".join(sentences),

@@ -152,7 +152,7 @@ def _runtimes_part(node: Node, plan: Plan, traced: Recording, stepper: Stepper) 
 
 def _remedy(effect: str, plan: Plan, result: Result, before: Counter[str]) -> Remedy:
     kernels = plural(result.operators.total(), "kernel")
-    gain = f"{effect}, which leaves {kernels} of {before.total():,}"
+    gain = f"{effect}, which leaves {kernels} instead of {before.total():,}"
     message = describe(plan.steps, gain, result.growth, then=_running(plan.passes))
     return Remedy(message, plan.steps, before.total() - result.operators.total(), plan.passes)
 

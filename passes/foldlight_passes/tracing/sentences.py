@@ -52,7 +52,7 @@ def describe(optimizer: str, regions: Sequence[Region], constants_saved: int) ->
     if helpers:
         parts.append(f"added {_counted(helpers)}")
     if not parts and constants_saved > 0:
-        parts.append(f"needs {plural(constants_saved, 'constant')} fewer")
+        parts.append(f"removed {plural(constants_saved, 'constant')}")
     return f"{optimizer}: {'; '.join(parts) or 'lets some nodes read other values'}."
 
 
