@@ -9,6 +9,7 @@ from foldlight_passes.support.errors import FoldlightError
 
 if TYPE_CHECKING:
     from foldlight_passes.data.causes import Cause
+    from foldlight_passes.data.precision import PrecisionOptions
     from foldlight_passes.data.results import InputSpec, RunOptions
     from foldlight_passes.data.speed import SpeedOptions
     from foldlight_passes.data.trace import TraceOptions
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
     from foldlight_passes.workspace import Workspace
 
 __all__ = [
-    "NO_MATCH", "Cause", "FoldlightError", "InputSpec", "Refusal", "RunOptions", "SpeedOptions",
-    "TraceOptions", "Workspace", "constant", "only_for", "op", "producer", "replace", "rule",
+    "NO_MATCH", "Cause", "FoldlightError", "InputSpec", "PrecisionOptions", "Refusal", "RunOptions",
+    "SpeedOptions", "TraceOptions", "Workspace", "constant", "only_for", "op", "producer",
+    "replace", "rule",
 ]  # fmt: skip
 
 # Loaded on first use: the window and the child processes import this package, but not onnx.
@@ -26,6 +28,7 @@ _HOMES = {
     "Cause": "data.causes",
     "InputSpec": "data.results",
     "NO_MATCH": "rewrite.rule",
+    "PrecisionOptions": "data.precision",
     "Refusal": "rewrite.rule",
     "RunOptions": "data.results",
     "SpeedOptions": "data.speed",

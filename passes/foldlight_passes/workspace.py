@@ -11,13 +11,16 @@ from typing import Self
 
 import onnx
 
+from foldlight_passes.data.hand_edits import EditPreview, find_edit
+from foldlight_passes.data.precision import PRECISIONS, PrecisionOptions, PrecisionPlan
 from foldlight_passes.data.reports import Change, Explanation, Preview, RuntimeExplanation
 from foldlight_passes.data.results import Comparison, Culprit, InputSpec, RunOptions, RunResult
 from foldlight_passes.data.speed import Benchmark, SpeedOptions, Tuning
-from foldlight_passes.data.steps import SetOption
+from foldlight_passes.data.steps import HandEdit, SetOption
 from foldlight_passes.data.summary import Summary, summarize
 from foldlight_passes.data.trace import OptimizerCheck, Trace, TraceOptions
 from foldlight_passes.data.view import View
+from foldlight_passes.editing.editor import Editor
 from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.formats.load import load
 from foldlight_passes.formats.model_file import parse_text
@@ -48,6 +51,7 @@ class Workspace:
         self.explainer = Explainer(self.stepper, partial(RunProver, self.runner))
         self.tracer = OrtTracer(self.runner, self.saver, self.explainer)
         self.speedometer = Speedometer(self.runner, self.saver)
+        self.editor = Editor(self.runner, self.saver)
         self.presenter = Presenter(self.stepper, self.saver, self.runner)
 
     @classmethod
@@ -108,6 +112,46 @@ class Workspace:
             raise FoldlightError(f"An option is given by its name, not as {option!r}.")
         return self.stepper.set_options([SetOption(option, _as_text(option, value))])[0]
 
+    # Hand edits
+
+    def edit(self, name: str, *values: str | int) -> Change:
+        """Apply an edit of the command line as a step, such as `edit("rename", "x=image")`."""
+        return self.stepper.set_options([self._edit_step(name, values)])[-1]
+
+    def preview_edit(self, name: str, *values: str | int) -> EditPreview:
+        """Say what `edit` would do, and change nothing."""
+        return self.editor.preview([self._edit_step(name, values)])
+
+    def _edit_step(self, name: str, values: Sequence[object]) -> HandEdit:
+        texts = [_as_text(name, value) for value in values]
+        if name in PRECISIONS:
+            return self.plan_precision(PrecisionOptions(name, keep=texts)).step
+        return find_edit(str(name)).of(*texts)
+
+    def plan_precision(
+        self, options: PrecisionOptions = PrecisionOptions(), inputs: InputSpec = InputSpec()
+    ) -> PrecisionPlan:
+        """Say what `lower_precision` would convert and keep, and change nothing."""
+        return self.editor.plan_precision(options, inputs)
+
+    def lower_precision(
+        self, options: PrecisionOptions = PrecisionOptions(), inputs: InputSpec = InputSpec()
+    ) -> Change:
+        """Convert to float16 or int8, as a step. The activations are measured on these inputs."""
+        return self.stepper.set_options([self.plan_precision(options, inputs).step])[-1]
+
+    def text_of(self, *nodes: str) -> str:
+        """Write nodes as the ONNX text that the edit `replace` takes."""
+        return self.editor.text_of(nodes)
+
+    def save_constant(self, name: str, path: PathName) -> None:
+        """Write a constant as .npy."""
+        self.editor.save_constant(name, Path(path))
+
+    def command_line(self) -> str | None:
+        """Write the applied steps as commands. Gives None if only a replay can repeat them."""
+        return self.editor.command_line()
+
     # The history
 
     @property
@@ -160,7 +204,7 @@ class Workspace:
         options: RunOptions = RunOptions(),
         position: int | None = None,
     ) -> Comparison:
-        """Compare the outputs with the original's."""
+        """Compare the outputs with the original's, or with the last change of meaning."""
         return self.runner.check(inputs, options, position)
 
     def first_bad_step(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from foldlight_app.cli.streams import write_out
+from foldlight_passes.data.hand_edits import EDITS, REPLACE
 from foldlight_passes.data.options import OPTIONS
 from foldlight_passes.data.speed import BENCH_SECONDS, TUNE_SECONDS
 from foldlight_passes.data.trace import LEVELS
@@ -32,6 +33,25 @@ class _AddOptionStep(argparse.Action):
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
         namespace.option_steps = [*namespace.option_steps, self.const.set_to(values or "")]
+
+
+class _AddEditStep(argparse.Action):
+    """Edits keep their order among the options. Some gather the values of equal flags in a row."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        kind = self.const
+        steps = list(namespace.option_steps)
+        values = [values] if isinstance(values, str) else values
+        if kind.gathers and steps and steps[-1].name == kind.name:
+            values = [*steps.pop().values, *values]
+        namespace.option_steps = [*steps, kind.of(*values)]
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write '{text}' like 0.001 or 0.1%") from None
 
 
 def _output_path(text: str) -> Path:
@@ -68,6 +88,14 @@ def _add_rules(parser: _Parser) -> None:
 def _add_options(parser: _Parser, passes_help: str) -> None:
     parser.add_argument("--passes", metavar="A,B", help=passes_help)
     _add_rules(parser)
+    _add_steps(parser)
+
+
+def _as_help(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:].replace("%", "%%")
+
+
+def _add_steps(parser: _Parser) -> None:
     group = parser.add_argument_group("options of the passes")
     for option in OPTIONS:
         if option.is_flag:
@@ -77,8 +105,28 @@ def _add_options(parser: _Parser, passes_help: str) -> None:
                 nargs=None if option.value_form else 0,
                 const=option,
                 metavar=option.value_form or None,
-                help=option.help[0].lower() + option.help[1:].replace("%", "%%"),
+                help=_as_help(option.help),
             )
+    group = parser.add_argument_group("edits")
+    for kind in EDITS:
+        form: dict[str, Any] = {"metavar": kind.value_form} if kind.value_form else {"nargs": 0}
+        if kind is REPLACE:
+            form = {"nargs": "+", "metavar": ("TEXT", "NODE")}
+        flag = f"--{kind.name}"
+        group.add_argument(flag, action=_AddEditStep, const=kind, help=_as_help(kind.help), **form)
+    group.add_argument(
+        "--keep-float32",
+        action="append",
+        default=[],
+        metavar="NODE|MODULE",
+        help="with --fp16 or --int8, leave this as it is",
+    )
+    group.add_argument(
+        "--error-budget",
+        type=_share,
+        metavar="E",
+        help="with --fp16 or --int8, keep as few nodes as hold the outputs' relative error below E",
+    )
 
 
 def _add_inputs(parser: _Parser) -> None:
@@ -163,6 +211,37 @@ def _optimize(parser: _Parser) -> None:
         help="apply a saved history; passes then run only if given",
     )
     _add_options(parser, "default: all, which stands for the default passes")
+    _add_inputs(parser)
+
+
+def _edit(parser: _Parser) -> None:
+    parser.description = "Apply edits in their order, and save the result. No pass runs."
+    _add_model(parser)
+    _add_json(parser)
+    parser.add_argument("-o", "--output", type=_output_path, metavar="OUT")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="say what the edits would do, and write no model"
+    )
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="compare the outputs with the original's; after --fp16 or --int8, the times too",
+    )
+    parser.add_argument(
+        "--node-errors",
+        action="store_true",
+        help="with --fp16 or --int8, list the nodes that add the most error",
+    )
+    parser.add_argument(
+        "--save-constant",
+        action="append",
+        default=[],
+        metavar="NAME=FILE.npy",
+        help="write a constant of the result",
+    )
+    _add_record(parser)
+    parser.add_argument("--replay", type=Path, metavar="FILE", help="first apply a saved history")
+    _add_steps(parser)
     _add_inputs(parser)
 
 
@@ -289,6 +368,7 @@ def _desktop(parser: _Parser) -> None:
 
 _COMMANDS = {
     "optimize": _optimize,
+    "edit": _edit,
     "explain": _explain,
     "trace": _trace,
     "run": _run,
@@ -330,7 +410,18 @@ def parse(words: list[str]) -> argparse.Namespace:
         _window(parser)
     # Every command finds these, whether it has the flag or not.
     parser.set_defaults(
-        command=command, rules=[], option_steps=[], inputs=None, replay=None, device="cpu"
+        command=command,
+        rules=[],
+        option_steps=[],
+        keep_float32=[],
+        error_budget=None,
+        node_errors=False,
+        inputs=None,
+        input=[],
+        dim=[],
+        seed=0,
+        replay=None,
+        device="cpu",
     )
     parsed, rest = parser.parse_known_args(words)
 

@@ -1,4 +1,4 @@
-"""Opens the model of a command, with its rules, history and options."""
+"""Opens the model of a command, with its rules, history, options and edits."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from foldlight_app.cli.editing import apply_steps, require_precision_if_tuned
 from foldlight_app.cli.terminal import showing_progress, warn
 from foldlight_passes import Workspace
 from foldlight_passes.data.devices import CPU
 from foldlight_passes.data.options import TARGET_DEVICE
+from foldlight_passes.data.steps import Request
 from foldlight_passes.shapes.problems import shape_problems
 from foldlight_passes.support.guard import Output
 from foldlight_passes.support.wording import plural, split_names
@@ -33,12 +35,16 @@ def guard_outputs(workspace: Workspace, arguments: Namespace, outputs: Outputs) 
 
 @contextmanager
 def opened(
-    arguments: Namespace, outputs: Callable[[Workspace], Outputs] = lambda workspace: ()
+    arguments: Namespace,
+    outputs: Callable[[Workspace], Outputs] = lambda workspace: (),
+    waits: Callable[[Request], bool] = lambda step: False,
 ) -> Iterator[Workspace]:
     """Give the workspace, and warn of the model's problems when the block ends.
 
-    `outputs` lists all that the command will write, which is checked before any work.
+    `outputs` lists all that the command will write, which is checked before any work. The
+    steps for which `waits` is true are left to the command.
     """
+    require_precision_if_tuned(arguments)
     with Workspace(arguments.model) as workspace:
         stepper = workspace.stepper
         guard_outputs(workspace, arguments, outputs(workspace))
@@ -49,7 +55,8 @@ def opened(
                     _warn_if_left_out(workspace.load_rules(path), arguments)
                 if arguments.replay:
                     warn(*workspace.replay(arguments.replay))
-                stepper.set_options(arguments.option_steps)
+                steps = arguments.option_steps
+                apply_steps(workspace, arguments, [step for step in steps if not waits(step)])
                 _aim_at_device(workspace, arguments)
                 yield workspace
         finally:

@@ -11,7 +11,7 @@ from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
 from foldlight_app.widgets.markup import without_quotes
 from foldlight_passes.data.options import TARGET, subject_and_value
 from foldlight_passes.data.reports import Remedy
-from foldlight_passes.data.steps import SetOption
+from foldlight_passes.data.steps import Request, SetOption
 from foldlight_viewer.wording import clip
 
 
@@ -27,6 +27,8 @@ class RemedyForm(QWidget):
         message.setMinimumWidth(1)
         form = QFormLayout()
         for step in remedy.steps:
+            if not isinstance(step, SetOption):
+                continue
             subject, value = subject_and_value(step)
             if not value or step.name == TARGET.name:
                 continue
@@ -43,8 +45,8 @@ class RemedyForm(QWidget):
         steps = tuple(map(self._as_edited, self._remedy.steps))
         self._session.apply_remedy(replace(self._remedy, steps=steps))
 
-    def _as_edited(self, step: SetOption) -> SetOption:
-        if step not in self._fields:
+    def _as_edited(self, step: Request) -> Request:
+        if not isinstance(step, SetOption) or step not in self._fields:
             return step
         subject, _ = subject_and_value(step)
         value = self._fields[step].text()

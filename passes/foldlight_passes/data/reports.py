@@ -12,7 +12,7 @@ from foldlight_passes.data.costs import Cost
 from foldlight_passes.data.options import Options
 from foldlight_passes.data.results import DIFFERENT, Comparison
 from foldlight_passes.data.speed import Benchmark
-from foldlight_passes.data.steps import Accuracy, SetOption
+from foldlight_passes.data.steps import Accuracy, Effect, Request
 from foldlight_passes.data.trace import Trace
 from foldlight_passes.data.view import Highlight, Role, ViewUpdate
 from foldlight_passes.support.wording import plural
@@ -64,7 +64,7 @@ class Change:
     summary: str
     nodes: int
     bytes: int  # of constants
-    is_rewrite: bool  # False for a step that sets an option
+    is_rewrite: bool  # False for an option or a hand edit
     accuracy: Accuracy
     subject: str = ""  # where a rule was applied: a node's operator and name, or another name
 
@@ -80,6 +80,7 @@ class EntryInfo(NamedTuple):
     summary: str
     note: str
     subject: str = ""  # a few words that tell it from other entries of the same title
+    effect: Effect = Effect.NONE
 
 
 class BranchInfo(NamedTuple):
@@ -116,6 +117,12 @@ class Status:
     mentions: tuple[Mention, ...] = ()  # in the summary of the last step
     trace: Trace | None = None  # of onnxruntime, while its steps are the end of the history
     trace_start: int = 0
+
+    @property
+    def reference(self) -> int:
+        """The position that checks compare with: the original, or the last change of meaning."""
+        ends = (entry.end for entry in self.entries if entry.effect is Effect.MEANING)
+        return max((end for end in ends if end <= self.position), default=0)
 
     @property
     def is_in_trace(self) -> bool:
@@ -182,7 +189,7 @@ class Remedy:
     """Options, and perhaps passes, that remove a node. They were tried before they were offered."""
 
     message: str
-    steps: tuple[SetOption, ...]
+    steps: tuple[Request, ...]
     folds: int  # how many more nodes go with it
     passes: tuple[str, ...] = ()  # to run afterwards, if the default ones are not meant
 

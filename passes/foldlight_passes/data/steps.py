@@ -8,7 +8,8 @@ becomes a `Record`. Code that treats the kinds differently uses `match` and ends
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
+from pathlib import Path
 from typing import ClassVar
 
 
@@ -17,7 +18,25 @@ class Accuracy(Enum):
 
     EXACT = "exact"  # every bit stays the same
     ROUNDING = "within rounding"  # the same in real arithmetic, but floats may round differently
+    LOSSY = "loses accuracy"  # the model computes with shorter numbers
     NONE = "no promise"  # the outputs may change, as they may with a user's own rule
+
+
+class Effect(Enum):
+    """What a hand edit does to the model's meaning, and so to checks."""
+
+    NONE = auto()
+    INTERFACE = auto()  # names, and which values are outputs; checks see through it
+    PRECISION = auto()  # checks allow for the error of the shorter numbers
+    MEANING = auto()  # the edited model becomes the reference for checks
+
+
+_ACCURACY_OF = {
+    Effect.NONE: Accuracy.EXACT,
+    Effect.INTERFACE: Accuracy.EXACT,
+    Effect.PRECISION: Accuracy.LOSSY,
+    Effect.MEANING: Accuracy.NONE,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +77,32 @@ class SetOption:
 
 
 @dataclass(frozen=True, slots=True)
+class HandEdit:
+    """A change that the user asks for. `EditKind.of` in `hand_edits.py` makes one."""
+
+    name: str  # its flag, without the dashes
+    values: tuple[str, ...]  # as the command line gives them
+    effect: Effect
+    file: Path | None = None  # that holds the data of a constant
+    sha256: str = ""  # of that data, once it has been read
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return _ACCURACY_OF[self.effect]
+
+    @property
+    def flags(self) -> list[str]:
+        flag = f"--{self.name}"
+        if self.file:
+            return [flag, f"{self.values[0]}={self.file}"]
+        if self.effect is Effect.PRECISION:
+            return [flag, *(word for name in self.values for word in ("--keep-float32", name))]
+        if self.name == "replace":
+            return [flag, *self.values]
+        return [word for value in self.values for word in (flag, value)]
+
+
+@dataclass(frozen=True, slots=True)
 class HoldNode:
     """Protects a node because rewriting it made the model invalid. `optimize` adds this step."""
 
@@ -85,4 +130,5 @@ class RuntimeStep:
     accuracy: ClassVar[Accuracy] = Accuracy.NONE
 
 
-Step = ApplyRule | SetOption | HoldNode | ChangeModel | RuntimeStep
+Step = ApplyRule | SetOption | HandEdit | HoldNode | ChangeModel | RuntimeStep
+Request = SetOption | HandEdit  # the steps that a flag asks for

@@ -53,6 +53,7 @@ class Role(StrEnum):
     CHANGED = "changed"
     ON_CPU = "fell back to the CPU"
     DIVERGES = "first to differ"
+    STAYS = "stays in float32"
 
 
 class Category(StrEnum):

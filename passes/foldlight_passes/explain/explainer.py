@@ -96,9 +96,9 @@ class Explainer:
                 return remedies(node, forecast, stepper.driver, prover)
             if node in self.fates:
                 return []
-            codes = {refusal.code for refusal in self.obstacles(node).reasons.values()}
+            refusals = self.obstacles(node).reasons.values()
             passes = stepper.passes.default
-            return rewrite_remedies(node, codes, forecast, stepper.driver, passes, prover)
+            return rewrite_remedies(node, refusals, forecast, stepper.driver, passes, prover)
 
         return stepper.cache.get(("remedies", node, repr(inputs)), search)
 

@@ -27,7 +27,7 @@ from foldlight_passes.data.options import (
     subject_and_value,
 )
 from foldlight_passes.data.reports import Remedy
-from foldlight_passes.data.steps import SetOption
+from foldlight_passes.data.steps import HandEdit, Request, SetOption
 from foldlight_passes.data.view import Role
 from foldlight_passes.explain.blame import Root, has_data
 from foldlight_passes.explain.control_inputs import likely_values
@@ -43,7 +43,7 @@ from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rules import FOLD, INLINE_IFS
 from foldlight_passes.rules.fold_constants.plan import Plan
 from foldlight_passes.steps import pins
-from foldlight_passes.steps.options import apply_option
+from foldlight_passes.steps.options import apply_request
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.wording import capitalized, format_bytes, listing, plural, quote
 
@@ -53,7 +53,8 @@ _MOST_OPTIONS = 32  # in one remedy; each is tried for whether it is needed
 _KIB = 2**10
 _MIB = 2**20
 
-Steps = tuple[SetOption, ...]
+Steps = tuple[Request, ...]
+_Options = tuple[SetOption, ...]
 
 
 class _Outcome(NamedTuple):
@@ -114,7 +115,7 @@ def doubt_about(steps: Steps, driver: Driver, prover: Prover) -> str | None:
         return None
     if all(step.name not in (PIN.name, BIND.name) for step in steps):
         return ""
-    if proof := prover.run_with(steps):
+    if proof := prover.run_with([step for step in steps if isinstance(step, SetOption)]):
         return f" It then runs only with {' or '.join(proof.only_with)}." if proof.only_with else ""
     if prover.running_lengths() is None:
         return " This was not run: the model does not run here on any inputs that were tried."
@@ -130,12 +131,12 @@ class _Search:
         self._lengths = lengths
         self.has_pinned = False  # so other lengths might do better
 
-    def solutions(self) -> list[Steps]:
+    def solutions(self) -> list[_Options]:
         """Leaves out the empty one: such a node waits for another pass, not for an option."""
         found = self._widened((), _ROUNDS)[:_MOST_REMEDIES]
         return [steps for steps in map(self._without_spare_steps, found) if steps]
 
-    def _widened(self, steps: Steps, rounds: int) -> list[Steps]:
+    def _widened(self, steps: _Options, rounds: int) -> list[_Options]:
         outcome = self.trial(steps)
         if outcome.folds:
             return [steps]
@@ -149,7 +150,7 @@ class _Search:
                 found += self._widened(wider, rounds - 1)
         return found
 
-    def _without_spare_steps(self, steps: Steps) -> Steps:
+    def _without_spare_steps(self, steps: _Options) -> _Options:
         needed = steps
         for spare in steps:
             fewer = tuple(step for step in needed if step != spare)
@@ -186,11 +187,11 @@ class _Search:
             return _Outcome(folds=False, cures=cures)
 
 
-def try_options(steps: Iterable[SetOption], driver: Driver, records: list[Record]) -> bool:
+def try_options(steps: Iterable[Request], driver: Driver, records: list[Record]) -> bool:
     """Apply options within a trial. Gives False if one is refused."""
     try:
         for step in steps:
-            records.append(apply_option(driver.model, step))
+            records.append(apply_request(driver, step))
     except Cancelled:
         raise
     except FoldlightError:
@@ -214,7 +215,7 @@ def branch_kept(node: Node, records: Iterable[Record]) -> str:
     return "the If is no longer needed"
 
 
-def _joined(steps: Steps, cures: Steps) -> Steps:
+def _joined(steps: _Options, cures: _Options) -> _Options:
     """Add the cures to the steps. There is only one growth limit, so a new one replaces the old."""
     joined = {*steps, *cures}
     new_limits = {step for step in cures if step.name == MAX_GROWTH.name}
@@ -276,6 +277,10 @@ def describe(steps: Steps, gain: str, growth: int = 0, then: str = "") -> str:
     prices = []
     uses = Counter(step.name for step in steps)
     for step in steps:
+        if isinstance(step, HandEdit):  # the one that is a remedy
+            actions.append(f"raise the opset to {step.values[0]}")
+            prices.append("a runtime must then know that opset")
+            continue
         cure = find_option(step.name).cure
         assert cure is not None
         subject, value = subject_and_value(step)

@@ -1,17 +1,18 @@
 """Finds the options with which a rule would rewrite a node that can never fold.
 
-The refusals around the node say which options are worth a trial: the target for an operator that
-the standard lacks, frozen initializers for weights, and pins for lengths that are not known.
+The refusals around the node say which options are worth a trial: the target or a later opset for an
+operator that is missing, frozen initializers for weights, and pins for lengths that are not known.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
 from foldlight_passes.data.causes import Cause
+from foldlight_passes.data.hand_edits import OPSET
 from foldlight_passes.data.options import PIN, TARGET
 from foldlight_passes.data.reports import Remedy
 from foldlight_passes.explain.fold_forecast import FoldForecast
@@ -28,7 +29,7 @@ from foldlight_passes.explain.remedies import (
 from foldlight_passes.model.graph import Node
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.record import Record
-from foldlight_passes.rewrite.rule import Pass
+from foldlight_passes.rewrite.rule import Pass, Refusal
 from foldlight_passes.rules.fold_constants.plan import Plan
 from foldlight_passes.support.wording import plural
 
@@ -47,13 +48,13 @@ class _Outcome(NamedTuple):
 
 def rewrite_remedies(
     node: Node,
-    codes: Collection[Cause],
+    refusals: Collection[Refusal],
     forecast: FoldForecast,
     driver: Driver,
     passes: Sequence[Pass],
     prover: Prover,
 ) -> list[Remedy]:
-    """`codes` are those of the refusals that the node meets."""
+    """`refusals` are those that the node meets."""
 
     @cache
     def trial(steps: Steps) -> _Outcome:
@@ -72,19 +73,29 @@ def rewrite_remedies(
                 steps = fewer
         return steps
 
-    for steps in _combined(list(_choices(node, codes, forecast, driver, prover))):
-        if trial(steps).removal is None:
-            continue
-        steps = without_spare_pins(steps)
-        removal, nodes = trial(steps)
-        doubt = doubt_about(steps, driver, prover)
-        if removal and doubt is not None:
-            saved = trial(()).nodes - nodes
-            gain = what_it_does(removal)
-            if saved > 0:
-                gain += f", and the passes leave {plural(saved, 'node')} fewer"
-            return [Remedy(describe(steps, gain) + doubt, steps, max(saved, 0))]
-    return []
+    def first_that_works(choices: Iterable[Steps]) -> list[Remedy]:
+        for steps in choices:
+            if trial(steps).removal is None:
+                continue
+            steps = without_spare_pins(steps)
+            removal, nodes = trial(steps)
+            doubt = doubt_about(steps, driver, prover)
+            if removal and doubt is not None:
+                saved = trial(()).nodes - nodes
+                gain = what_it_does(removal)
+                if saved > 0:
+                    gain += f", and the passes leave {plural(saved, 'node')} fewer"
+                return [Remedy(describe(steps, gain) + doubt, steps, max(saved, 0))]
+        return []
+
+    choices = list(_choices(node, {refusal.code for refusal in refusals}, forecast, driver, prover))
+    remedies = first_that_works(_combined(choices))
+    # A later opset keeps the model standard, so it is offered beside the target.
+    opsets = sorted({refusal.opset for refusal in refusals} - {0})
+    raised: list[Steps] = [(OPSET.of(str(opset)),) for opset in opsets]
+    others = [steps for steps in choices if steps != (RUNTIME_TARGET,)]
+    with_others = [first + second for first in raised for second in others]
+    return remedies + first_that_works([*raised, *with_others][:_MOST_TRIALS])
 
 
 def _combined(choices: list[Steps]) -> list[Steps]:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, assert_never
 
 import msgspec
 
+from foldlight_passes.data.hand_edits import find_edit
 from foldlight_passes.data.steps import (
     ApplyRule,
     ChangeModel,
+    HandEdit,
     HoldNode,
     RuntimeStep,
     SetOption,
@@ -21,7 +24,8 @@ from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.files import atomic_write, read_text, real_path
 
 FORMAT = "foldlight-history"
-VERSION = 1
+VERSION = 2
+_VERSION_WITHOUT_EDITS = 1  # such a file is still written as 1, so that older programs read it
 SUFFIX = ".foldlight"
 
 
@@ -51,11 +55,18 @@ class SavedHistory(NamedTuple):
     entries: list[SavedEntry]
     branches: list[SavedBranch]
 
+    def _all_steps(self) -> list[Step]:
+        lines = [self.entries, *(branch.entries for branch in self.branches)]
+        return [step for line in lines for entry in line for step in entry.steps]
+
     @property
     def step_count(self) -> int:
         """In all its lines."""
-        lines = [self.entries, *(branch.entries for branch in self.branches)]
-        return sum(len(entry.steps) for line in lines for entry in line)
+        return len(self._all_steps())
+
+    @property
+    def has_hand_edits(self) -> bool:
+        return any(isinstance(step, HandEdit) for step in self._all_steps())
 
 
 # The JSON, which msgspec validates. It calls an entry a "step", and a step a "rewrite".
@@ -67,6 +78,15 @@ class _OptionJson(msgspec.Struct):
     set: str
     value: str = ""
     reason: str = ""
+
+
+class _EditJson(msgspec.Struct):
+    """A HandEdit. Its file is named as seen from the history's folder."""
+
+    edit: str
+    values: tuple[str, ...] = ()
+    file: str | None = None
+    sha256: str = ""
 
 
 class _RuleJson(msgspec.Struct):
@@ -121,12 +141,12 @@ class _HistoryJson(msgspec.Struct):
 def write(history: SavedHistory, path: Path, durable: bool = True) -> None:
     data = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if history.has_hand_edits else _VERSION_WITHOUT_EDITS,
         "model": _model_data(history, path),
         "position": history.position,
-        "steps": [_entry_data(entry) for entry in history.entries],
+        "steps": [_entry_data(entry, path) for entry in history.entries],
         "branches": [
-            {"fork": branch.fork, "steps": [_entry_data(entry) for entry in branch.entries]}
+            {"fork": branch.fork, "steps": [_entry_data(entry, path) for entry in branch.entries]}
             for branch in history.branches
         ],
     }
@@ -138,26 +158,29 @@ def write(history: SavedHistory, path: Path, durable: bool = True) -> None:
 def _model_data(history: SavedHistory, path: Path) -> dict[str, str]:
     if history.model is None:
         return {"text": history.text or ""}
+    return {"path": _seen_from(path, history.model), "sha256": history.sha256}
+
+
+def _seen_from(history: Path, file: Path) -> str:
     try:
-        name = Path(os.path.relpath(history.model, _real_folder(path)))
+        return Path(os.path.relpath(file, _real_folder(history))).as_posix()
     except ValueError:  # on another drive
-        name = history.model
-    return {"path": name.as_posix(), "sha256": history.sha256}
+        return file.as_posix()
 
 
-def _entry_data(entry: SavedEntry) -> dict[str, Any]:
+def _entry_data(entry: SavedEntry, path: Path) -> dict[str, Any]:
     return {
         "title": entry.title,
-        "rewrites": [_step_data(step) for step in entry.steps],
+        "rewrites": [_step_data(step, path) for step in entry.steps],
         "note": entry.note,
         "joined": entry.joined,
     }
 
 
-def _step_data(step: Step) -> dict[str, Any]:
+def _step_data(step: Step, path: Path) -> dict[str, Any]:
     match step:
         case ApplyRule():
-            data = {
+            data: dict[str, Any] = {
                 "pass": step.pass_name,
                 "rule": step.rule,
                 "at": step.site_name,
@@ -168,6 +191,11 @@ def _step_data(step: Step) -> dict[str, Any]:
             return data
         case SetOption():
             return {"set": step.name, "value": step.value}
+        case HandEdit():
+            data = {"edit": step.name, "values": step.values}
+            if step.file:
+                data |= {"file": _seen_from(path, step.file), "sha256": step.sha256}
+            return data
         case HoldNode():
             return {"set": step.name, "value": step.node, "reason": step.complaint}
         case ChangeModel() | RuntimeStep():
@@ -194,9 +222,9 @@ def read(path: Path) -> SavedHistory:
 
 
 def _read_history(data: _HistoryJson, path: Path) -> SavedHistory:
-    entries = [_read_entry(entry) for entry in data.steps]
+    entries = [_read_entry(entry, path) for entry in data.steps]
     branches = [
-        SavedBranch(branch.fork, [_read_entry(entry) for entry in branch.steps])
+        SavedBranch(branch.fork, [_read_entry(entry, path) for entry in branch.steps])
         for branch in data.branches
     ]
     length = sum(len(entry.steps) for entry in entries)
@@ -207,18 +235,22 @@ def _read_history(data: _HistoryJson, path: Path) -> SavedHistory:
     if data.model.text is not None:
         model = None
     elif data.model.path is not None:
-        model = _find_model(path, data.model.path)
+        model = _find_file(path, data.model.path)
     else:
         raise ValueError("its model has neither a `path` nor a `text`")
     return SavedHistory(model, data.model.sha256, data.model.text, position, entries, branches)
 
 
-def _read_entry(data: _EntryJson) -> SavedEntry:
-    steps = [_read_step(step) for step in data.rewrites]
+def _read_entry(data: _EntryJson, path: Path) -> SavedEntry:
+    steps = [_read_step(step, path) for step in data.rewrites]
     return SavedEntry(data.title, steps, data.note, data.joined)
 
 
-def _read_step(data: dict[str, Any]) -> Step:
+def _read_step(data: dict[str, Any], path: Path) -> Step:
+    if "edit" in data:
+        edit = msgspec.convert(data, _EditJson)
+        file = _find_file(path, edit.file) if edit.file else None
+        return replace(find_edit(edit.edit).of(*edit.values), file=file, sha256=edit.sha256)
     if "set" not in data:
         rule = msgspec.convert(data, _RuleJson)
         return ApplyRule(rule.pass_name, rule.rule, rule.at, rule.id, starts_sweep=rule.survey)
@@ -235,8 +267,8 @@ def _real_folder(history: Path) -> Path:
     return history.absolute().parent
 
 
-def _find_model(history: Path, name: str) -> Path:
-    """A history that is reached through a link may also name its model from the link's side."""
+def _find_file(history: Path, name: str) -> Path:
+    """A history that is reached through a link may also name a file from the link's side."""
     usual = Path(os.path.normpath(_real_folder(history) / name))
     by_link = Path(os.path.normpath(history.absolute().parent / name))
     if os.path.lexists(by_link) and not os.path.lexists(usual):

@@ -43,6 +43,15 @@ def parse_tensor(name: str, text: str, dtype: int, shape: Declared) -> Array:
     return conform(name, data, dtype, shape)
 
 
+def as_typed(array: Array) -> str:
+    """Write an array so that `parse_tensor` reads it back, with the fewest digits."""
+    if array.ndim:
+        return f"[{', '.join(as_typed(array[index, ...]) for index in range(len(array)))}]"
+    if array.dtype.kind in "OUb":
+        return json.dumps(array.item(), ensure_ascii=False)
+    return str(array[()])
+
+
 def _parse_strings(text: str) -> Any:
     """A single string needs no quotes. What looks like a number keeps its spelling."""
     if text.lstrip().startswith(('"', "[")):

@@ -87,6 +87,12 @@ def accepts(op: str, opset: int, dtype: int) -> bool:
     return found is not None and not found.deprecated and wanted in found.inputs[0].types
 
 
+def first_accepting(op: str, after: int, dtype: int) -> int:
+    """Find the first later opset that `accepts` this type, or 0."""
+    later = range(after + 1, onnx.defs.onnx_opset_version() + 1)
+    return next((opset for opset in later if accepts(op, opset, dtype)), 0)
+
+
 def constant_holds(opset: int, dtype: int) -> bool:
     """Whether a Constant node can have this type. Before opset 9 it holds only floats."""
     found = schema("", "Constant", opset)

@@ -18,6 +18,7 @@ from foldlight_passes.support.errors import FoldlightError
 
 # onnxruntime reports by node name, and a file's names may be missing or repeated.
 NODE_TAG = re.compile(r"(?:_inlfunc_\S*)?foldlight_node_(\d+)\w*")
+_TAPPABLE = ("If", "Loop", "Scan")
 
 
 def tag_of(node: Node) -> str:
@@ -44,6 +45,7 @@ class Tap(NamedTuple):
 
     value: Value
     scope: Graph
+    only_peak: bool = False  # its largest magnitude, in place of all its elements
 
     @classmethod
     def of(cls, value: Value) -> Tap:
@@ -52,6 +54,11 @@ class Tap(NamedTuple):
     @property
     def name(self) -> str:
         return f"foldlight_tap_{self.value.id}_in_{self.scope.id}"
+
+    @property
+    def is_possible(self) -> bool:
+        owners = (graph.owner for graph in self.scope.scopes() if graph.owner)
+        return not self.scope.function and all(owner.kind in _TAPPABLE for owner in owners)
 
     @property
     def is_stacked(self) -> bool:
@@ -116,6 +123,11 @@ def _tap(main: onnx.GraphProto, tap: Tap, name: str, dtype: int) -> None:
     It leaves a loop stacked by iteration. It leaves an If empty if its branch does not run.
     """
     levels = _levels_around(main, tap, dtype)
+    if tap.only_peak:
+        nodes = (levels[-1][1] if levels else main).node
+        nodes.append(helper.make_node("Abs", [name], [f"{tap.name}abs"]))
+        name = f"{tap.name}peak"
+        nodes.append(helper.make_node("ReduceMax", [f"{tap.name}abs"], [name], keepdims=0))
     for depth in range(len(levels), 0, -1):
         owner, body = levels[depth - 1]
         inner_name = tap.name + "_" * (2 * depth)  # a name may not be used in two scopes
@@ -142,7 +154,7 @@ def _levels_around(
     levels = []
     outer = main
     for graph in reversed(list(tap.scope.scopes())[:-1]):
-        if graph.owner is None or graph.owner.kind not in ("If", "Loop", "Scan") or not dtype:
+        if graph.owner is None or graph.owner.kind not in _TAPPABLE or not dtype:
             raise FoldlightError(f"{tap.value} cannot be brought out of {graph.owner}.")
         owner = next(node for node in outer.node if node.name == tag_of(graph.owner))
         outer = next(attribute.g for attribute in owner.attribute if attribute.name == graph.slot)

@@ -49,6 +49,10 @@ class EvaluationFailed(FoldlightError):
 class RunFailed(FoldlightError):
     """The model does not load, or does not run on these inputs."""
 
+    def __init__(self, message: str, complaint: str = "") -> None:
+        super().__init__(message)
+        self.complaint = complaint or message  # the runtime's own part of the message
+
 
 class Crashed(RunFailed):
     """onnxruntime's process died, which says nothing sure about the model."""

@@ -37,6 +37,18 @@ def preview_highlight(title: str, records: Sequence[Record], last_id: int) -> Hi
     return Highlight(title, roles, tuple(regions), focus)
 
 
+def edit_highlight(title: str, records: Sequence[Record], last_id: int) -> Highlight:
+    """Mark what some hand edits would change and remove, in the model as it was before them."""
+    roles: dict[int, Role] = {}
+    for record in records:
+        changed = [*record.edited, *(node for node in record.rewired if node.kind != EXIT)]
+        roles.update({node.id: Role.MATCH for node in changed})
+        roles.update({node.id: Role.DEAD for node in record.removed})
+        replaced = (old.producer for old, new in record.replaced if new.producer in record.added)
+        roles.update({node.id: Role.MATCH for node in replaced if node})
+    return Highlight(title, {key: role for key, role in roles.items() if key <= last_id})
+
+
 def upcoming_of(record: Record) -> Upcoming:
     """Single out a rewrite that was tried on the model as it is."""
     # A rule for constants matches no node, so the readers of those stand for it.
@@ -114,8 +126,10 @@ def result_highlight(title: str, records: Sequence[Record]) -> Highlight:
             roles.update(dict.fromkeys(added, Role.NEW))
         else:
             roles.update(dict.fromkeys(added, record.entry.made))
+        edited = [node.id for node in record.edited if node.alive]
+        roles.update({key: Role.CHANGED for key in edited if key not in roles})
         if not focus:
-            focus = added or [node.id for node in _rewired(record)]
+            focus = added or edited or [node.id for node in _rewired(record)]
     return Highlight(title, roles or _new_edges(records), focus=tuple(focus))
 
 

@@ -41,6 +41,7 @@ def entries(history: History, original: EntryInfo) -> tuple[EntryInfo, ...]:
                 summary=_summary(records, before.nodes),
                 note=entry.note,
                 subject=_subject(records),
+                effect=records[-1].effect,
             )
         )
     return tuple(found)

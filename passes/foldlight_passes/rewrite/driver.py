@@ -68,15 +68,15 @@ class Driver:
         self.analysis = Analysis(model)
         self.faults: dict[str, str] = {}  # rules that raised or broke the graph, and how
         self._loading = LoadAnalysis(self.analysis)
-        self._poll = poll  # raises Cancelled
+        self.poll = poll  # raises Cancelled
 
     def facts(self, cautious: bool = True) -> Facts:
         """Make the facts for a new sweep."""
         return Facts(self.analysis, self._loading, self.evaluator, cautious)
 
-    def validity_faults(self) -> dict[str, str]:
+    def validity_faults(self, always_load: bool = False) -> dict[str, str]:
         """For each test of a valid model that this one fails, give the complaint."""
-        return validity.faults(self.analysis, self.evaluator.load_fault)
+        return validity.faults(self.analysis, self.evaluator.load_fault, always_load)
 
     def sites(self, pass_: Pass) -> list[Site]:
         return sites_of(self.model, pass_)
@@ -132,7 +132,7 @@ class Driver:
         """Visit the sites that are left, until a rule has a rewrite for one, and apply that."""
         pass_, facts, sites, start = sweep
         for index in range(start, len(sites)):
-            self._poll()
+            self.poll()
             site = sites[index]
             if not site.alive:
                 continue

@@ -68,6 +68,10 @@ class Journal:
         """Have these nodes looked at again, because something that they depend on has changed."""
         self._do(_Touch(list(nodes)))
 
+    def absorb(self, later: Journal) -> None:
+        """Take over the changes that another journal has made since."""
+        self._changes += later._changes
+
     def undo(self) -> None:
         for change in reversed(self._changes):
             change.make(self.model, forward=False)

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from foldlight_passes.data.modules import layer_in
-from foldlight_passes.data.steps import ApplyRule, Step
+from foldlight_passes.data.steps import ApplyRule, Effect, HandEdit, Step
 from foldlight_passes.data.view import Role
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.journal import Journal
 from foldlight_passes.rewrite.rule import Mark
 from foldlight_passes.rewrite.transaction import Transaction
+
+_NOTICES = {Effect.MEANING: "new reference for checks", Effect.PRECISION: "loses accuracy"}
 
 
 @dataclass(eq=False)
@@ -26,6 +28,16 @@ class HistoryEntry:
     command: object  # shared by the entries of one command, which undo takes back together
     made: Role = Role.NEW  # how the picture marks the nodes that it made
     note: str = ""
+
+
+@dataclass
+class InterfaceChange:
+    """What a hand edit did to the names that callers know. Checks need it to see through that."""
+
+    renamed: dict[str, str] = field(default_factory=dict)  # inputs and outputs, from old to new
+    symbols: dict[str, str] = field(default_factory=dict)
+    added: dict[str, Value] = field(default_factory=dict)  # outputs
+    dropped: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
@@ -46,12 +58,20 @@ class Record:
     matched: Sequence[Node] = ()  # these three are the rewrite's, if it is one
     marks: Sequence[Mark] = ()
     from_shapes: bool = False
+    edited: Sequence[Node] = ()  # by hand, in place
+    interface: InterfaceChange | None = None
     is_valid: bool = False  # the model after it has been verified
     entry: HistoryEntry = field(init=False)  # set when it enters the history
 
     @property
+    def effect(self) -> Effect:
+        return self.step.effect if isinstance(self.step, HandEdit) else Effect.NONE
+
+    @property
     def subject(self) -> str:
         """Where a rule was applied, or else what the step did."""
+        if isinstance(self.step, HandEdit):
+            return _NOTICES.get(self.step.effect, self.summary)
         if not isinstance(self.step, ApplyRule):
             return self.summary.removeprefix(f"{self.step.name}: ")
         if self.matched:
@@ -89,3 +109,11 @@ def record_of(work: Transaction, step: Step, summary: str) -> Record:
         replaced=work.replaced,
         rewired=work.rewired,
     )
+
+
+def heirs_after(records: Sequence[Record]) -> dict[Value, Value]:
+    """For each value that these rewrites replaced, the one that stands for it in the end."""
+    heirs: dict[Value, Value] = {}
+    for record in reversed(records):
+        heirs.update({old: heirs.get(new, new) for old, new in record.replaced})
+    return heirs

@@ -21,7 +21,7 @@ from foldlight_passes.rewrite.facts import Facts
 from foldlight_passes.rewrite.rule import Outcome, Refusal, Rewrite
 
 # These cut a float to a whole number, or to a remainder, at the listed inputs.
-_STEPPED_INPUTS = {
+STEPPED_INPUTS = {
     "Floor": (0,),
     "Ceil": (0,),
     "Round": (0,),
@@ -33,7 +33,7 @@ _STEPPED_INPUTS = {
 }
 _CASTS = ("Cast", "CastLike")
 # What arithmetic on sizes is made of.
-_ARITHMETIC = (
+ARITHMETIC = (
     schemas.ELEMENTWISE
     | schemas.BROADCASTING
     | schemas.RESHAPING
@@ -145,7 +145,7 @@ class _StepFunctions:
         if node.bodies:
             returned = [value for body in node.bodies for value in body.outputs]
             return any(value in self.sizes for value in (*node.operands, *returned))
-        if node.kind in _ARITHMETIC or self._facts.model.callee(node):
+        if node.kind in ARITHMETIC or self._facts.model.callee(node):
             return any(value in self.sizes for value in _read_by(node))
         return False
 
@@ -154,8 +154,8 @@ class _StepFunctions:
         for function in self._facts.model.functions_behind(node):
             if any(self._may_step(inner) for inner in function.body.walk()):
                 return node.operands
-        if node.kind in _STEPPED_INPUTS:
-            inputs = [node.input(index) for index in _STEPPED_INPUTS[node.kind]]
+        if node.kind in STEPPED_INPUTS:
+            inputs = [node.input(index) for index in STEPPED_INPUTS[node.kind]]
         elif self._may_step(node):
             inputs = [node.input(0)]
         else:
@@ -167,7 +167,7 @@ class _StepFunctions:
             return self._facts[node.output].dtype not in (BOOL, STRING, *FLOATS)
         if node.graph.function and self._compares(node):
             return True  # what a function compares depends on its call
-        return node.kind in _STEPPED_INPUTS or _is_quantizer(node) or "DynamicQuantize" in node.op
+        return node.kind in STEPPED_INPUTS or _is_quantizer(node) or "DynamicQuantize" in node.op
 
     def _compares(self, node: Node) -> bool:
         if node.kind in _CASTS:
@@ -190,7 +190,7 @@ class _StepFunctions:
         while waiting:
             value = waiting.pop()
             source = value.producer
-            is_plain = source is None or source.kind in _ARITHMETIC or value in self.sizes
+            is_plain = source is None or source.kind in ARITHMETIC or value in self.sizes
             if value not in self.reached_from and is_plain and self._may_be_float(value):
                 self.reached_from[value] = comparison
                 waiting += _sources(value)

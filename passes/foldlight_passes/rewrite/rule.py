@@ -28,6 +28,7 @@ class Refusal(NamedTuple):
     message: str  # continues "Not applied, because ..."
     blockers: Sequence[Value | Node | None] = ()  # what stands in the way
     matched: Sequence[Node] = ()  # how far a pattern got
+    opset: int = 0  # a later one in which this would be no obstacle
 
 
 class Mark(NamedTuple):

@@ -62,7 +62,7 @@ class Transaction:
         self.journal = Journal(model)
         self.added: list[Node] = []
         self.removed: list[Node] = []  # of the nodes that were there before
-        self.edited: list[Node] = []  # they have other attributes, inputs or another opset now
+        self.edited: list[Node] = []  # they have other attributes or inputs now
         self.constants: list[Value] = []  # those that were added
         self.replaced: list[Replace] = []
         self.rewired: list[Node] = []  # they read a value that was replaced
@@ -123,7 +123,7 @@ class Transaction:
             self.lost_names.append(edit.value.name)
         elif isinstance(edit, SetOpset):
             in_place.set_opset(self.journal, edit.domain, edit.version)
-            self.edited += self.model.nodes()
+            self.update_problems(list(self.model.nodes()))
 
     def _connect(self, edit: Edit) -> None:
         """Change what the nodes read and compute."""

@@ -23,10 +23,13 @@ _SMALL_ELEMENTS = 64
 _RUNTIME_DOMAIN = "foldlight.onnxruntime"
 
 
-def faults(analysis: Analysis, load_fault: Callable[[bytes], str]) -> dict[str, str]:
+def faults(
+    analysis: Analysis, load_fault: Callable[[bytes], str], always_load: bool = False
+) -> dict[str, str]:
     """For each test that the model fails, give the complaint. The simplest test comes first.
 
-    `load_fault` asks onnxruntime, which knows more ways to refuse a branch that never runs.
+    `load_fault` asks onnxruntime, which knows more ways to refuse a branch that never runs. A
+    model with no bodies is loaded only with `always_load`.
     """
     model = analysis.model
     correction = analysis.corrected_shape if model.rewritten else None
@@ -34,7 +37,7 @@ def faults(analysis: Analysis, load_fault: Callable[[bytes], str]) -> dict[str, 
     # Shape inference and loading inline every call, which may take for ever.
     can_be_inlined = sum(map(analysis.inlined_size, model.graph.walk())) <= model.node_limit
     has_bodies = any(graph.owner for graph in model.graphs())
-    loadable = _with_stand_ins(proto) if can_be_inlined and has_bodies else None
+    loadable = _with_stand_ins(proto) if can_be_inlined and (has_bodies or always_load) else None
     _set_runtime_operators_apart(proto, model.graph.opsets.get("", 0))
     found = {"structure": _complaint(onnx.checker.check_model, proto)}
     if can_be_inlined:

@@ -18,6 +18,22 @@ from foldlight_passes.support.wording import quote
 _FOREIGN = 2  # numpy's `isbuiltin` for a type that another package defines, such as bfloat16
 
 
+def save_array(path: Path, name: str, array: Array) -> list[str]:
+    """Write a .npy that loses nothing. Gives a sentence if the type had to change."""
+    with atomic_write(path) as file:
+        np.save(file, _storable(array), allow_pickle=False)
+    return _change_of_type(name, array)
+
+
+def _change_of_type(name: str, array: Array) -> list[str]:
+    if array.dtype.isbuiltin != _FOREIGN:
+        return []
+    return [
+        f"{quote(name)} is {array.dtype}, which numpy lacks: it is saved as "
+        f"{_storable(array).dtype}, with the same values."
+    ]
+
+
 def save_arrays(path: Path, values: dict[str, Any]) -> list[str]:
     """Write a .npz that loses nothing. Gives a sentence for each value that changed its form."""
     notes = []
@@ -29,17 +45,12 @@ def save_arrays(path: Path, values: dict[str, Any]) -> list[str]:
             elif value is None:
                 notes.append(f"{quote(name)} is an optional with no value: it is saved empty.")
             for key, array in _entries(name, value):
-                stored = _storable(array)
-                if array.dtype.isbuiltin == _FOREIGN:
-                    notes.append(
-                        f"{quote(key)} is {array.dtype}, which numpy lacks: it is saved as "
-                        f"{stored.dtype}, with the same values."
-                    )
+                notes += _change_of_type(key, array)
                 while key != name and key in taken:
                     key += "_"
                 taken.add(key)
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
-                    np.save(entry, stored, allow_pickle=False)
+                    np.save(entry, _storable(array), allow_pickle=False)
     return notes
 
 

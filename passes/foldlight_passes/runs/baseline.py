@@ -67,6 +67,8 @@ def find_baseline(
     once_open = once_open_dims(stepper, inputs)
     with stepper.visiting(subject.position if suited_position is None else suited_position):
         given = read_given(inputs, stepper.facts, once_open)
+    if subject.names:
+        given = subject.names.as_at_start(given)
     if suited_position in (None, subject.position):
         # The other model may be a file whose initializers are frozen.
         given = given._replace(overridable=frozenset())

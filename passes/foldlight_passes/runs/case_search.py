@@ -135,7 +135,7 @@ class CaseSearch:
         if len(self._failures) > 1:
             others = plural(len(self._failures) - 1, "other set")
             message += f" {others} of inputs failed too, so it may need lengths or values from you."
-        return RunFailed(message)
+        return RunFailed(message, self._failures[0].complaint)
 
     def first_case(self) -> Case | None:
         """The usual lengths if they run, or else the first of ever wilder guesses that does."""

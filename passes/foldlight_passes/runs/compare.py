@@ -88,7 +88,7 @@ def count_nans(value: Any) -> int:
     return int(np.isnan(array).sum()) if _is_float(array) else 0
 
 
-def _ordinary(magnitudes: Array) -> Array:
+def ordinary_magnitudes(magnitudes: Array) -> Array:
     """Sorted, without zeros, and without outliers such as a mask's -1e9, however many they are."""
     ordered = np.sort(magnitudes[magnitudes > 0])
     leaps = (ordered[1:] > _OUTLIER) & (ordered[1:] / _OUTLIER > ordered[:-1])
@@ -104,7 +104,7 @@ def _allowed(expected: Array, found: Array, is_narrow: bool, tolerance: Toleranc
     """
     magnitudes = np.abs(expected)
     changed = magnitudes[expected != found]
-    ordinary = _ordinary(magnitudes)
+    ordinary = ordinary_magnitudes(magnitudes)
     largest = float(ordinary.max(initial=0))
     if not changed.any():  # beside zeros, all large numbers may be a mask's
         largest = min(largest, 1)
@@ -185,7 +185,7 @@ def _of_numbers(name: str, expected: Array, found: Array, tolerance: Tolerance) 
         smaller = np.minimum(expected, found).astype(np.uint64)
         errors = np.subtract(larger, smaller)
     error = float(errors.max(initial=0))
-    largest = float(_ordinary(np.abs(old)).max(initial=0))
+    largest = float(ordinary_magnitudes(np.abs(old)).max(initial=0))
     return Difference(
         name,
         ROUNDING if is_close else DIFFERENT,

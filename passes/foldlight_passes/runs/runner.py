@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from foldlight_passes.data.devices import CPU, Device
 from foldlight_passes.data.results import (
+    DIFFERENT,
     NOT_CHECKED,
     Comparison,
     Culprit,
@@ -16,6 +18,7 @@ from foldlight_passes.data.results import (
     RunOptions,
     RunResult,
 )
+from foldlight_passes.data.steps import Effect
 from foldlight_passes.formats.serialize import Serializer
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import Array
@@ -25,6 +28,7 @@ from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
 from foldlight_passes.runs.checks import bisection
 from foldlight_passes.runs.checks.bisection import Evidence
 from foldlight_passes.runs.checks.checking import Check
+from foldlight_passes.runs.correspondence import Correspondence
 from foldlight_passes.runs.inputs.given import fixed_lengths, input_form, read_given
 from foldlight_passes.runs.model_copies import ModelCopies
 from foldlight_passes.runs.sessions import Subject
@@ -84,10 +88,42 @@ class Runner:
     def check(
         self, inputs: InputSpec, options: RunOptions, position: int | None = None
     ) -> Comparison:
-        """Compare the outputs with the original's."""
-        return self.compare(
-            self.subject(0, options), self.subject(position, options), inputs, options
-        )
+        """Compare the outputs with the reference's: the original, or its last change of meaning."""
+        present = self.subject(position, options)
+        end = present.position
+        *exact_parts, (reference, _) = self._parts_to_check(present)
+        for first, last in exact_parts:
+            comparison = self.compare(first, first.at(last), inputs, options, suited=end)
+            if comparison.verdict == DIFFERENT:
+                steps = f"Steps {first.position + 1:,} to {last:,} should lose no accuracy."
+                return replace(comparison, reason=f"{steps} {comparison.reason}".strip())
+        comparison = self.compare(reference, reference.at(end), inputs, options)
+        return _with_reference(comparison, reference, end)
+
+    def reference_of(self, present: Subject, start: int | None = None) -> Subject:
+        """Give what a model is compared with. It takes inputs by the names of `present`."""
+        if start is None:
+            start = self.stepper.history.reference(present.position)
+        names = Correspondence.between(self.stepper, start, present.position)
+        return present._replace(position=start, names=names)
+
+    def _parts_to_check(self, present: Subject) -> list[tuple[Subject, int]]:
+        """List the ranges of steps to check, each by its start and its end. The last is the whole.
+
+        The wide tolerance of a lower precision must not cover a wrong rewrite. So the rewrites
+        before and after such a step are checked by themselves too.
+        """
+        records = self.stepper.history.records
+        whole = self.reference_of(present)
+        positions = range(whole.position + 1, present.position + 1)
+        lossy = [at for at in positions if records[at - 1].effect is Effect.PRECISION]
+        parts = []
+        if lossy:
+            ends = [*(at - 1 for at in lossy), present.position]
+            for start, end in zip([whole.position, *lossy], ends, strict=True):
+                if any(record.replaced for record in records[start:end]):
+                    parts.append((self.reference_of(present, start), end))
+        return [*parts, (whole, present.position)]
 
     def check_device(self, inputs: InputSpec, options: RunOptions) -> Comparison:
         """Compare the present model's outputs on the chosen device with those on the CPU."""
@@ -95,11 +131,17 @@ class Runner:
         return self.compare(on_device._replace(device=CPU), on_device, inputs, options)
 
     def compare(
-        self, first: Subject, second: Subject, inputs: InputSpec, options: RunOptions
+        self,
+        first: Subject,
+        second: Subject,
+        inputs: InputSpec,
+        options: RunOptions,
+        suited: int | None = None,
     ) -> Comparison:
         """Judge `second` by the outputs of `first`. The second may be another workspace's."""
         # Pins and binds narrow what a model takes, so the inputs must suit its later position.
-        suited = second.position if second.stepper is first.stepper else first.position
+        if suited is None:
+            suited = second.position if second.stepper is first.stepper else first.position
         try:
             baseline = find_baseline(first, inputs, options, suited, thorough=True)
         except NO_BASELINE as error:
@@ -125,7 +167,15 @@ class Runner:
 
     def first_bad_step(self, inputs: InputSpec, options: RunOptions) -> Culprit:
         """Bisect the history to the one step that changed the outputs."""
-        return self._remember(bisection.first_bad_step(self.subject(options=options), inputs))
+        present = self.subject(options=options)
+        for first, end in self._parts_to_check(present):
+            search = bisection.first_bad_step(first, end, inputs, present.position)
+            if search.culprit.position:
+                break
+        if first.position and not search.culprit.position:
+            sentence = f"{search.culprit.sentence} {_new_reference(first)}"
+            search = search._replace(culprit=Culprit(sentence))
+        return self._remember(search)
 
     def first_divergence(self, inputs: InputSpec, options: RunOptions) -> Culprit:
         """Find the first node on which the chosen device and the CPU differ."""
@@ -180,3 +230,22 @@ class Runner:
         if not inputs:
             return []
         return arrays.save_arrays(path.with_suffix(".npz"), part.feeds)
+
+
+def _new_reference(reference: Subject) -> str:
+    step = reference.stepper.history.records[reference.position - 1].step
+    return (
+        f"Step {reference.position:,}, {step.name}, changed what the model computes, so it is the "
+        "reference in place of the original."
+    )
+
+
+def _with_reference(comparison: Comparison, reference: Subject, end: int) -> Comparison:
+    """Say so if the reference is not the original. A model cannot vouch for itself."""
+    if not reference.position:
+        return comparison
+    sentence = _new_reference(reference)
+    if reference.position == end and comparison.after:
+        sentence += " It runs, and there is no later step to check."
+        return replace(comparison, verdict=NOT_CHECKED, reason=sentence, differences=(), cases=())
+    return replace(comparison, reason=f"{sentence} {comparison.reason}".strip())

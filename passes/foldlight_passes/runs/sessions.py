@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from foldlight_passes.data.devices import CPU, CPU_PROVIDER, Device
 from foldlight_passes.data.results import NodeTime, OutputInfo, RunResult, Timing
+from foldlight_passes.data.steps import HandEdit
 from foldlight_passes.data.trace import Level
 from foldlight_passes.model.graph import Node
 from foldlight_passes.ort.api import OrtApi
@@ -17,6 +18,7 @@ from foldlight_passes.ort.exports import Override, Tap, node_id
 from foldlight_passes.ort.failures import Crashed, RunFailed, complaint, shapes_given
 from foldlight_passes.ort.packed import Deployment, Feeds, Measures, Outputs
 from foldlight_passes.runs.compare import as_array
+from foldlight_passes.runs.correspondence import Correspondence, Wiring
 from foldlight_passes.runs.model_copies import ModelCopies
 from foldlight_passes.steps.stepper import Stepper
 from foldlight_passes.support.errors import Cancelled, FoldlightError
@@ -35,10 +37,13 @@ class Subject(NamedTuple):
     device: Device = CPU
     optimize: bool = False  # onnxruntime's own optimizations
     level: Level = "all"
+    names: Correspondence | None = None  # if its inputs and outputs go by those of another position
 
     def __str__(self) -> str:
         if self.position == 0:
             return "the original"
+        if isinstance(self.stepper.history.records[self.position - 1].step, HandEdit):
+            return f"the model after step {self.position:,}"
         return f"the model after {plural(self.position, 'rewrite')}"
 
     def at(self, position: int) -> Subject:
@@ -55,8 +60,10 @@ class Subject(NamedTuple):
     ) -> Iterator[Session]:
         """Load the model. The process holds one at a time, so these blocks must not nest."""
         self.stepper.monitor.report(f"Running {self} on {self.device.name}")
-        path = self.copies.at(self.position, list(dict.fromkeys(taps)), overrides, profile)
-        session = Session(self, profile)
+        wiring = self.names.at(self.position).with_taps(taps) if self.names else None
+        taps = list(dict.fromkeys(wiring.taps if wiring else taps))
+        path = self.copies.at(self.position, taps, overrides, profile)
+        session = Session(self, profile, wiring)
         session.call(
             lambda ort: ort.open_model(
                 model=Deployment(path, self.device, optimize=self.optimize, level=self.level),
@@ -83,8 +90,9 @@ class Subject(NamedTuple):
 class Session:
     """A loaded model. It lasts as long as the `Subject.loaded` block that made it."""
 
-    def __init__(self, subject: Subject, profile: bool) -> None:
+    def __init__(self, subject: Subject, profile: bool, wiring: Wiring | None) -> None:
         self.subject = subject
+        self._wiring = wiring
         self._stepper = subject.stepper
         self._profile = profile
 
@@ -101,7 +109,7 @@ class Session:
             with stepper.visiting(self.subject.position):
                 text = complaint(str(error), self._label)
             shapes = shapes_given(given or {})
-            raise RunFailed(f"Could not run {self.subject}: {text}.{shapes}") from error
+            raise RunFailed(f"Could not run {self.subject}: {text}.{shapes}", text) from error
 
     def _label(self, key: int) -> str:
         node = self._stepper.item(key)
@@ -109,12 +117,18 @@ class Session:
 
     def run(self, feeds: Feeds) -> Outputs:
         self._stepper.monitor.poll()
-        return self.call(lambda ort: ort.run(feeds=feeds), given=feeds)
+        feeds = self._own_feeds(feeds)
+        outputs = self.call(lambda ort: ort.run(feeds=feeds), given=feeds)
+        return self._wiring.results(outputs) if self._wiring else outputs
+
+    def _own_feeds(self, feeds: Feeds) -> Feeds:
+        return self._wiring.feeds(feeds) if self._wiring else feeds
 
     def report(
         self, feeds: Feeds, outputs: Outputs, lengths: Mapping[str, int], repeats: int
     ) -> RunResult:
         """Time a set of inputs that has run, and say where the nodes ran."""
+        feeds = self._own_feeds(feeds)
         measures = self.call(
             lambda ort: ort.measure(feeds=feeds, repeats=repeats, profile=self._profile),
             given=feeds,

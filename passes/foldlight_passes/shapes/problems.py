@@ -16,7 +16,7 @@ def shape_problems(analysis: Analysis) -> list[Problem]:
     """
     problems = []
     for node in sorted(analysis.errors, key=by_rank):
-        if not node.alive or node.graph.function or _is_ruled_out(node, analysis):
+        if not node.alive or node.graph.function or is_ruled_out(node, analysis):
             continue
         error = shorten(plain_error(analysis.errors[node]), 200).rstrip(".")
         message = f"{node} has invalid inputs: {error}."
@@ -26,7 +26,8 @@ def shape_problems(analysis: Analysis) -> list[Problem]:
     return problems
 
 
-def _is_ruled_out(node: Node, analysis: Analysis) -> bool:
+def is_ruled_out(node: Node, analysis: Analysis) -> bool:
+    """Whether it lies in a branch that no run takes."""
     for graph in node.graph.scopes():
         if graph.owner and graph.owner.kind == "If":
             truth = analysis[graph.owner.input(0)].ints

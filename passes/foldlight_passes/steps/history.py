@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple
 
 from foldlight_passes.data.reports import Change
-from foldlight_passes.data.steps import ApplyRule
+from foldlight_passes.data.steps import ApplyRule, Effect
 from foldlight_passes.data.trace import Trace
 from foldlight_passes.rewrite.record import HistoryEntry, Record
 
@@ -72,6 +73,15 @@ class History:
     def state_at(self, position: int) -> Record | None:
         return self.records[position - 1] if position else None
 
+    def reference(self, position: int) -> int:
+        """Find what a position is checked against: the original, or its last change of meaning."""
+        return self.last_with(position, Effect.MEANING)
+
+    def last_with(self, position: int, *effects: Effect) -> int:
+        """Give the position after the last step up to this one that has such an effect, or 0."""
+        earlier = range(position, 0, -1)
+        return next((at for at in earlier if self.records[at - 1].effect in effects), 0)
+
     def changes(self, start: int, end: int) -> list[Change]:
         """Describe the steps between two positions."""
         return [
@@ -109,6 +119,24 @@ class History:
         """Go back to this position, and forget the steps after it."""
         self.jump(position)
         self.records = self.applied
+
+    @contextmanager
+    def taken_back_on(self, *errors: type[BaseException]) -> Iterator[Callable[[], None]]:
+        """If one of these ends the block, forget the steps that it added. So does what it gives."""
+        start = self.position
+        line = list(self.records)
+        branch_count = len(self.branches)
+
+        def take_back() -> None:
+            self.jump(start)
+            self.records = line
+            del self.branches[branch_count:]
+
+        try:
+            yield take_back
+        except errors:
+            take_back()
+            raise
 
     def undo_position(self) -> int:
         """Where the model stood before the last command."""

@@ -17,12 +17,14 @@ from onnx import ValueInfoProto
 from foldlight_passes.data import options
 from foldlight_passes.data.devices import FAMILIES, device_family
 from foldlight_passes.data.options import TARGETS
-from foldlight_passes.data.steps import HoldNode, SetOption
+from foldlight_passes.data.steps import HandEdit, HoldNode, Request, SetOption
 from foldlight_passes.formats.literals import parse_tensor
+from foldlight_passes.hand_edits.applying import apply_edit
 from foldlight_passes.model.graph import Origin, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import Tensor, dtype_name
 from foldlight_passes.rewrite.build import constant
+from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.edits import Replace
 from foldlight_passes.rewrite.record import Record, record_of
 from foldlight_passes.rewrite.sites import Site
@@ -53,6 +55,13 @@ def apply_option(model: Model, step: SetOption) -> Record:
         else:
             summary = _APPLIERS[option](work, step.value)
     return record_of(work, step, summary)
+
+
+def apply_request(driver: Driver, step: Request) -> Record:
+    """Apply an option or a hand edit for a trial, where a quick test of the result is enough."""
+    if isinstance(step, HandEdit):
+        return apply_edit(driver, step, thorough=False)
+    return apply_option(driver.model, step)
 
 
 def apply_hold(model: Model, step: HoldNode) -> Record:

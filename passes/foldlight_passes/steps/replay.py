@@ -12,13 +12,15 @@ from typing import assert_never
 from foldlight_passes.data.steps import (
     ApplyRule,
     ChangeModel,
+    HandEdit,
     HoldNode,
     RuntimeStep,
     SetOption,
     Step,
 )
 from foldlight_passes.formats.history_file import SavedBranch, SavedEntry, SavedHistory
-from foldlight_passes.rewrite.record import Record
+from foldlight_passes.hand_edits.applying import apply_edit
+from foldlight_passes.rewrite.record import HistoryEntry, Record
 from foldlight_passes.rewrite.rule import Pass, Refusal, Rule
 from foldlight_passes.rewrite.sites import Site, site_kind, site_name
 from foldlight_passes.steps.history import History, by_entry
@@ -53,6 +55,8 @@ def replay(stepper: Stepper, saved: SavedHistory) -> list[str]:
     """Apply all its lines, and go to its position. Gives a sentence for each step left out."""
     history = stepper.history
     stepper.begin_change()
+    if not saved.has_hand_edits:  # which may repair the model
+        stepper.require_sound()
     replayer = _Replayer(stepper)
     positions = replayer.play(saved.entries)
     main_line = history.records
@@ -128,7 +132,6 @@ class _Replayer:
     """Applies saved steps one by one, and notes those that no longer apply. One replay owns it."""
 
     def __init__(self, stepper: Stepper) -> None:
-        stepper.require_sound()
         self._stepper = stepper
         self._sweep: _Sweep | None = None
         self._problems: list[str] = []
@@ -161,7 +164,7 @@ class _Replayer:
                 stepper.monitor.poll()
                 stepper.monitor.report(f"Replaying step {number:,}")
                 try:
-                    stepper.history.append(self._apply(step), entry)
+                    self._enter(step, entry)
                 except Cancelled:
                     raise
                 except FoldlightError as error:
@@ -171,6 +174,15 @@ class _Replayer:
                 number += 1
         return positions
 
+    def _enter(self, step: Step, entry: HistoryEntry) -> None:
+        history = self._stepper.history
+        if not isinstance(step, HandEdit):
+            history.append(self._apply(step), entry)
+            return
+        with history.taken_back_on(FoldlightError):
+            history.append(self._apply(step), entry)
+            self._stepper.prove_last_edit()
+
     def _apply(self, step: Step) -> Record:
         if not isinstance(step, ApplyRule):
             self._sweep = None  # its facts rest on the options
@@ -179,6 +191,8 @@ class _Replayer:
                 return self._apply_rule(step)
             case SetOption():
                 return apply_option(self._stepper.model, step)
+            case HandEdit():
+                return apply_edit(self._stepper.driver, step)
             case HoldNode():
                 return apply_hold(self._stepper.model, step)
             case ChangeModel() | RuntimeStep():
@@ -187,6 +201,7 @@ class _Replayer:
                 assert_never(step)
 
     def _apply_rule(self, step: ApplyRule) -> Record:
+        self._stepper.require_sound()
         pass_, rule = self._find_rule(step)
         if step.starts_sweep or self._sweep is None or self._sweep.pass_ is not pass_:
             self._sweep = _Sweep(self._stepper, pass_)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 
-from foldlight_passes.data.steps import RuntimeStep, SetOption
+from foldlight_passes.data.steps import HandEdit, RuntimeStep, SetOption
 from foldlight_passes.formats import history_file
 from foldlight_passes.formats import save as saving
 from foldlight_passes.formats.history_file import SavedHistory
@@ -42,9 +42,11 @@ class Saver:
 
     @property
     def protected(self) -> Protected:
-        """The files that no output may overwrite: the model, its weights and the rule files."""
+        """The files that no output may overwrite: the model, its weights, rules and arrays."""
         weights = frozenset(self.data_files | self._model.inlined_data_files)
-        return Protected(self._model.path, weights, frozenset(self._stepper.passes.rule_files))
+        steps = [record.step for record in self._stepper.history.records]
+        arrays = [step.file for step in steps if isinstance(step, HandEdit)]
+        return Protected(self._model.path, weights).also(*self._stepper.passes.rule_files, *arrays)
 
     # The model
 
@@ -120,7 +122,7 @@ class Saver:
 
     @contextmanager
     def _restarted(self) -> Iterator[Stepper]:
-        """Make a copy of the original with the options applied, and no rewrite.
+        """Make a copy of the original with the options and hand edits applied, and no rewrite.
 
         It is made from memory: the file may have changed since it was opened, even by our own save.
         """
@@ -134,7 +136,8 @@ class Saver:
             with closing(Stepper(load(copy))) as fresh:
                 fresh.monitor.follow(stepper.monitor)
                 fresh.passes.by_name = stepper.passes.by_name
-                fresh.set_options([step for step in steps if isinstance(step, SetOption)])
+                requests = [step for step in steps if isinstance(step, SetOption | HandEdit)]
+                fresh.set_options(requests)
                 yield fresh
 
     # The history

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import assert_never
 
 from foldlight_passes.data import options
+from foldlight_passes.data.hand_edits import find_edit
 from foldlight_passes.data.reports import Change
 from foldlight_passes.data.steps import (
     Accuracy,
     ApplyRule,
     ChangeModel,
+    Effect,
+    HandEdit,
     HoldNode,
+    Request,
     RuntimeStep,
     SetOption,
     Step,
 )
+from foldlight_passes.hand_edits.applying import apply_edit
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.model import Model
 from foldlight_passes.ort.api import OrtWorker, ort_worker
@@ -28,7 +34,7 @@ from foldlight_passes.rewrite.record import HistoryEntry, Record
 from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rewrite.sites import Site
 from foldlight_passes.rewrite.user_rules import load_pass
-from foldlight_passes.rules import PASSES, UNGROUP
+from foldlight_passes.rules import INLINE_FUNCTIONS, PASSES, UNGROUP
 from foldlight_passes.steps import aiming, pins
 from foldlight_passes.steps.cache import StateCache
 from foldlight_passes.steps.cursor import Cursor, NotReached
@@ -60,6 +66,8 @@ class Stepper:
         self.passes = PassList(model)
         self.cache = StateCache(self.history)
         self.cursor = Cursor(self.driver, self.history)
+        # Runs the model after a hand edit, and raises if that shows a fault. The Editor sets it.
+        self.prove_last_edit: Callable[[], None] = lambda: None
 
     def close(self) -> None:
         """Stop the onnxruntime process."""
@@ -233,25 +241,51 @@ class Stepper:
             raise FoldlightError(f"Not ungrouped: {reason}.")
         return self.record([outcome])
 
-    # Options
+    # Options and hand edits
 
-    def set_options(self, steps: Sequence[SetOption]) -> list[Change]:
-        """Apply all of them as one command, or none."""
+    def set_options(self, steps: Sequence[Request]) -> list[Change]:
+        """Apply options and hand edits as one command: all of them, or none."""
+        return self.record(self.requested(steps), undone_by=(FoldlightError,))
+
+    def requested(self, steps: Iterable[Request], proven: bool = True) -> Iterator[Record]:
+        """Apply them for `record`. With `proven`, a hand edit is then tried in a run."""
+        for _, run in groupby(steps, type):
+            group = list(run)
+            yield from self._option_records([each for each in group if isinstance(each, SetOption)])
+            for edit in (each for each in group if isinstance(each, HandEdit)):
+                if find_edit(edit.name).needs_inlining:
+                    yield from self.inlining()
+                self.monitor.report(f"Editing: {edit.name}")
+                yield apply_edit(self.driver, edit)
+                if proven:
+                    self.prove_last_edit()
+
+    def _option_records(self, steps: Sequence[SetOption]) -> Iterator[Record]:
         steps = [self.passes.with_known_names(step) for step in steps]
-        if fault := pins.fault_after(steps, self.driver):
-            flags = shorten(" ".join(flag for step in steps for flag in step.flags), 120)
-            raise FoldlightError(
-                f"With {flags} the model would no longer load: {shorten(fault, 240).rstrip('. ')}. "
-                "A runtime checks every branch, also one that never runs. If that node is in one, "
-                "first bind or pin what decides the If."
-            )
-        records = (apply_option(self.model, step) for step in steps)
-        return self.record(records, undone_by=(FoldlightError,))
+        pins.require_loadable(steps, self.driver)
+        return (apply_option(self.model, step) for step in steps)
 
     def set_protected(self, nodes: Sequence[int], is_protected: bool) -> list[Change]:
         option = options.PROTECT if is_protected else options.UNPROTECT
         names = [self.model.name_for(self.node(key)) for key in nodes]
         return self.set_options([option.set_to(name) for name in names])
+
+    def inlining(self) -> Iterator[Record]:
+        """A function has other shapes and types in each call, so some edits must see it inlined."""
+        if self.model.functions:
+            self.require_sound()
+            yield from self.driver.run(INLINE_FUNCTIONS)
+
+    @contextmanager
+    def trying(self, records: Iterable[Record]) -> Iterator[None]:
+        """Have steps in the history for a while, so that they can be run. No view sees them."""
+        self.begin_change()
+        with self.driver.trial(), self.cache.kept(), self.history.taken_back_on() as take_back:
+            try:
+                self.record(records, undone_by=())
+                yield
+            finally:
+                take_back()
 
     # The history
 
@@ -266,11 +300,8 @@ class Stepper:
         self.begin_change()
         history = self.history
         start = history.position
-        line = history.records
-        line_length = len(line)
-        branch_count = len(history.branches)
         command = object()
-        try:
+        with history.taken_back_on(*undone_by):
             for record in records:
                 title = _entry_title(record.step)
                 previous = history.state
@@ -281,11 +312,6 @@ class Stepper:
                 history.append(record, entry)
                 count = history.position - start
                 self.monitor.report(f"{title}: {count:,} rewrites, {record.nodes:,} nodes")
-        except undone_by:
-            history.jump(start)
-            history.records = line[:line_length]
-            del history.branches[branch_count:]
-            raise
         return history.changes(start, history.position)
 
     def new_entry(self, title: str, command: object) -> HistoryEntry:
@@ -351,6 +377,10 @@ def _entry_title(step: Step) -> str:
         case SetOption():
             first_line = f"{step.name} {step.value}".strip().partition("\n")[0]
             return shorten(first_line, _LONGEST_TITLE)
+        case HandEdit():
+            is_short = step.name != "replace" and step.effect is not Effect.PRECISION
+            title = " ".join([step.name, *step.values]) if is_short else step.name
+            return shorten(title, _LONGEST_TITLE)
         case HoldNode():
             return shorten(f"{step.name} {step.node}", _LONGEST_TITLE)
         case ChangeModel() | RuntimeStep():

@@ -10,9 +10,10 @@ from foldlight_passes import Cause, FoldlightError
 from foldlight_passes.data.steps import Accuracy, ChangeModel
 from foldlight_passes.data.view import View
 from foldlight_passes.formats.load import load
+from foldlight_passes.hand_edits.stored_types import correct_element_types
+from foldlight_passes.hand_edits.surgery import surgery
 from foldlight_passes.model.graph import Value
 from foldlight_passes.rewrite.build import constant, make, op, set_attribute
-from foldlight_passes.rewrite.direct import apply_edits
 from foldlight_passes.rewrite.edits import (
     AddInput,
     AddOutput,
@@ -73,7 +74,10 @@ class Editing:
         return saved(self.workspace), whole.nodes, whole.values, counts, self.problems()
 
     def make(self, *edits):
-        self.workspace.stepper.record([apply_edits(self.analysis, edits, BY_HAND, "Edited.")])
+        with surgery(self.analysis, BY_HAND.name) as work:
+            work.apply(edits)
+            correct_element_types(work)
+        self.workspace.stepper.record([work.record(BY_HAND, "Edited.")])
 
     def apply(self, *edits):
         before = self.state()

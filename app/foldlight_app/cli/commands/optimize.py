@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from foldlight_app.cli.editing import apply_steps, edit_lines, is_lossy, plan_json
 from foldlight_app.cli.opening import Outputs, guard_outputs, opened, pass_names
 from foldlight_app.cli.running import comparison_json, input_spec
 from foldlight_app.cli.terminal import say, say_json, table, warn
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.data.options import TARGET
+from foldlight_passes.data.precision import PrecisionPlan
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, InputSpec, RunOptions
 from foldlight_passes.present.inspection import operator_counts
 from foldlight_passes.support.data_file import data_path
@@ -44,12 +48,14 @@ class _Result(NamedTuple):
     comparison: Comparison | None = None
     check_failed: bool = False
     written: bool = True
+    plans: Sequence[PrecisionPlan] = ()
 
 
 def main(arguments: Namespace) -> int:
     inputs = input_spec(arguments)
     _require_compatible_flags(arguments, inputs)
-    with opened(arguments, lambda workspace: _outputs(workspace, arguments)) as workspace:
+    # The passes fold the weights and find their patterns in float32, so a lower precision is last.
+    with opened(arguments, partial(_outputs, arguments=arguments), waits=is_lossy) as workspace:
         with workspace.stepper.visiting(0):
             before = _Size.of(workspace, arguments.model, *workspace.saver.data_files)
         if arguments.kernels:
@@ -64,7 +70,8 @@ def main(arguments: Namespace) -> int:
             warn(result.sentence)
         say_json(_as_json(before, result, _rewrites(workspace)))
     else:
-        say(*_operator_table(before, result.after), "", result.sentence)
+        say(*_operator_table(before, result.after), "")
+        say(*edit_lines(workspace, result.plans), result.sentence)
         if result.comparison:
             say(str(result.comparison))
         if hints:
@@ -92,11 +99,14 @@ def _require_compatible_flags(arguments: Namespace, inputs: InputSpec) -> None:
         raise FoldlightError("--kernels counts those of one model; --split-folder writes two.")
     if arguments.split_folder and (arguments.record or arguments.replay):
         raise FoldlightError("--split-folder has no history to record or replay.")
+    is_lowered = any(map(is_lossy, arguments.option_steps))
+    if arguments.split_folder and is_lowered:
+        raise FoldlightError("--split-folder keeps the weights open, so their precision must stay.")
     if arguments.parameter and not arguments.split_folder:
         warn("--parameter has no effect without --split-folder.")
     aims_at_runtime = TARGET.set_to("onnxruntime") in arguments.option_steps
     has_idle_device = arguments.device != "cpu" and not (aims_at_runtime or arguments.kernels)
-    if (inputs != InputSpec() or has_idle_device) and not _wants_check(arguments):
+    if (inputs != InputSpec() or has_idle_device) and not (_wants_check(arguments) or is_lowered):
         warn("Inputs and --device have no effect without --check.")
 
 
@@ -132,6 +142,7 @@ def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec)
     passes = pass_names(arguments)
     if passes or not arguments.replay:
         workspace.optimize(passes)
+    plans = apply_steps(workspace, arguments, list(filter(is_lossy, arguments.option_steps)))
     # Folds may have taken the model past 2 GB, and then it has a data file too.
     guard_outputs(workspace, arguments, _outputs(workspace, arguments))
 
@@ -161,7 +172,7 @@ def _in_one_stage(workspace: Workspace, arguments: Namespace, inputs: InputSpec)
     if arguments.kernels:
         kernels = workspace.speedometer.kernels(arguments.device, workspace.position)
         after = after._replace(kernels=kernels)
-    return _Result(after, sentence, comparison, check_failed=check_failed, written=written)
+    return _Result(after, sentence, comparison, check_failed, written, plans)
 
 
 def _rewrites(workspace: Workspace) -> Counter[str]:
@@ -176,7 +187,7 @@ def _as_json(before: _Size, result: _Result, rewrites: Counter[str]) -> dict[str
         "rewrites": rewrites,
         "check": comparison_json(result.comparison) if result.comparison else None,
         "written": result.written,
-    }
+    } | ({"precision": list(map(plan_json, result.plans))} if result.plans else {})
 
 
 def _operator_table(before: _Size, after: _Size) -> list[str]:

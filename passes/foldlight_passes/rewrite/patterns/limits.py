@@ -52,12 +52,13 @@ def _unavailable(node: Node, facts: Facts) -> Refusal | None:
         return Refusal(Cause.UNKNOWN_SHAPE, f"the type of {node.operand()} is not known")
     is_standard = not node.domain and schemas.schema("", node.op, opset) is not None
     if is_standard and not schemas.accepts(node.op, opset, dtype):
-        return Refusal(Cause.OPSET, f"{node.op} of opset {opset} does not take {dtype_name(dtype)}")
+        reason = f"{node.op} of opset {opset} does not take {dtype_name(dtype)}"
+        return Refusal(Cause.OPSET, reason, opset=schemas.first_accepting(node.op, opset, dtype))
     if not is_standard and facts.model.options.target != "onnxruntime":
         needed = "the target onnxruntime"
         if first_opset := schemas.first_opset(node.op):
             needed = f"opset {first_opset} (the model has {opset}) or {needed}"
-        return Refusal(Cause.TARGET, f"{node.op} needs {needed}")
+        return Refusal(Cause.TARGET, f"{node.op} needs {needed}", opset=first_opset or 0)
     return unfit_for_device(node, inputs, facts)
 
 

@@ -25,7 +25,7 @@ def uses_standard(operator: str, site: Node, facts: Facts) -> bool:
         reason = (
             f"{operator} needs opset {first} (the model has {site.opset}) or the target onnxruntime"
         )
-        raise Obstacle(Cause.TARGET, reason)
+        raise Obstacle(Cause.TARGET, reason, opset=first or 0)
     return True
 
 

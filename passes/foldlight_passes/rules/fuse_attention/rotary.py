@@ -130,7 +130,7 @@ def _fuse(rotation: _Rotation, lengths: Lengths) -> Outcome:
     is_standard = uses_standard("RotaryEmbedding", site, lengths.facts)
     if site.opset < _RANGE_SINCE:
         reason = f"its positions are made by a Range, which needs opset {_RANGE_SINCE}"
-        raise Obstacle(Cause.OPSET, reason)
+        raise Obstacle(Cause.OPSET, reason, opset=_RANGE_SINCE)
     form, layout = _layout(rotation, lengths)
     # On the projection itself, it leaves the split into heads to the attention that follows.
     place = best_place(

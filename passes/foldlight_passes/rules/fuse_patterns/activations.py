@@ -149,5 +149,5 @@ def reciprocal_to_division(match: Match, facts: Facts) -> Value | Refusal:
         return Refusal(Cause.CONDITION, reason)
     if match.root.opset < NUMPY_BROADCASTING_SINCE:
         reason = f"Div broadcasts in another way before opset {NUMPY_BROADCASTING_SINCE}"
-        return Refusal(Cause.CONDITION, reason)
+        return Refusal(Cause.CONDITION, reason, opset=NUMPY_BROADCASTING_SINCE)
     return op.Div(match["x"], match["y"])

@@ -63,7 +63,7 @@ def read_affine(
         return Refusal(Cause.CONDITION, reason)
     if root.opset < NUMPY_BROADCASTING_SINCE:
         reason = f"{root.op} works in another way before opset {NUMPY_BROADCASTING_SINCE}"
-        return Refusal(Cause.CONDITION, reason)
+        return Refusal(Cause.CONDITION, reason, opset=NUMPY_BROADCASTING_SINCE)
     if root.op == "BatchNormalization":
         return _of_batch_normalization(root, channels)
     return _of_arithmetic(root, match["operand"], channels, facts)

@@ -50,7 +50,7 @@ def _unfit_for_gemm(product: Node, facts: Facts) -> Refusal | None:
             return Refusal(Cause.CONDITION, reason, [value])
     if product.opset < NUMPY_BROADCASTING_SINCE:
         reason = f"Gemm broadcasts in another way before opset {NUMPY_BROADCASTING_SINCE}"
-        return Refusal(Cause.CONDITION, reason, [product.operand()])
+        return Refusal(Cause.CONDITION, reason, [product.operand()], opset=NUMPY_BROADCASTING_SINCE)
     return None
 
 

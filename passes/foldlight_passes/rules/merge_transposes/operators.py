@@ -117,7 +117,7 @@ def softmax(move: Move, data: list[Value], facts: Facts) -> Results:
     spanned = list(range(axis_in(node.attr("axis"), len(move.order)), len(move.order)))
     if move.all_renamed(spanned) != spanned:
         reason = f"{node} can work only on the last axes before opset {SOFTMAX_HAS_ONE_AXIS_SINCE}"
-        return Refusal(Cause.OPSET, reason, [node])
+        return Refusal(Cause.OPSET, reason, [node], opset=SOFTMAX_HAS_ONE_AXIS_SINCE)
     return _again(move, data)
 
 

@@ -190,7 +190,7 @@ def _needs_spreading(
     """Refuse unless the node would give the same shape with these smaller operands."""
     if node.opset < _SUM_BROADCASTS_SINCE:
         reason = f"not every operator broadcasts before opset {_SUM_BROADCASTS_SINCE}"
-        return Refusal(Cause.OPSET, reason)
+        return Refusal(Cause.OPSET, reason, opset=_SUM_BROADCASTS_SINCE)
     if refusal := unknown_shape(facts, node.output):
         return refusal
     if broadcast_shapes(facts[operand].shape for operand in operands) != facts[node.output].shape:

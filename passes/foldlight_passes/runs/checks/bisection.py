@@ -21,14 +21,14 @@ from foldlight_passes.ort.packed import Feeds, Outputs
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
 from foldlight_passes.runs.checks.checking import Check
-from foldlight_passes.runs.checks.dependence import random_values
 from foldlight_passes.runs.checks.findings import name_step
 from foldlight_passes.runs.checks.own_results import Audit
 from foldlight_passes.runs.compare import by_how_much, difference
+from foldlight_passes.runs.dependence import random_values
 from foldlight_passes.runs.sessions import Subject
 from foldlight_passes.support.wording import plural, quote
 
-_TAPS_AT_ONCE = 256  # every tapped value stays in memory
+TAPS_AT_ONCE = 256  # every tapped value stays in memory
 
 
 class Evidence(NamedTuple):
@@ -48,12 +48,16 @@ class SearchResult(NamedTuple):
     outputs: Outputs | None = None  # of the present model, if it ran
 
 
-def first_bad_step(present: Subject, inputs: InputSpec) -> SearchResult:
-    """Find a step after which `check` says "different", and before which it does not."""
-    end = present.position
-    original = present.at(0)
+def first_bad_step(original: Subject, end: int, inputs: InputSpec, present: int) -> SearchResult:
+    """Find a step up to `end` after which a check says "different", and before which it does not.
+
+    The inputs are given for the position `present`.
+    """
+    first = original.position + 1
     try:
-        check = Check(original, find_baseline(original, inputs, suited_position=end, thorough=True))
+        check = Check(
+            original, find_baseline(original, inputs, suited_position=present, thorough=True)
+        )
     except NO_BASELINE as error:
         not_checked = Comparison(NOT_CHECKED, str(error))
         return SearchResult(Culprit(f"There is no bad step to find. {not_checked}"))
@@ -70,11 +74,11 @@ def first_bad_step(present: Subject, inputs: InputSpec) -> SearchResult:
         nobody = Culprit(f"There is no bad step to find. {comparisons[end]}")
         return SearchResult(nobody, outputs=outputs)
     # Looking for excuses is slow, so first find the step at which the outputs move at all.
-    position = bisect_left(range(end), True, lo=1, key=lambda at: check.moves(original.at(at)))
+    position = bisect_left(range(end), True, lo=first, key=lambda at: check.moves(original.at(at)))
     if not is_bad(position):
         position = bisect_left(range(end), True, lo=position + 1, key=is_bad)
-    elif position > 1 and is_bad(position - 1):  # a constant output has hidden an earlier step
-        position = bisect_left(range(position - 1), True, lo=1, key=is_bad)
+    elif position > first and is_bad(position - 1):  # a constant output has hidden an earlier step
+        position = bisect_left(range(position - 1), True, lo=first, key=is_bad)
     return _blame(check, position, comparisons[position], inputs)._replace(outputs=outputs)
 
 
@@ -124,8 +128,8 @@ def _differences(
     first: Subject, second: Subject, values: list[Value], all_feeds: list[Feeds]
 ) -> Iterator[tuple[Value, Feeds, Difference]]:
     """Compare the values in their order, each on every set of inputs."""
-    for start in range(0, len(values), _TAPS_AT_ONCE):
-        batch = values[start : start + _TAPS_AT_ONCE]
+    for start in range(0, len(values), TAPS_AT_ONCE):
+        batch = values[start : start + TAPS_AT_ONCE]
         taps = [Tap.of(value) for value in batch]
         expected_runs = first.tapped(all_feeds, taps)
         found_runs = second.tapped(all_feeds, taps)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 from foldlight_passes.data.devices import CPU, CUDA_PROVIDER
 from foldlight_passes.data.results import (
@@ -22,12 +22,13 @@ from foldlight_passes.runs.baseline import Baseline
 from foldlight_passes.runs.case_search import Case
 from foldlight_passes.runs.checks import doubts, excuses
 from foldlight_passes.runs.checks.coverage import untried_branches
-from foldlight_passes.runs.checks.dependence import random_values
 from foldlight_passes.runs.checks.findings import Finding, differing
+from foldlight_passes.runs.checks.precision import loss_sentence, lossy_difference, lost_precision
 from foldlight_passes.runs.compare import Note, difference, worst
+from foldlight_passes.runs.dependence import random_values
 from foldlight_passes.runs.sessions import Subject
 from foldlight_passes.support.errors import Cancelled, FoldlightError
-from foldlight_passes.support.wording import listing, plural, quote
+from foldlight_passes.support.wording import capitalized, listing, plural, quote
 
 _REPEATS = 32  # equal runs, before an output counts as steady
 _FLOAT16_ERROR = 2e-2  # of the largest value, after many layers
@@ -60,15 +61,25 @@ class Check:
                     result = session.report(timed.feeds, outputs[0], timed.lengths, options.repeats)
         except RunFailed as error:
             return self._of_failure(second, error)
-        self.last_outputs = outputs[0]
+        final_name = second.names.final_name if second.names else str
+        self.last_outputs = {final_name(name): data for name, data in outputs[0].items()}
         findings = self._findings(second, outputs)
-        reasons = self._excuse(second, findings)
-        rows = _rows(findings)
+        if precision := lost_precision(self.first, second):
+            largest = max((finding.difference.relative for finding in findings), default=0.0)
+            reasons = [loss_sentence(self.first, second, precision, largest)]
+        else:
+            reasons = self._excuse(second, findings)
+        rows = _rows(findings, final_name)
         verdict = worst(rows)
         if verdict == DIFFERENT:
             reasons = [self._where_it_differs(findings), *reasons]
         else:
             reasons = [*self._why_unchecked(second, rows), *reasons]
+            if second.names and second.names.uncompared:
+                names = listing(map(quote, second.names.uncompared))
+                reasons.append(
+                    f"{capitalized(str(self.first))} has nothing to compare {names} with."
+                )
             if any(row.verdict != NOT_CHECKED for row in rows):
                 reasons += [self._untried(second), *baseline.limits]
         return Comparison(
@@ -111,11 +122,15 @@ class Check:
 
     def _findings(self, second: Subject, outputs: Sequence[Outputs]) -> list[Finding]:
         random = self._random_outputs(second)
+        precision = lost_precision(self.first, second)
+        measure = partial(lossy_difference, precision=precision) if precision else difference
         findings = []
         for case, after in zip(self.baseline.cases, outputs, strict=True):
             for name, before in case.outputs.items():
                 self.first.stepper.monitor.poll()
-                finding = Finding(case, after[name], difference(name, before, after[name]))
+                if second.names and name not in after:
+                    continue  # it was dropped by hand
+                finding = Finding(case, after[name], measure(name, before, after[name]))
                 differs = finding.difference.verdict == DIFFERENT
                 if name in random and not (differs and self._is_steady(case, name)):
                     finding.excuse(NOT_CHECKED, Note.RANDOM)
@@ -269,7 +284,7 @@ def _random_outputs(subject: Subject) -> dict[str, str]:
         return {value.name: str(random[value]) for value in outputs if value in random}
 
 
-def _rows(findings: Sequence[Finding]) -> list[Difference]:
+def _rows(findings: Sequence[Finding], final_name: Callable[[str], str]) -> list[Difference]:
     """Give a row for each output and combination of the flags: the worst of its cases."""
     groups: dict[tuple[str, str], list[Difference]] = {}
     for finding in findings:
@@ -280,7 +295,8 @@ def _rows(findings: Sequence[Finding]) -> list[Difference]:
         row = _worst_of(group)
         if row.note == Note.EMPTY and output in filled:  # a branch that has no use for this output
             row = row._replace(verdict=IDENTICAL)
-        rows.append(row._replace(output=f"{output} ({flags})" if flags else output))
+        name = final_name(output)
+        rows.append(row._replace(output=f"{name} ({flags})" if flags else name))
     return rows
 
 

@@ -16,7 +16,6 @@ from foldlight_passes.model.graph import Graph
 from foldlight_passes.model.tensor import Array
 from foldlight_passes.ort.exports import Tap
 from foldlight_passes.runs.case_search import Case
-from foldlight_passes.runs.checks.dependence import outputs_behind
 from foldlight_passes.runs.checks.findings import (
     Finding,
     accusation,
@@ -25,6 +24,7 @@ from foldlight_passes.runs.checks.findings import (
 )
 from foldlight_passes.runs.checks.own_results import Audit, WrongStep
 from foldlight_passes.runs.compare import Note, as_array, by_how_much
+from foldlight_passes.runs.dependence import outputs_behind
 from foldlight_passes.runs.sessions import Subject
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.wording import quote

@@ -33,7 +33,8 @@ def excuse_ties(first: Subject, findings: Sequence[Finding]) -> str:
     with first.stepper.visiting(first.position):
         outputs = {value.name: value for value in first.stepper.model.graph.outputs}
         for finding in differing(findings):
-            chooser = chooser_of(outputs[finding.output])
+            output = outputs.get(finding.output)  # one that was added by hand is not there
+            chooser = chooser_of(output) if output else None
             if chooser is None:
                 continue
             try:

@@ -19,10 +19,10 @@ from foldlight_passes.data.results import DIFFERENT, ROUNDING, Difference
 from foldlight_passes.model.graph import Value
 from foldlight_passes.ort.exports import Override, Tap
 from foldlight_passes.ort.packed import Feeds, Packed
-from foldlight_passes.rewrite.record import Record
-from foldlight_passes.runs.checks.dependence import random_values
+from foldlight_passes.rewrite.record import heirs_after
 from foldlight_passes.runs.checks.ties import chooser_of, is_tie
 from foldlight_passes.runs.compare import Tolerance, difference
+from foldlight_passes.runs.dependence import random_values
 from foldlight_passes.runs.sessions import Subject
 from foldlight_passes.support.errors import Cancelled, FoldlightError
 
@@ -195,7 +195,7 @@ class Audit:
 
     def _pairs(self, start: int, end: int) -> list[Pair]:
         """The values of the main graph that a rewrite between two positions can have changed."""
-        heirs = _heirs(self._records[start:end])
+        heirs = heirs_after(self._records[start:end])
         model = self._stepper.model
         with self._stepper.visiting(start):
             facts = self._stepper.facts
@@ -217,11 +217,3 @@ class Audit:
                     is_own = new.producer is not None and (new is old or new not in existing)
                     pairs.append(Pair(Tap.of(old), Tap.of(new), is_overridden=is_own))
         return pairs
-
-
-def _heirs(records: Sequence[Record]) -> dict[Value, Value]:
-    """For each value that these rewrites replaced, the one that stands for it in the end."""
-    heirs: dict[Value, Value] = {}
-    for record in reversed(records):
-        heirs.update({old: heirs.get(new, new) for old, new in record.replaced})
-    return heirs

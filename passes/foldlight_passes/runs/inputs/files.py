@@ -7,15 +7,15 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
+from foldlight_passes.formats.numpy_files import load_numpy
 from foldlight_passes.model.tensor import Array, Tensor
 from foldlight_passes.ort.packed import Feeds
 from foldlight_passes.support import files
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.wording import shorten, suggest
+from foldlight_passes.support.wording import suggest
 
 
 def load_inputs(path: Path, names: list[str]) -> Feeds:
@@ -34,7 +34,7 @@ def load_inputs(path: Path, names: list[str]) -> Feeds:
         raise FoldlightError(
             f"{path} is not a .npz, .npy or .json file, nor a test_data_set folder."
         )
-    loaded = _load_numpy(path)
+    loaded = load_numpy(path)
     if isinstance(loaded, dict):
         return loaded
     if path.stem in names:
@@ -44,29 +44,6 @@ def load_inputs(path: Path, names: list[str]) -> Feeds:
     raise FoldlightError(
         f"{path} holds one array. Name the file after its input.{suggest(path.stem, names)}"
     )
-
-
-def _load_numpy(path: Path) -> Array | Feeds:
-    try:
-        with path.open("rb") as file:
-            loaded = np.load(file, allow_pickle=False)
-            if isinstance(loaded, np.ndarray):
-                return loaded
-            arrays = dict(loaded)
-    except FileNotFoundError:
-        raise FoldlightError(f"{path} does not exist.") from None
-    except Exception as error:  # zipfile, its codecs and numpy's header parser share no base
-        if isinstance(error, OSError) and error.strerror:
-            reason = error.strerror
-        elif isinstance(error, ValueError):  # numpy's own words suggest allowing pickles
-            reason = "it is damaged or holds pickled objects, which could run code"
-        else:
-            reason = f"it is damaged ({shorten(str(error) or type(error).__name__, 100)})"
-        raise FoldlightError(f"Cannot read {path}: {reason}.") from error
-    for name, array in arrays.items():
-        if not isinstance(array, np.ndarray):
-            raise FoldlightError(f"Cannot read {path}: it is damaged ('{name}' is not an array).")
-    return arrays
 
 
 def _load_json(path: Path) -> Feeds:

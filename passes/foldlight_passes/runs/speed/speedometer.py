@@ -11,10 +11,12 @@ from pathlib import Path
 from foldlight_passes.data.devices import CPU
 from foldlight_passes.data.results import InputSpec, RunOptions
 from foldlight_passes.data.speed import BENCH_SECONDS, TUNE_SECONDS, Benchmark, SpeedOptions, Tuning
+from foldlight_passes.data.steps import Effect
 from foldlight_passes.ort.api import ort_worker
 from foldlight_passes.ort.packed import Feeds
 from foldlight_passes.runs.baseline import find_baseline
 from foldlight_passes.runs.runner import Runner
+from foldlight_passes.runs.sessions import Subject
 from foldlight_passes.runs.speed.budget import Budget
 from foldlight_passes.runs.speed.timing import Entrant, Timer, timer
 from foldlight_passes.runs.speed.tuning import Tuner
@@ -37,13 +39,15 @@ class Speedometer:
     def bench(
         self, inputs: InputSpec, options: SpeedOptions, others: Sequence[Path] = ()
     ) -> Benchmark:
-        """Time the present model against these files, or with none the original against it."""
+        """Time the present model against these files, or with none its reference against it."""
         with self._timer(options) as timing:
-            feeds = self._feeds(inputs)
+            present = self._runner.subject()
+            reference = present if others else self._runner.reference_of(present)
+            feeds = self._feeds(inputs, reference)
             entrants = []
-            if self._stepper.position and not others:
-                entrants.append(timing.copy_at(0, "the original"))
-            entrants.append(timing.copy_of_model(str(self._runner.subject())))
+            if reference.position != present.position:
+                entrants.append(timing.copy_at(reference.position, str(reference)))
+            entrants.append(timing.copy_of_model(str(present)))
             entrants += [timing.entrant(str(path), path) for path in others]
             return self._benchmark(timing, entrants, feeds)
 
@@ -52,7 +56,9 @@ class Speedometer:
         with self._timer(options) as timing:
             on_device = timing.copy_of_model("the model on the device")
             on_cpu = Entrant("the model on the CPU", on_device.deployment._replace(device=CPU))
-            return self._benchmark(timing, [on_cpu, on_device], self._feeds(inputs))
+            return self._benchmark(
+                timing, [on_cpu, on_device], self._feeds(inputs, self._runner.subject())
+            )
 
     def kernels(self, device: str, position: int) -> int | None:
         """Count the kernels that onnxruntime would run. None if it cannot tell."""
@@ -69,7 +75,12 @@ class Speedometer:
         with self._timer(options._replace(optimize=True)) as timing:
             budget = Budget(options.seconds or TUNE_SECONDS)
             check = partial(self._runner.check, inputs, RunOptions(options.device))
-            tuning = Tuner(timing, self._feeds(inputs), chosen, check, budget).tune()
+            present = self._runner.subject()
+            # Candidates must give the same outputs, under the same names.
+            effects = (Effect.INTERFACE, Effect.PRECISION, Effect.MEANING)
+            original = present.at(self._stepper.history.last_with(present.position, *effects))
+            feeds = self._feeds(inputs, original)
+            tuning = Tuner(timing, original.position, feeds, chosen, check, budget).tune()
         if tuning.disabled_optimizers:  # no model file holds them, so the history must
             names = ", ".join(tuning.disabled_optimizers)
             note = f"Tuned with these optimizers of onnxruntime off: {names}."
@@ -79,10 +90,13 @@ class Speedometer:
     def _timer(self, options: SpeedOptions) -> AbstractContextManager[Timer]:
         return timer(self._stepper, self._saver, options, self._stepper.ort)
 
-    def _feeds(self, inputs: InputSpec) -> Feeds:
-        """Find inputs on which the original runs, and which suit the present model too."""
-        original = self._runner.subject(0)
-        return find_baseline(original, inputs, suited_position=self._stepper.position).feeds[0]
+    def _feeds(self, inputs: InputSpec, reference: Subject) -> Feeds:
+        """Find inputs on which the reference runs, and which suit the present model too.
+
+        One that was renamed is there under both names, and each model takes its own.
+        """
+        feeds = find_baseline(reference, inputs, suited_position=self._stepper.position).feeds[0]
+        return feeds | reference.names.final.feeds(feeds) if reference.names else feeds
 
     def _benchmark(self, timing: Timer, entrants: Sequence[Entrant], feeds: Feeds) -> Benchmark:
         seconds = timing.options.seconds or BENCH_SECONDS

@@ -61,6 +61,7 @@ class Tuner:
     def __init__(
         self,
         timer: Timer,
+        original: int,
         feeds: Feeds,
         passes: Sequence[Pass],
         check: Callable[[], Comparison],
@@ -74,7 +75,7 @@ class Tuner:
         self._budget = budget
         self._kept: list[Finding] = []
         self._dropped: list[Finding] = []
-        self._original = timer.copy_at(0, "the original")
+        self._original = timer.copy_at(original, "the original")
         self._expected = timer.outputs(self._original, feeds)
         start = time.monotonic()
         timer.outputs(self._original, feeds)

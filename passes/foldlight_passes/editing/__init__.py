@@ -1,0 +1,1 @@
+"""Plans, previews and tries hand edits, with the runs that this takes."""
