@@ -1,13 +1,16 @@
-"""Writes docs/passes.md from the rules' docstrings, and the options in docs/command-line.md."""
+"""Writes docs/passes.md from the rules' docstrings, and the tables of options and of edits."""
 
 import re
 from pathlib import Path
 
+from foldlight_passes.data.hand_edits import EDITS
 from foldlight_passes.data.options import OPTIONS
 from foldlight_passes.rules import PASSES
 
 PAGE = Path(__file__).parents[2] / "docs" / "passes.md"
 COMMAND_LINE = PAGE.with_name("command-line.md")
+EDITING = PAGE.with_name("editing.md")
+_EDITS_MARK = "<!-- `make docs` writes this table from data/hand_edits.py. -->\n"
 _OPTIONS_MARK = "<!-- `make docs` writes this table from data/options.py. -->\n"
 _OPENING = """<!-- Written by `make docs` from the rules' docstrings. -->
 # Passes
@@ -53,11 +56,23 @@ def with_options(text):
         if option.is_flag:
             usage = f"--{option.name} {option.value_form}".strip().replace("|", "\\|")
             rows.append(f"| `{usage}` | {option.help} |")
-    before, _, rest = text.partition(_OPTIONS_MARK)
+    return _with_table(text, _OPTIONS_MARK, rows)
+
+
+def with_edits(text):
+    """The page about editing, with its table of edits made anew."""
+    rows = ["| Flag | Effect |", "| --- | --- |"]
+    rows += [f"| `{f'--{kind.name} {kind.value_form}'.strip()}` | {kind.help} |" for kind in EDITS]
+    return _with_table(text, _EDITS_MARK, rows)
+
+
+def _with_table(text, mark, rows):
+    before, _, rest = text.partition(mark)
     _, _, after = rest.partition("\n\n")
-    return before + _OPTIONS_MARK + "\n".join(rows) + "\n\n" + after
+    return before + mark + "\n".join(rows) + "\n\n" + after
 
 
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
     COMMAND_LINE.write_text(with_options(COMMAND_LINE.read_text("utf-8")), encoding="utf-8")
+    EDITING.write_text(with_edits(EDITING.read_text("utf-8")), encoding="utf-8")

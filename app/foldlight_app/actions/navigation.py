@@ -65,6 +65,15 @@ class Navigation:
         names = [self._session.view.name_of(key) for key in self._session.selection]
         QApplication.clipboard().setText("\n".join(names))
 
+    @command(Menu.EDIT, "Select &All", Keys.SelectAll)
+    def select_all(self) -> None:
+        """Select every node of the graph that is shown"""
+        view = self._session.view
+        display = self._session.display
+        root = display.root or view.main
+        keys = [node.id for node in view.nodes.values() if node.graph == root]
+        self._session.select(key for key in keys if display.only is None or key in display.only)
+
     # Finding
 
     @command(Menu.GO, "&Find…", Keys.Find, icon=Icon.FIND)

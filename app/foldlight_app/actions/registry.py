@@ -31,6 +31,7 @@ class Menu(Enum):
 
     FILE = ("&File",)
     EDIT = ("&Edit",)
+    MODEL = ("&Model",)
     PASSES = ("&Passes",)
     VIEW = ("&View",)
     GO = ("&Go",)

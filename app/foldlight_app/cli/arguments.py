@@ -13,7 +13,7 @@ from foldlight_passes.data.options import OPTIONS
 from foldlight_passes.data.speed import BENCH_SECONDS, TUNE_SECONDS
 from foldlight_passes.data.trace import LEVELS
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.wording import suggest
+from foldlight_passes.support.wording import parse_share, suggest
 
 _SWAPPABLE_BUILDS = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml")
 
@@ -45,13 +45,6 @@ class _AddEditStep(argparse.Action):
         if kind.gathers and steps and steps[-1].name == kind.name:
             values = [*steps.pop().values, *values]
         namespace.option_steps = [*steps, kind.of(*values)]
-
-
-def _share(text: str) -> float:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"write '{text}' like 0.001 or 0.1%") from None
 
 
 def _output_path(text: str) -> Path:
@@ -123,7 +116,7 @@ def _add_steps(parser: _Parser) -> None:
     )
     group.add_argument(
         "--error-budget",
-        type=_share,
+        type=parse_share,
         metavar="E",
         help="with --fp16 or --int8, keep as few nodes as hold the outputs' relative error below E",
     )

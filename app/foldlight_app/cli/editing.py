@@ -14,10 +14,9 @@ from foldlight_passes.data.precision import (
     PRECISIONS,
     PrecisionOptions,
     PrecisionPlan,
-    format_error,
 )
 from foldlight_passes.data.steps import HandEdit, Request
-from foldlight_passes.support.wording import shorten
+from foldlight_passes.support.wording import format_error, shorten
 
 _MOST_NODES_LISTED = 10
 

@@ -21,7 +21,9 @@ from foldlight_passes.data.reports import Handover, Inventory, ModelDiff
 from foldlight_passes.data.results import InputSpec, RunOptions
 from foldlight_passes.data.speed import SpeedOptions
 from foldlight_passes.data.view import ViewUpdate
+from foldlight_passes.editing.editor import Editor
 from foldlight_passes.explain.explainer import Explainer
+from foldlight_passes.model import schemas
 from foldlight_passes.present.presenter import Presenter
 from foldlight_passes.runs.runner import Runner
 from foldlight_passes.runs.speed.speedometer import Speedometer
@@ -84,6 +86,10 @@ class Service:
         return self.opener.workspace.stepper
 
     @property
+    def editor(self) -> Editor:
+        return self.opener.workspace.editor
+
+    @property
     def saver(self) -> Saver:
         return self.opener.workspace.saver
 
@@ -121,6 +127,9 @@ class Service:
     def devices(self) -> list[Device]:
         """List the devices. It needs no model."""
         return self.opener.ort.call(lambda ort: ort.devices(), cancelled=self._monitor.is_stopped)
+
+    def operator_names(self) -> list[str]:
+        return schemas.standard_operators()
 
     def compare_with(
         self, path: Path, inputs: InputSpec, options: RunOptions

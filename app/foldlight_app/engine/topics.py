@@ -15,11 +15,13 @@ class Topic(Enum):
     COSTS = auto()
     DEPARTURES = auto()
     DOMINANCE = auto()
+    EDIT_PREVIEW = auto()
     FOLDABILITY = auto()
     INSPECTOR = auto()
     INSPECTOR_RULES = auto()
     INVENTORY = auto()
     KERNELS = auto()
+    OPERATORS = auto()
     OPTION_SUBJECTS = auto()
     PREVIEW = auto()
     REWRITE_COUNT = auto()
@@ -34,5 +36,5 @@ class Topic(Enum):
 
 # Their answers hold only until the model changes.
 ABOUT_THE_MODEL = tuple(
-    topic for topic in Topic if topic not in (Topic.DEVICES, Topic.HISTORY_STEPS)
+    topic for topic in Topic if topic not in (Topic.DEVICES, Topic.HISTORY_STEPS, Topic.OPERATORS)
 )

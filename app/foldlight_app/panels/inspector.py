@@ -106,4 +106,6 @@ class InspectorPanel(Panel):
             below.append(links.add("Show its data", partial(show_panel, PanelId.TENSOR)))
         elif not details.id:
             below.append(escape(clip(details.subtitle, 200)))
+        if not self.session.status.is_in_trace:
+            below.append(links.add("Edit…", self.session.begin_edit))
         return f"<h3>{escape(clip(details.title, 80))}</h3><p>{' · '.join(below)}</p>"

@@ -18,7 +18,6 @@ from foldlight_passes.data.costs import Costs, Metric
 from foldlight_passes.data.view import Highlight, Role
 from foldlight_viewer.wording import clip
 
-_COLOURINGS = [None, *Metric]
 _LONGEST_REMARK = 260  # in characters; the tooltip has the rest
 
 
@@ -39,13 +38,12 @@ class OutlinePanel(Panel):
         self.colouring.setAccessibleName("Colour the graph by")
         self.remarks = label(wrap=True, muted=True)
         self.remarks.setMargin(4)
+        self._metrics: list[Metric | None] = []  # that `colouring` offers
         self._listed: object = None  # all that the rows were made from
         self._lay_out()
 
         self.listing.currentIndexChanged.connect(self.invalidate)
-        self.colouring.activated.connect(
-            lambda index: session.costing.colour_by(_COLOURINGS[index])
-        )
+        self.colouring.activated.connect(lambda row: session.costing.colour_by(self._metrics[row]))
         self.tree.chosen.connect(lambda entries: self._select(*entries))
         self.tree.entered.connect(lambda entries: self._go_to(*entries))
         session.opened.connect(self.tree.forget)
@@ -81,12 +79,16 @@ class OutlinePanel(Panel):
             self.reader.start(lambda: Outliner(view, root, costs).entries(listing), show)
 
     def _offer_colourings(self, costs: Costs) -> None:
-        """Time is the last, and comes only with a profile."""
-        texts = ["No colouring", *(f"Colour by {metric}" for metric in costs.metrics)]
-        if len(texts) != self.colouring.count():
+        """Times and errors are there only once they have been measured."""
+        metrics = [None, *costs.metrics]
+        if metrics != self._metrics:
+            self._metrics = metrics
             self.colouring.clear()
-            self.colouring.addItems(texts)
-        self.colouring.setCurrentIndex(_COLOURINGS.index(self.session.costing.colouring))
+            self.colouring.addItems(
+                ["No colouring", *(f"Colour by {each}" for each in metrics[1:])]
+            )
+        chosen = self.session.costing.colouring
+        self.colouring.setCurrentIndex(metrics.index(chosen) if chosen in metrics else 0)
 
     def _show_remarks(self, costs: Costs) -> None:
         costing = self.session.costing

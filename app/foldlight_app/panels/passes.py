@@ -19,6 +19,7 @@ from foldlight_app.widgets.markup import tooltip
 from foldlight_app.widgets.trees import Tree, TreeRow
 from foldlight_passes.data.options import DISABLE, ENABLE, ORDER
 from foldlight_passes.data.reports import PassInfo, Preview, RuleInfo
+from foldlight_passes.data.steps import Effect
 from foldlight_passes.data.view import Role
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import plural
@@ -194,7 +195,10 @@ class PassesPanel(Panel):
         """
         name = self.session.chosen_pass
         status = self.session.status
-        if not status.editable or (name is None and not status.position):
+        is_stepping = (
+            status.position and self.session.entry_at(status.position).effect is Effect.NONE
+        )
+        if not status.editable or (name is None and not is_stepping):
             return
         self.engine.query(
             Topic.PREVIEW,

@@ -37,7 +37,7 @@ class ProblemsPanel(Panel):
             return
         heading = f"<b>{plural(len(status.problems), 'problem')}.</b>"
         if not status.editable and not status.is_in_trace:
-            heading += " You can view and save this model, but not optimize or run it."
+            heading += " You can view, edit and save this model, but not optimize or run it."
         links = Links()
         lines = [heading]
         for problem in status.problems[:_MOST_PROBLEMS]:

@@ -38,6 +38,8 @@ def _fold_name(row: Row) -> str:
 
 
 def _action(row: Row, session: Session) -> Action | None:
+    if row.is_attribute and not session.status.is_in_trace:
+        return partial(session.begin_edit, row.label)
     if row.target and row.position:
         return partial(session.jump, row.position - 1, then=partial(session.go_to, row.target))
     if row.target:

@@ -227,7 +227,10 @@ class RunPanel(Panel):
         position = self.session.status.position
         self.session.note_comparison(position, comparison)
         report = self._report_of(comparison, Offer("Find the first bad step", self.find_bad_step))
-        self._time_history(report, {0: "The original", position: f"Step {position:,}"})
+        compared = (self.session.status.reference, position)
+        self._time_history(
+            report, {at: f"Step {at:,}" if at else "The original" for at in compared}
+        )
 
     def _report_of(self, comparison: Comparison, search: Offer) -> _Report:
         """`search` is offered if the outputs differ."""
@@ -239,7 +242,8 @@ class RunPanel(Panel):
             offers.append(links.add(_SAVE_OUTPUTS, self.saving.save_outputs))
             self._note_run(comparison.after)
         # The speed of a model that is wrong, or does not run, is of no interest.
-        is_timed = comparison.after is not None and comparison.verdict != DIFFERENT
+        is_right = comparison.verdict != DIFFERENT or comparison.is_lossy
+        is_timed = comparison.after is not None and is_right
         return _Report(verdict_html(comparison, offers), details_html(comparison), links, is_timed)
 
     def _time_history(self, report: _Report, names: Mapping[int, str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
@@ -30,6 +31,7 @@ class Costing(QObject):
         self._engine = engine
         self._inputs = InputSpec()
         self._profile: RunResult | None = None
+        self._errors: Mapping[int, float] = {}
         self._is_asked = False
 
     def forget(self) -> None:
@@ -40,12 +42,13 @@ class Costing(QObject):
         self.changed.emit()
 
     def outdate(self) -> None:
-        """Note that the model or the sizes have changed. A profile then no longer holds."""
+        """Note that the model or the sizes have changed. Measurements then no longer hold."""
         self.is_current = False
         self._is_asked = False
         self._profile = None
         self._engine.forget(Topic.COSTS)
-        if self.colouring is Metric.TIME:
+        self._errors = {}
+        if self.colouring in (Metric.TIME, Metric.ERROR):
             self.colour_by(None)
 
     def count(self, inputs: InputSpec) -> None:
@@ -64,6 +67,14 @@ class Costing(QObject):
         self.colouring = Metric.TIME
         self._ask()
 
+    def add_errors(self, errors: Mapping[int, float]) -> None:
+        """Add the errors of a lower precision, and colour by them. With none, that ends."""
+        self._errors = errors
+        if self.costs:
+            self.costs = replace(self.costs, errors=errors)
+        if errors or self.colouring is Metric.ERROR:
+            self.colour_by(Metric.ERROR if errors else None)
+
     def colour_by(self, metric: Metric | None) -> None:
         self.colouring = metric
         self.changed.emit()
@@ -79,7 +90,7 @@ class Costing(QObject):
         )
 
     def _take(self, costs: Costs) -> None:
-        self.costs = costs
+        self.costs = replace(costs, errors=self._errors)
         self.error = ""
         self.is_current = True
         self.changed.emit()

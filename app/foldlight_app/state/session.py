@@ -65,6 +65,7 @@ class Session(QObject):
     caption_wanted = Signal(str, str, tuple)  # see `set_caption`
     view_wanted = Signal(tuple, bool)  # see `bring_into_view`
     panel_wanted = Signal(object)  # a PanelId
+    edit_wanted = Signal(str)  # see `begin_edit`
     pass_wanted = Signal(object)  # the name of a pass, or None
 
     def __init__(self, engine: Engine, placer: DotPlacer) -> None:
@@ -292,6 +293,10 @@ class Session(QObject):
 
     def show_panel(self, panel: PanelId) -> None:
         self.panel_wanted.emit(panel)
+
+    def begin_edit(self, attribute: str = "") -> None:
+        """Offer the hand edits of the selection, or go straight to one of its attributes."""
+        self.edit_wanted.emit(attribute)
 
     def choose_pass(self, name: str | None) -> None:
         """Select a pass in the Passes panel, which then previews it."""

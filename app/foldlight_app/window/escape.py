@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from foldlight_app.actions.conditions import nothing
 from foldlight_app.actions.registry import Menu, command
+from foldlight_app.panels.editing.bar import EditBar
 from foldlight_app.panels.find_bar import FindBar
 from foldlight_app.state.session import Session
 from foldlight_app.window.activity import Activity
@@ -26,6 +27,7 @@ class Escape:
     searches: Sequence[FindBar]
     presentation: Presentation
     banner: Banner
+    edit_bar: EditBar
 
     @command(Menu.EDIT, "Dismiss", "Escape", needs=nothing)
     def dismiss(self) -> None:
@@ -35,6 +37,8 @@ class Escape:
             self.activity.cancel()
         elif search:
             search.dismiss()
+        elif self.edit_bar.form:
+            self.edit_bar.dismiss()
         elif self.pages.is_comparing:
             self.pages.show_graph()
         elif self.presentation.is_on:

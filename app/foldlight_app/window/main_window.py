@@ -17,6 +17,7 @@ from foldlight_app.actions.collapsing import Collapsing
 from foldlight_app.actions.colouring import Colouring
 from foldlight_app.actions.comparing import Comparing, stand_ins
 from foldlight_app.actions.conditions import nothing
+from foldlight_app.actions.editing import Editing
 from foldlight_app.actions.exporting import Exporting
 from foldlight_app.actions.help import Help
 from foldlight_app.actions.navigation import Navigation
@@ -31,6 +32,7 @@ from foldlight_app.actions.stepping import Stepping
 from foldlight_app.actions.tracing import Tracing
 from foldlight_app.actions.unsaved import Unsaved
 from foldlight_app.panels.compare_page import ComparePage
+from foldlight_app.panels.editing.bar import EditBar
 from foldlight_app.panels.graph_page import GraphPage
 from foldlight_app.panels.lesson import LessonPanel
 from foldlight_app.panels.lookahead import Lookahead
@@ -167,7 +169,9 @@ class MainWindow(QMainWindow):
             presentation=self._presentation,
         )
         self.trace_bar = TraceBar(session, self.docks.run.check_optimizer)
-        bars = (self.sticky_banner, self.banner, self.trace_bar)
+        self.edit_bar = EditBar(session)
+        self.edit_bar.lowered.connect(self.docks.run.check)
+        bars = (self.sticky_banner, self.banner, self.trace_bar, self.edit_bar)
         self.setCentralWidget(holder(column(*bars, self.pages)))
         self.welcome.file_chosen.connect(self.opening.open)
         self.welcome.open_wanted.connect(self.opening.open_file)
@@ -193,7 +197,9 @@ class MainWindow(QMainWindow):
             searches=(self.graph.search, self.comparison.search),
             presentation=self._presentation,
             banner=self.banner,
+            edit_bar=self.edit_bar,
         )
+        self._editing = Editing(session, self.edit_bar, self._paths)
         # In each menu, the entries come in this order.
         self.commands.collect(
             self.opening,
@@ -204,6 +210,7 @@ class MainWindow(QMainWindow):
             self._stepping,
             self.aiming,
             Navigation(session, self.graph),
+            self._editing,
             escape,
             self.pages,
             Collapsing(session, self.graph, self.settings),
@@ -219,7 +226,10 @@ class MainWindow(QMainWindow):
         menus.add_bundled_files(self.commands, self.opening)
         self.docks.add_menu(self.commands)
         self.pages.currentChanged.connect(self._follow_page)
-        self.graph.canvas.menu_wanted.connect(partial(menus.pop_up_graph_menu, self, self.commands))
+        self.graph.canvas.menu_wanted.connect(
+            partial(menus.pop_up_graph_menu, self, self.commands, session)
+        )
+        session.edit_wanted.connect(self._begin_edit)
 
     def _build_bars(self) -> None:
         self.devices = DevicePicker(self.session)
@@ -232,10 +242,18 @@ class MainWindow(QMainWindow):
 
     # While it is open
 
+    def _begin_edit(self, attribute: str) -> None:
+        if attribute:
+            self._editing.edit_attribute(attribute)
+        else:
+            menus.pop_up_edit_menu(self, self.commands, self.session)
+
     def _follow_page(self) -> None:
         """No key may act on the model while a comparison hides it."""
         self.commands.cover_model(stand_ins(self.comparison) if self.pages.is_comparing else None)
         self.trace_bar.cover(self.pages.is_comparing)
+        if self.pages.is_comparing:
+            self.edit_bar.dismiss()
 
     def _describe_model(self) -> None:
         """Bring the title up to date."""
@@ -255,6 +273,7 @@ class MainWindow(QMainWindow):
             self.graph.search.typing,
             self.comparison.search.typing,
             self.scratchpad.typing,
+            self.edit_bar.typing,
         )
         return (
             self.session.engine.idle

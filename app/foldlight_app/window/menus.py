@@ -5,11 +5,13 @@ from __future__ import annotations
 from functools import partial
 
 from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QMenu, QToolBar, QWidget
 
 from foldlight_app.actions.aiming import Aiming
 from foldlight_app.actions.collapsing import Collapsing
 from foldlight_app.actions.conditions import nothing
+from foldlight_app.actions.editing import Editing
 from foldlight_app.actions.exporting import Exporting
 from foldlight_app.actions.navigation import Navigation
 from foldlight_app.actions.opening import Opening
@@ -18,6 +20,7 @@ from foldlight_app.actions.running import Running
 from foldlight_app.actions.saving import Saving
 from foldlight_app.actions.stepping import Stepping
 from foldlight_app.state.recent_files import RecentFiles
+from foldlight_app.state.session import Session
 from foldlight_app.widgets.markup import without_mnemonic
 from foldlight_resources import bundled
 
@@ -47,6 +50,32 @@ _GRAPH_MENU: list[list[Method]] = [
         Exporting.export_picture,
     ],
 ]
+_EDITS_OF_A_SELECTION: list[list[Method]] = [
+    [
+        Editing.rename,
+        Editing.edit_attribute,
+        Editing.reconnect,
+        Editing.edit_constant,
+        Editing.edit_as_text,
+    ],
+    [Editing.bypass, Editing.delete],
+    [
+        Editing.add_output,
+        Editing.drop_output,
+        Editing.start_here,
+        Editing.end_here,
+        Editing.keep_selection,
+    ],
+]
+_EDITS_OF_THE_MODEL: list[list[Method]] = [
+    [Editing.rename, Editing.drop_output, Editing.edit_metadata],
+    [
+        Editing.open_dimension,
+        Editing.raise_opset,
+        Editing.lower_precision,
+        Editing.find_fragile_nodes,
+    ],
+]
 
 
 def make_toolbar(commands: Commands) -> QToolBar:
@@ -65,14 +94,32 @@ def make_toolbar(commands: Commands) -> QToolBar:
     return toolbar
 
 
-def pop_up_graph_menu(parent: QWidget, commands: Commands, at: QPoint) -> None:
-    """Show the menu of a right click on the graph, with only the commands that apply."""
-    menu = QMenu(parent)
-    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    for group in _GRAPH_MENU:
+def _add_enabled(menu: QMenu, commands: Commands, groups: list[list[Method]]) -> None:
+    for group in groups:
         actions = [commands.actions[method] for method in group]
         menu.addActions([action for action in actions if action.isEnabled()])
         menu.addSeparator()
+
+
+def _edits_for(session: Session) -> list[list[Method]]:
+    return _EDITS_OF_A_SELECTION if session.selection or session.module else _EDITS_OF_THE_MODEL
+
+
+def pop_up_edit_menu(parent: QWidget, commands: Commands, session: Session) -> None:
+    """Show the hand edits that apply, at the pointer."""
+    menu = QMenu(parent)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    _add_enabled(menu, commands, _edits_for(session))
+    menu.popup(QCursor.pos())
+
+
+def pop_up_graph_menu(parent: QWidget, commands: Commands, session: Session, at: QPoint) -> None:
+    """Show the menu of a right click on the graph, with only the commands that apply."""
+    menu = QMenu(parent)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    _add_enabled(menu, commands, _GRAPH_MENU)
+    if not session.status.is_in_trace:
+        _add_enabled(menu.addMenu("Edit"), commands, _edits_for(session))
     menu.popup(at)
 
 

@@ -12,7 +12,7 @@ from foldlight_passes.cost.inference import SizedInferrer
 from foldlight_passes.cost.macs import Shapes, count_macs, has_formula
 from foldlight_passes.cost.sizes import Sizes
 from foldlight_passes.cost.weights import Weights
-from foldlight_passes.data.costs import Metric, Work
+from foldlight_passes.data.costs import COUNTED, Metric, Work
 from foldlight_passes.data.results import NodeTime
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.instance import instantiate_call
@@ -153,7 +153,7 @@ class Walk:
             with suppress(*MALFORMED):
                 instance = instantiate_call(function, call)
         if instance is None:
-            work = Work(self.weights.take(call), unknown=frozenset(Metric) - {Metric.TIME})
+            work = Work(self.weights.take(call), unknown=frozenset(COUNTED))
             note = "Its function calls itself, is malformed, or comes to too many nodes to count."
             return [Tally(original, calls, work, note)]
         self._room -= len(instance.nodes)

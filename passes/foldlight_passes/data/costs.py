@@ -11,6 +11,7 @@ from typing import NamedTuple
 from foldlight_passes.support.wording import (
     format_bytes,
     format_count,
+    format_error,
     format_seconds,
     listing,
     shorten,
@@ -28,11 +29,14 @@ class Metric(StrEnum):
     MACS = "MACs"
     ACTIVATIONS = "Activations"
     TIME = "Time"
+    ERROR = "Error"
 
     @property
     def meaning(self) -> str:
         return _MEANINGS[self]
 
+
+COUNTED = (Metric.PARAMETERS, Metric.BYTES, Metric.MACS, Metric.ACTIVATIONS)  # with no run
 
 _MEANINGS = {
     Metric.PARAMETERS: "Elements of the weights. A shared weight counts once in a sum.",
@@ -42,6 +46,7 @@ _MEANINGS = {
     ),
     Metric.ACTIVATIONS: "Bytes of all results in one run. It is their sum, not the peak.",
     Metric.TIME: "Time in the last profile.",
+    Metric.ERROR: "Relative error that a node adds in the lower precision. A module has its worst.",
 }
 
 
@@ -54,6 +59,7 @@ class Cost(NamedTuple):
     activation_bytes: int = 0
     seconds: float = 0.0
     unknown: frozenset[Metric] = frozenset()  # these figures lack a part that cannot be known
+    error: float = 0.0
 
     def amount(self, metric: Metric) -> float:
         match metric:
@@ -67,11 +73,13 @@ class Cost(NamedTuple):
                 return self.activation_bytes
             case Metric.TIME:
                 return self.seconds
+            case Metric.ERROR:
+                return self.error
 
     def share(self, metric: Metric, whole: Cost) -> float:
         """It is 0 if the whole is incomplete: a share of the known part would mislead."""
         total = whole.amount(metric)
-        if not total or metric in whole.unknown:
+        if not total or metric in whole.unknown or metric is Metric.ERROR:
             return 0.0
         return self.amount(metric) / total
 
@@ -90,6 +98,8 @@ class Cost(NamedTuple):
 def format_amount(amount: float, metric: Metric) -> str:
     if metric is Metric.TIME:
         return format_seconds(amount)
+    if metric is Metric.ERROR:
+        return format_error(amount)
     if metric in (Metric.BYTES, Metric.ACTIVATIONS):
         return format_bytes(amount)
     return format_count(amount)
@@ -153,11 +163,13 @@ class Costs:
     notes: Mapping[int, str] = field(default_factory=dict)  # how a node was counted, or why not
     remarks: tuple[str, ...] = ()  # sentences on the figures as a whole
     times: Times = field(default_factory=Times)
+    errors: Mapping[int, float] = field(default_factory=dict)  # by node, in a lower precision
 
     @property
     def metrics(self) -> list[Metric]:
         """Those that there are figures for."""
-        return [metric for metric in Metric if metric is not Metric.TIME or self.times.by_node]
+        measured = {Metric.TIME: self.times.by_node, Metric.ERROR: self.errors}
+        return [*COUNTED, *(metric for metric in measured if measured[metric])]
 
     @property
     def sizes_text(self) -> str:
@@ -172,12 +184,15 @@ class Costs:
         keys = self._counted(nodes)
         works = [self.work[key] for key in keys if key in self.work]
         seconds = sum(self.times.by_node.get(key, 0.0) for key in keys)
-        return self._sum(works, seconds)
+        error = max((self.errors.get(key, 0.0) for key in keys), default=0.0)
+        return self._sum(works, seconds)._replace(error=error)
 
     def nodes_with(self, metric: Metric) -> set[int]:
         """Find the nodes for which this cost may be above zero."""
         if metric is Metric.TIME:
             return set(self.times.by_node)
+        if metric is Metric.ERROR:
+            return set(self.errors)
         if metric is Metric.MACS:
             return {key for key, work in self.work.items() if work.macs}
         if metric is Metric.ACTIVATIONS:

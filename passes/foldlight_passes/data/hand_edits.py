@@ -186,7 +186,7 @@ class InputSlot(NamedTuple):
 
     position: int
     name: str
-    value: str  # the reference of what it reads; empty if it is left out
+    value: str  # the name of what it reads; empty if it is left out
 
 
 class ConstantField(NamedTuple):
@@ -202,6 +202,7 @@ class FixedLength(NamedTuple):
     input: Named
     axis: int
     length: int
+    rank: int
 
 
 @dataclass(frozen=True)
@@ -210,12 +211,13 @@ class EditSubject:
 
     nodes: tuple[Named, ...] = ()
     values: tuple[Named, ...] = ()  # that are selected themselves
-    entering: tuple[Named, ...] = ()  # the data that the nodes read from outside
+    entering: tuple[Named, ...] = ()  # the data that the nodes read, but for the model's inputs
     leaving: tuple[Named, ...] = ()  # the data that they compute for others
     attributes: tuple[AttributeField, ...] = ()  # of a single node
     slots: tuple[InputSlot, ...] = ()
     constants: tuple[ConstantField, ...] = ()
-    outputs: tuple[Named, ...] = ()  # from here on: of the model
+    inputs: tuple[Named, ...] = ()  # from here on: of the model
+    outputs: tuple[Named, ...] = ()
     symbols: tuple[str, ...] = ()
     fixed_lengths: tuple[FixedLength, ...] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)

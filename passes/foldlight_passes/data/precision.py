@@ -10,7 +10,7 @@ from typing import NamedTuple
 from foldlight_passes.data.steps import HandEdit
 from foldlight_passes.data.view import Highlight
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.wording import counted, format_bytes, plural, quote
+from foldlight_passes.support.wording import counted, format_bytes, format_error, plural, quote
 
 OVERFLOW = 1.0  # the error of a node whose result is no longer finite, or wholly lost
 
@@ -95,12 +95,3 @@ class PrecisionPlan:
         if self.error is not None:
             sentence += f" Error of the outputs: {format_error(self.error)}."
         return sentence
-
-
-def format_error(error: float) -> str:
-    """Write a relative error as a percentage with two digits."""
-    if error >= OVERFLOW:
-        return "100% or more"
-    if 0 < error < 1e-6:
-        return "<0.0001%"
-    return f"{float(f'{error * 100:.2g}'):g}%"

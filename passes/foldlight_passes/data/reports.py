@@ -141,6 +141,7 @@ class Row(NamedTuple):
     position: int = 0  # of the history
     detail: str = ""  # a second line, such as the type of a value
     folded: tuple[Row, ...] = ()  # shown below it once the user opens it
+    is_attribute: bool = False  # a click edits the attribute that the label names
 
 
 class InputRow(NamedTuple):

@@ -180,6 +180,7 @@ class Comparison:
     before: RunResult | None = None
     after: RunResult | None = None
     cases: tuple[str, ...] = ()  # words for each set of inputs that was compared
+    is_lossy: bool = False  # it was judged with the tolerance of a lower precision
 
     @property
     def headline(self) -> str:

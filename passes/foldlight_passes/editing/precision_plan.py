@@ -11,7 +11,6 @@ from foldlight_passes.data.precision import (
     NodeName,
     PrecisionOptions,
     PrecisionPlan,
-    format_error,
 )
 from foldlight_passes.data.results import InputSpec
 from foldlight_passes.data.view import Highlight, Role
@@ -25,7 +24,7 @@ from foldlight_passes.present.layers import ModulePaths
 from foldlight_passes.runs.baseline import NO_BASELINE, Baseline, find_baseline
 from foldlight_passes.runs.runner import Runner
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.wording import suggest
+from foldlight_passes.support.wording import format_error, suggest
 
 _HEADROOM = 2  # other inputs may give larger numbers than those that were measured
 _ON_THE_CPU = (

@@ -177,7 +177,7 @@ class _Verifier:
 
     def _culprit(self, singly: Sequence[Feeds], feeds: Feeds, repeats: int) -> Node | str:
         """Find the first node whose results for the batch are not those for the samples."""
-        added = self._edited.stepper.history.records[self._edited.position - 1].added
+        added = set(self._edited.stepper.history.records[self._edited.position - 1].added)
         nodes = [node for node in self._facts.model.graph.ordered() if node not in added]
         values = [value for node in nodes for value in node.results if self._holds_data(value)]
         for start in range(0, len(values), TAPS_AT_ONCE):

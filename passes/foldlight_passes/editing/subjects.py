@@ -51,15 +51,18 @@ def describe_subject(items: Sequence[Node | Value], facts: Analysis) -> EditSubj
     return EditSubject(
         nodes=tuple(Named(directory.reference(node), node.name, node.op) for node in nodes),
         values=named(values),
-        entering=data_among([value for value in entering if not value.default]),
+        entering=data_among(
+            [value for value in entering if not value.is_input or value.graph.owner]
+        ),
         leaving=data_among(single.results if single else leaving),
         attributes=tuple(fields_of(single)) if single else (),
         slots=_slots(single) if single else (),
         constants=tuple(map(ConstantField, named(constants), map(_elements, constants))),
+        inputs=named(inputs),
         outputs=named(model.graph.outputs),
         symbols=tuple(sorted(symbols_of(model), key=lambda symbol: symbol not in in_inputs)),
         fixed_lengths=tuple(
-            FixedLength(named([value])[0], axis, length)
+            FixedLength(named([value])[0], axis, length, facts[value].rank or 0)
             for value in inputs
             for axis, length in enumerate(declared(value).shape or ())
             if isinstance(length, int)

@@ -68,14 +68,16 @@ class Faults:
                 work.journal.redo()
         for test, complaint in faults.items():
             if test not in failed_before:
-                judge = "onnxruntime would not load" if test == "loading" else "onnx would reject"
-                raise BrokenGraph(f"{judge} the model{_after(work)} ({_brief(complaint)})")
+                raise BrokenGraph(_reason(work, test, _brief(complaint)))
 
 
-def _after(work: Surgery) -> str:
+def _reason(work: Surgery, test: str, complaint: str) -> str:
     """A complaint does not always name a node. If only one was changed, it is that."""
+    judge = "onnxruntime would not load" if test == "loading" else "onnx would reject"
     touched = [node for node in work.touched if node.kind != EXIT]
-    return f" with this {touched[0]}" if len(touched) == 1 else ""
+    if len(touched) == 1 and touched[0].op not in complaint:
+        return f"{judge} this {touched[0]}. {complaint}"
+    return f"{judge} the model. {complaint}"
 
 
 def _brief(complaint: str) -> str:

@@ -66,7 +66,7 @@ def _statements(nodes: Sequence[Node], model: Model) -> str:
         if _is_written(tensor):
             target.CopyFrom(tensor.whole())
 
-    serializer = Serializer(model, store, strip_origins=True, node_name=lambda node: "")
+    serializer = Serializer(model, store, strip_origins=True)
     protos = []
     written: set[Value] = set()
     for node in nodes:
@@ -77,12 +77,13 @@ def _statements(nodes: Sequence[Node], model: Model) -> str:
                 protos.append(helper.make_node("Constant", [], [value.name], value=data))
         protos.append(NodeProto())
         serializer.node(node, protos[-1], set())
-        _leave_weights_out(protos[-1])
+        _make_brief(protos[-1])
     return "\n".join(onnx.printer.to_text(proto).strip() for proto in protos)
 
 
-def _leave_weights_out(node: NodeProto) -> None:
-    """The weights of a body go by their names too."""
+def _make_brief(node: NodeProto) -> None:
+    """Leave out names of nodes, and the weights of bodies, which go by their names too."""
+    node.ClearField("name")  # a new node takes the name of the one that it replaces
     for attribute in node.attribute:
         if attribute.HasField("t"):
             attribute.t.ClearField("name")  # onnx cannot read every name that it prints there
@@ -97,7 +98,7 @@ def _leave_weights_out(node: NodeProto) -> None:
             )
         )
         for each in attribute.g.node:
-            _leave_weights_out(each)
+            _make_brief(each)
 
 
 def _is_weight_node(node: NodeProto) -> bool:

@@ -10,7 +10,6 @@ import difflib
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
-import onnx
 from onnx.defs import OpSchema
 
 from foldlight_passes.model import schemas
@@ -51,8 +50,7 @@ def unknown_operator(node: Node) -> str:
 @lru_cache(maxsize=256)
 def _similar_operator(op: str) -> str | None:
     """Return the standard operator that is spelled most like this, whatever its capitals."""
-    standard = [schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain]
-    by_lower_case = {name.lower(): name for name in standard}
+    by_lower_case = {name.lower(): name for name in schemas.standard_operators()}
     matches = difflib.get_close_matches(op.lower(), by_lower_case, n=1, cutoff=_SIMILAR_ENOUGH)
     return by_lower_case[matches[0]] if matches else None
 

@@ -116,6 +116,10 @@ def _bytes_as_text(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
+def standard_operators() -> list[str]:
+    return sorted({found.name for found in onnx.defs.get_all_schemas() if not found.domain})
+
+
 def first_opset(op: str) -> int | None:
     """Return the opset in which a standard operator appeared, or None if there is no such one."""
     for opset in range(1, onnx.defs.onnx_opset_version() + 1):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from foldlight_passes.data.steps import HandEdit
 from foldlight_passes.data.view import Highlight, Region, Role, Upcoming
 from foldlight_passes.model.graph import ENTRY, EXIT, Node, Value
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rules.fold_constants import fold
+
+_MOST_IN_FOCUS = 12  # a hand edit of more nodes has no one place to show
 
 
 def preview_highlight(title: str, records: Sequence[Record], last_id: int) -> Highlight:
@@ -41,8 +44,8 @@ def edit_highlight(title: str, records: Sequence[Record], last_id: int) -> Highl
     """Mark what some hand edits would change and remove, in the model as it was before them."""
     roles: dict[int, Role] = {}
     for record in records:
-        changed = [*record.edited, *(node for node in record.rewired if node.kind != EXIT)]
-        roles.update({node.id: Role.MATCH for node in changed})
+        roles.update({node.id: Role.REWIRED for node in record.rewired if node.kind != EXIT})
+        roles.update({node.id: Role.MATCH for node in record.edited})
         roles.update({node.id: Role.DEAD for node in record.removed})
         replaced = (old.producer for old, new in record.replaced if new.producer in record.added)
         roles.update({node.id: Role.MATCH for node in replaced if node})
@@ -128,7 +131,8 @@ def result_highlight(title: str, records: Sequence[Record]) -> Highlight:
             roles.update(dict.fromkeys(added, record.entry.made))
         edited = [node.id for node in record.edited if node.alive]
         roles.update({key: Role.CHANGED for key in edited if key not in roles})
-        if not focus:
+        is_everywhere = isinstance(record.step, HandEdit) and len(added + edited) > _MOST_IN_FOCUS
+        if not focus and not is_everywhere:
             focus = added or edited or [node.id for node in _rewired(record)]
     return Highlight(title, roles or _new_edges(records), focus=tuple(focus))
 

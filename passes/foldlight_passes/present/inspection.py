@@ -12,6 +12,7 @@ from foldlight_passes.data.families import families
 from foldlight_passes.data.reports import Details, Row, Section
 from foldlight_passes.explain.origins import origin_rows
 from foldlight_passes.explain.pairs import blocker_id
+from foldlight_passes.hand_edits.attributes import fields_of
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import EXIT, Node, Value
 from foldlight_passes.model.model import Function, Model
@@ -118,7 +119,8 @@ def _attribute_rows(node: Node) -> list[Row]:
     for name, default in signature(node).defaults.items():
         if name not in node.attributes:
             rows.append(Row(name, f"{default} (default)"))
-    return rows
+    editable = {field.name for field in fields_of(node)}
+    return [row._replace(is_attribute=row.label in editable) for row in rows]
 
 
 def _slot_rows(values: Sequence[Value | None], names: Sequence[str], facts: Facts) -> list[Row]:

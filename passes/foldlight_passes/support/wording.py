@@ -37,6 +37,15 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-4 else f"{seconds * 1e6:.0f} µs"
 
 
+def format_error(error: float) -> str:
+    """Write a relative error as a percentage with two digits."""
+    if error >= 1:
+        return "100% or more"
+    if 0 < error < 1e-6:
+        return "<0.0001%"
+    return f"{float(f'{error * 100:.2g}'):g}%"
+
+
 def parse_size(text: str) -> float:
     """Bytes in `2MB`, `2 MiB` or `2048`; `none` is no limit."""
     if text.strip().lower() == "none":
@@ -47,6 +56,17 @@ def parse_size(text: str) -> float:
     number, prefix, is_binary = match.groups(default="")
     base: int = 1024 if is_binary else 1000
     return float(round(float(number) * base ** _POWERS[prefix]))
+
+
+def parse_share(text: str) -> float:
+    """Read `0.001` or `0.1%`."""
+    try:
+        share = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        share = 0
+    if not 0 < share < 1:
+        raise FoldlightError(f"'{text}' is no error budget. Write it like 0.001 or 0.1%.")
+    return share
 
 
 def split_names(text: str) -> list[str]:

@@ -37,6 +37,7 @@ _UNITS = {
     Metric.MACS: " MACs",
     Metric.ACTIVATIONS: " of activations",
     Metric.TIME: "",
+    Metric.ERROR: " error",
 }
 _NOUNS = {
     Metric.PARAMETERS: "parameters",
@@ -44,6 +45,7 @@ _NOUNS = {
     Metric.MACS: "MACs",
     Metric.ACTIVATIONS: "activations",
     Metric.TIME: "time",
+    Metric.ERROR: "error",
 }
 
 
@@ -166,7 +168,9 @@ def cost_entries(heat: Heat, symbols: Symbols = FULL_NAMES) -> list[Entry]:
         return []
     whole = costs.total.text(metric)
     if heat.colouring:
-        scale = f"0 to {format_amount(heat.hottest, metric)} a box; {whole} in all"
+        scale = f"0 to {format_amount(heat.hottest, metric)} a box"
+        if metric is not Metric.ERROR:  # errors do not add up
+            scale += f"; {whole} in all"
         entry = Entry(scale, metric.value, _paint_scale, _SCALE_WIDTH, tip=metric.meaning)
     else:
         entry = Entry(

@@ -53,7 +53,7 @@ LOOKS = {
     Role.FOUND: Look("orange", "•", "found"),
     Role.ADDED: Look("green", "+", "added"),
     Role.REMOVED: Look("red", "−", "removed", _DASHED),
-    Role.STAYS: Look("purple", "32", "float32"),
+    Role.STAYS: Look("blue", "=", "in float32"),
     Role.CHANGED: Look("teal", "~", "changed"),
     Role.ON_CPU: Look("purple", "C", "on the CPU", _DASHED),
     Role.DIVERGES: Look("red", "≠", "different"),

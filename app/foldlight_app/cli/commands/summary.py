@@ -9,7 +9,7 @@ from typing import Any
 from foldlight_app.cli.opening import opened, pass_names
 from foldlight_app.cli.running import input_spec
 from foldlight_app.cli.terminal import say, say_json, table
-from foldlight_passes.data.costs import Cost, Metric, format_share, sizes_text
+from foldlight_passes.data.costs import COUNTED, Cost, Metric, format_share, sizes_text
 from foldlight_passes.data.results import RunOptions
 from foldlight_passes.data.summary import Part, Summary, heaviness
 from foldlight_passes.support.wording import capitalized, plural, shorten
@@ -36,7 +36,7 @@ def main(arguments: Namespace) -> int:
         if passes := pass_names(arguments):
             workspace.optimize(passes)
         summary = workspace.summary(inputs, options)
-    metrics = [metric for metric in Metric if metric is not Metric.TIME or arguments.profile]
+    metrics = [*COUNTED, Metric.TIME] if arguments.profile else COUNTED
     if arguments.json:
         say_json(_as_json(summary, metrics))
     else:

@@ -17,6 +17,7 @@ from foldlight_passes.hand_edits.open_dim.follower import Follower
 from foldlight_passes.hand_edits.open_dim.lengths import Lengths, Place
 from foldlight_passes.hand_edits.surgery import Surgery
 from foldlight_passes.model.model import Model
+from foldlight_passes.model.schemas import RESHAPING
 from foldlight_passes.shapes.type_protos import declared
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import counted, listing, plural, quote, suggest
@@ -31,7 +32,10 @@ def open_dims(work: Surgery, texts: Sequence[str], poll: Callable[[], None]) -> 
     sentence = f"Opened {listing(map(str, places))}."
     if others := [place for place in lengths.opened if place not in places]:
         sentence += f" It must be the same as {listing(map(str, others))}, which is now open too."
-    mended = [node for node in dict.fromkeys(work.edited) if node.alive]
+    mended = [
+        *dict.fromkeys(work.edited),
+        *(node for node in work.removed if node.kind in RESHAPING),
+    ]
     if mended:
         operators = counted(node.op for node in mended)
         sentence += f" Rewrote {plural(len(mended), 'node')} that held the old length: {operators}."

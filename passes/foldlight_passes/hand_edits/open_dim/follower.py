@@ -8,12 +8,13 @@ from foldlight_passes.hand_edits.open_dim import widening
 from foldlight_passes.hand_edits.open_dim.lengths import Lengths, Piece, Place
 from foldlight_passes.hand_edits.open_dim.menders import MENDERS, mend_indices
 from foldlight_passes.hand_edits.open_dim.reshapes import note_layout
+from foldlight_passes.hand_edits.open_dim.single_sample import rebuilt_for_batch
 from foldlight_passes.hand_edits.open_dim.targets import Entry, scaled, with_entries
 from foldlight_passes.hand_edits.open_dim.ties import Axis, Tie, is_target, lengths_of, ties_of
 from foldlight_passes.hand_edits.surgery import Surgery
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.rewrite.edits import BrokenGraph, Reconnect
+from foldlight_passes.rewrite.edits import BrokenGraph, Reconnect, Replace
 from foldlight_passes.shapes.dims import Dim
 from foldlight_passes.shapes.problems import is_ruled_out
 from foldlight_passes.shapes.standard import plain_error
@@ -47,14 +48,18 @@ class Follower:
     def _visit(self, node: Node) -> Node | None:
         """Let one node follow. If something had to be mended first, give where to go on."""
         lengths = self._lengths
+        if edits := mend_indices(node, lengths):
+            self._work.apply(edits, node)
+        if rebuilt := rebuilt_for_batch(node, lengths):
+            lengths.old[rebuilt.value] = lengths.old[node.output]
+            self._work.apply([Replace(node.output, rebuilt.value)], node)
+            lengths.note(rebuilt.value, rebuilt.axis, [rebuilt.piece])
+            return None
         for tie in ties_of(node, lengths.inputs(node)):
             if mended := self._mend_tie(node, tie):
                 return mended
-        mend = MENDERS.get(node.kind, mend_indices)
-        if edits := mend(node, lengths):
+        if node.kind in MENDERS and (edits := MENDERS[node.kind](node, lengths)):
             self._work.apply(edits, node)
-            if mend is mend_indices:
-                return node  # its other inputs are tied to the indices
         lengths.pass_on(node)
         if node.kind in schemas.RESHAPING:
             note_layout(node, lengths)

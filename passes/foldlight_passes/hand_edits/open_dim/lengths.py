@@ -10,6 +10,7 @@ from foldlight_passes.hand_edits.surgery import Surgery
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.rewrite.build import ints, op
 from foldlight_passes.rewrite.edits import SetType
+from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.dims import Dim
 from foldlight_passes.shapes.fact import Fact, Inputs
 from foldlight_passes.support.wording import quote
@@ -50,6 +51,7 @@ class Lengths:
             for graph in work.model.graph.graphs()
             for value in graph.values()
         }
+        self.hidden: set[Value] = set()  # they may vary, but the inference has lost their shapes
         self._pieces: dict[tuple[Value, int], list[Piece]] = {}
         self._pieces_of_length: dict[Dim, list[Piece]] = {}  # as first seen
         self._measured: dict[tuple[Value, int], Value] = {}
@@ -84,7 +86,10 @@ class Lengths:
             for axis, length in enumerate(self.facts[value].shape or ()):
                 if (value, axis) in self._pieces:
                     known.setdefault(length, self._pieces[value, axis])
+        may_vary = bool(known) or not self.hidden.isdisjoint([*node.operands, *returned])
         for result in node.results:
+            if may_vary and not _is_inferred(self.facts[result]):
+                self.hidden.add(result)
             old = self.old[result].shape or ()
             shape = self.facts[result].shape or ()
             for axis in differing(self.old[result], self.facts[result]):
@@ -119,6 +124,10 @@ def differing(old: Fact, new: Fact) -> list[int]:
     if old.shape is None or new.shape is None or len(old.shape) != len(new.shape):
         return []
     return [axis for axis, length in enumerate(new.shape) if length != old.shape[axis]]
+
+
+def _is_inferred(fact: Fact) -> bool:
+    return fact.shape is not None and all(map(dims.follows_inputs, fact.shape[:1]))
 
 
 def _are_visible(pieces: list[Piece], graph: Graph) -> bool:

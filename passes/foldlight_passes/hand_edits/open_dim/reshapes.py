@@ -44,7 +44,10 @@ def layout_of(node: Node, lengths: Lengths, among: Container[int] | None = None)
 def note_layout(node: Node, lengths: Lengths) -> None:
     """Remember what the varying axes of the result consist of, once the node follows."""
     varying = differing(lengths.old[node.output], lengths.facts[node.output])
-    for axis, pieces in (layout_of(node, lengths, varying) or {}).items():
+    layout = layout_of(node, lengths, varying) or {}
+    if varying == [0] and node.operand() in lengths.hidden and not lengths.varying(node, 0):
+        layout = {0: _outermost(lengths)}
+    for axis, pieces in layout.items():
         lengths.note(node.output, axis, pieces)
 
 
@@ -54,6 +57,8 @@ def mend_reshape(node: Node, lengths: Lengths) -> list[Edit]:
     target = lengths.inputs(node).at(1).elements
     result = lengths.old[node.output].shape
     varying = lengths.varying(node, 0)
+    if not varying and node.operand() in lengths.hidden:
+        return _guess_outermost(node, lengths)
     if not varying or old_target is None or target is None or result is None:
         return []  # what cannot be seen here is left to the run that verifies the result
     following = [axis for axis, entry in enumerate(target) if entry != old_target[axis]]
@@ -83,6 +88,27 @@ def mend_reshape(node: Node, lengths: Lengths) -> list[Edit]:
         old = length if isinstance(length, int) else entry_of(node.operand(1), target, axis)
         changes[axis] = scaled(old, layout.get(axis, []), lengths, node)
     return [Reconnect(node, 1, with_entries(node.operand(1), target, changes))]
+
+
+def _outermost(lengths: Lengths) -> list[Piece]:
+    return [Piece(place.input, 0, place.length) for place in lengths.opened if place.axis == 0][:1]
+
+
+def _guess_outermost(node: Node, lengths: Lengths) -> list[Edit]:
+    """A first axis mostly stays first. The run that verifies the result shows whether it has."""
+    target = lengths.inputs(node).at(1).elements
+    pieces = _outermost(lengths)
+    if not target or not pieces:
+        return []
+    first = target[0]
+    if (
+        not isinstance(first, int)
+        or first <= 0
+        or dims.exact_quotient(first, pieces[0].old) is None
+    ):
+        return []
+    entry = scaled(first, pieces, lengths, node)
+    return [Reconnect(node, 1, with_entries(node.operand(1), target, {0: entry}))]
 
 
 def _is_stale(node: Node, axis: int, target: Shape, layout: Layout, lengths: Lengths) -> bool:

@@ -108,7 +108,7 @@ def widened(node: Node, axis: Axis, piece: Piece, lengths: Lengths, may_broadcas
     shape = lengths.facts[value].shape or ()
     length = shape[axis.number]
     if piece.outside != 1 or not isinstance(length, int) or not isinstance(piece.old, int):
-        raise BrokenGraph(f"{node} cannot follow: {value} has the old length woven into an axis")
+        raise BrokenGraph(f"{node} cannot follow: {value} keeps the length {length}")
     rows = length // piece.old
     block = value
     if value.tensor and piece.old > 1:

@@ -89,6 +89,7 @@ class Check:
             before=baseline.result,
             after=result,
             cases=tuple(map(str, baseline.cases)),
+            is_lossy=precision is not None,
         )
 
     def moves(self, second: Subject) -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from foldlight_passes.data.hand_edits import FP16, INT8
-from foldlight_passes.data.precision import OVERFLOW, PRECISIONS, Precision, format_error
+from foldlight_passes.data.precision import OVERFLOW, PRECISIONS, Precision
 from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING, Difference
 from foldlight_passes.data.steps import Effect
 from foldlight_passes.model.tensor import FLOAT16, Array
 from foldlight_passes.runs.compare import as_array, difference, ordinary_magnitudes
 from foldlight_passes.runs.sessions import Subject
-from foldlight_passes.support.wording import format_bytes
+from foldlight_passes.support.wording import format_bytes, format_error
 
 
 def lost_precision(first: Subject, second: Subject) -> Precision | None:
@@ -85,7 +85,10 @@ def loss_sentence(first: Subject, second: Subject, precision: Precision, error: 
     for subject in (first, second):
         with subject.stepper.visiting(subject.position):
             sizes.append(format_bytes(subject.stepper.model.constant_bytes))
-    return (
+    sentence = (
         f"The relative error is {format_error(error)}, and {precision.title} is allowed "
         f"{format_error(precision.tolerance)}. Weights: {' → '.join(sizes)}."
     )
+    if error > precision.tolerance and first.stepper is second.stepper:
+        sentence += " An error budget would keep the worst nodes in float32."
+    return sentence
