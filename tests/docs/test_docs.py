@@ -59,13 +59,26 @@ def test_the_example_lesson_plays(tmp_path):
 
 @pytest.mark.parametrize(
     "command",
-    ["", "optimize", "explain", "trace", "run", "bench", "tune", "devices", "render", "diff"],
+    [
+        "",
+        "optimize",
+        "edit",
+        "explain",
+        "trace",
+        "run",
+        "bench",
+        "tune",
+        "devices",
+        "render",
+        "diff",
+    ],
 )
 def test_every_flag_is_documented(capsys, command):
     with pytest.raises(SystemExit):
         main([*command.split(), "--help"])
     flags = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help", "--output"}
-    assert flags <= set(re.findall(r"--[a-z-]+", (DOCS / "command-line.md").read_text("utf-8")))
+    text = reference.COMMAND_LINE.read_text("utf-8") + reference.EDITING.read_text("utf-8")
+    assert flags <= set(re.findall(r"--[a-z-]+", text))
 
 
 def test_links_lead_somewhere():
@@ -81,6 +94,8 @@ def test_the_table_of_options_is_current():
     text = reference.COMMAND_LINE.read_text("utf-8")
     assert "| `--pin DIM=N` |" in text
     assert reference.with_options(text) == text, "Run `make docs`."
+    text = reference.EDITING.read_text("utf-8")
+    assert reference.with_edits(text) == text, "Run `make docs`."
 
 
 def test_the_architecture_names_files_that_exist_and_every_folder():

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from foldlight_app.cli.editing import apply_steps, require_precision_if_tuned
 from foldlight_app.cli.terminal import showing_progress, warn
-from foldlight_passes import Workspace
+from foldlight_passes import FoldlightError, Workspace
 from foldlight_passes.data.devices import CPU
 from foldlight_passes.data.options import TARGET_DEVICE
-from foldlight_passes.data.steps import Request
+from foldlight_passes.data.steps import HandEdit, Request, Step
+from foldlight_passes.formats import history_file
 from foldlight_passes.shapes.problems import shape_problems
 from foldlight_passes.support.guard import Output
 from foldlight_passes.support.wording import plural, split_names
@@ -54,7 +55,7 @@ def opened(
                 for path in arguments.rules:
                     _warn_if_left_out(workspace.load_rules(path), arguments)
                 if arguments.replay:
-                    warn(*workspace.replay(arguments.replay))
+                    _replay(workspace, arguments.replay)
                 steps = arguments.option_steps
                 apply_steps(workspace, arguments, [step for step in steps if not waits(step)])
                 _aim_at_device(workspace, arguments)
@@ -64,6 +65,21 @@ def opened(
                 warn(f"{fault}. It changed nothing there.")
         if arguments.command not in ("run", "bench"):  # a run has just shown that the shapes fit
             _warn_of_shapes(workspace)
+
+
+def _replay(workspace: Workspace, path: Path) -> None:
+    """Without a rewrite the model is only less optimized. Without an edit it is another one."""
+    problems = workspace.replay(path)
+    saved = history_file.read(path)
+    wanted = [step for entry in saved.entries for step in entry.steps][: saved.position]
+    made = [record.step for record in workspace.stepper.history.applied]
+    warn(*problems)
+    if _count_edits(made) < _count_edits(wanted):
+        raise FoldlightError(f"Nothing was written: an edit of {path} no longer applies.")
+
+
+def _count_edits(steps: Iterable[Step]) -> int:
+    return sum(isinstance(step, HandEdit) for step in steps)
 
 
 def _aim_at_device(workspace: Workspace, arguments: Namespace) -> None:

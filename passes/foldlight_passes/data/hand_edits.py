@@ -78,7 +78,8 @@ BYPASS = EditKind(
     "bypass",
     "NODE",
     Effect.MEANING,
-    "Remove a node, and let its readers read its first input that is no constant",
+    "Remove a node, and let its readers read its input. Of several, it is the first that has the "
+    "result's type and is no constant",
     gathers=True,
 )
 DELETE = EditKind(

@@ -7,6 +7,7 @@ becomes a `Record`. Code that treats the kinds differently uses `match` and ends
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -94,12 +95,20 @@ class HandEdit:
     def flags(self) -> list[str]:
         flag = f"--{self.name}"
         if self.file:
-            return [flag, f"{self.values[0]}={self.file}"]
+            return _flag_words(flag, [f"{self.values[0]}={self.file}"])
         if self.effect is Effect.PRECISION:
-            return [flag, *(word for name in self.values for word in ("--keep-float32", name))]
+            return [flag, *_flag_words("--keep-float32", self.values)]
         if self.name == "replace":
             return [flag, *self.values]
-        return [word for value in self.values for word in (flag, value)]
+        return _flag_words(flag, self.values)
+
+
+def _flag_words(flag: str, values: Iterable[str]) -> list[str]:
+    """Repeat a flag for each value. One that starts with a dash would be taken for a flag."""
+    words = []
+    for value in values:
+        words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    return words
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,6 @@ compare a new length with, so the model must only run at one, and be the same at
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,12 +13,15 @@ import numpy as np
 
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Difference, InputSpec
 from foldlight_passes.hand_edits.applying import refusal
+from foldlight_passes.hand_edits.open_dim import left_fixed
+from foldlight_passes.hand_edits.open_dim.lengths import Place
 from foldlight_passes.model.graph import Node, Value
 from foldlight_passes.model.tensor import BOOL, FLOATS, Array
 from foldlight_passes.ort.exports import Tap
 from foldlight_passes.ort.failures import Crashed, RunFailed
 from foldlight_passes.ort.packed import Feeds, Outputs
 from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
+from foldlight_passes.runs.case_search import Case
 from foldlight_passes.runs.checks.bisection import TAPS_AT_ONCE
 from foldlight_passes.runs.checks.precision import coarsest, lossy_difference, short_numbers
 from foldlight_passes.runs.compare import Tolerance, as_array, difference
@@ -30,43 +32,45 @@ from foldlight_passes.shapes.open_dims import open_dims
 from foldlight_passes.shapes.type_protos import declared
 from foldlight_passes.support.wording import quote
 
-_NOT_A_BATCH = re.compile("seq|len|time|token|frame|step", re.IGNORECASE)
-
 
 class _Opened(NamedTuple):
     """A symbol that the step has brought in."""
 
-    symbol: str
-    old_length: int
-    axes: dict[str, int]  # by the names of the inputs that have it
+    place: Place  # the first that has it
+    axes: dict[str, int]  # by the names of all inputs that have it
 
     @property
-    def is_batch(self) -> bool:
-        if "batch" in self.symbol.lower():
-            return True
-        return 0 in self.axes.values() and not _NOT_A_BATCH.search(self.symbol)
+    def symbol(self) -> str:
+        return self.place.symbol
+
+    @property
+    def old_length(self) -> int:
+        return self.place.length
 
 
 def prove_opening(edited: Subject) -> str:
     """Give a sentence on what was verified. If a node is wrong, it raises and names it."""
     before = edited.at(edited.position - 1)
     try:
-        case = find_baseline(before, InputSpec()).cases[0]
+        cases = find_baseline(before, InputSpec()).cases
     except NO_BASELINE:
         return "This was not verified, since the model does not run here."
     opened = _opened(before)
-    sizes = case.lengths | {each.symbol: each.old_length for each in opened}
-    verifier = _Verifier(before, edited, sizes)
+    sizes = cases[0].lengths | {each.symbol: each.old_length for each in opened}
+    verifier = _Verifier(before, edited, sizes, len(cases))
     try:
-        verifier.require_same_as_before(case.feeds, case.outputs, opened)
+        for case in cases:
+            verifier.require_same_as_before(case.feeds, case.outputs, opened)
         return " ".join(
-            verifier.batch(each) if each.is_batch else verifier.other_length(each)
+            verifier.batch(each) if each.place.is_batch else verifier.other_length(each)
             for each in opened
         )
     except (CannotGenerate, Crashed) as error:
         return f"This was not verified. {error}"
     except RunFailed as error:
-        raise refusal(f"the model cannot follow the open dimension. {error.complaint}") from error
+        others = left_fixed(edited.stepper.model, opened[0].place)
+        advice = f"{others} Open that too" if others else "Running the passes first may help"
+        raise refusal(f"the model cannot follow. {error.complaint}. {advice}") from error
 
 
 def _opened(before: Subject) -> list[_Opened]:
@@ -75,16 +79,22 @@ def _opened(before: Subject) -> list[_Opened]:
     found = []
     with stepper.visiting(before.position):
         for symbol, places in now.items():
-            lengths = [(declared(value).shape or ())[axis] for value, axis in places]
-            if fixed := [length for length in lengths if isinstance(length, int)]:
-                found.append(_Opened(symbol, fixed[0], {each.name: axis for each, axis in places}))
+            for value, axis in places:
+                length = (declared(value).shape or ())[axis]
+                if isinstance(length, int):
+                    axes = {each.name: number for each, number in places}
+                    found.append(_Opened(Place(value, axis, symbol, length), axes))
+                    break
     return found
 
 
 class _Verifier:
     """The runs for one opening."""
 
-    def __init__(self, before: Subject, edited: Subject, sizes: dict[str, int]) -> None:
+    def __init__(
+        self, before: Subject, edited: Subject, sizes: dict[str, int], case_count: int
+    ) -> None:
+        self._case_count = case_count
         self._before = before
         self._edited = edited
         self._sizes = sizes
@@ -116,29 +126,31 @@ class _Verifier:
 
     def other_length(self, opened: _Opened) -> str:
         """A table of positions may allow no longer input, so a shorter one is tried too."""
+        same = f"It is the same as before at {opened.symbol}={opened.old_length}"
         longer = 2 * opened.old_length
         shorter = opened.old_length // 2
         try:
             self._feeds(opened, longer)
-            ran = longer
-        except RunFailed:
-            if not shorter:
+        except RunFailed as error:
+            if not shorter or left_fixed(self._facts.model, opened.place):
                 raise
             self._feeds(opened, shorter)
-            ran = shorter
-        return (
-            f"It is the same as before at {opened.symbol}={opened.old_length}, and runs at {ran}."
-        )
+            return f"{same}, and runs at {shorter}. At {longer} it does not: {error.complaint}."
+        return f"{same}, and runs at {longer}."
 
-    def _feeds(self, opened: _Opened, length: int) -> Feeds:
-        """Find inputs of this length. Masks have holes if they can, so that the samples differ."""
+    def _feeds(self, opened: _Opened, length: int) -> list[Feeds]:
+        """Find inputs of this length, for each setting of the flags."""
         sizes = self._sizes | {opened.symbol: length}
-        case = find_baseline(self._edited, InputSpec(sizes=sizes)).cases[0]
+        cases = find_baseline(self._edited, InputSpec(sizes=sizes)).cases
+        if len(cases) < self._case_count:
+            raise RunFailed("", "With another length, one of its branches no longer runs")
+        return [self._with_holes(case, opened) for case in cases]
+
+    def _with_holes(self, case: Case, opened: _Opened) -> Feeds:
+        """With masks that are all ones, the samples could not be told apart."""
         generator = Generator(self._facts, case.lengths, case.style._replace(holes=True), [1])
-        inputs = self._facts.model.graph.required_inputs
-        holed = case.feeds | {
-            each.name: generator.generate(each) for each in inputs if each.name in opened.axes
-        }
+        inputs = [each for each in self._facts.model.graph.inputs if each.name in opened.axes]
+        holed = case.feeds | {each.name: generator.generate(each) for each in inputs}
         try:
             self._edited.run([holed])
         except RunFailed:
@@ -147,25 +159,29 @@ class _Verifier:
 
     def batch(self, opened: _Opened) -> str:
         count = 5 if opened.old_length == 3 else 3
-        feeds = self._feeds(opened, count)
+        seen = [self._compare_batch(opened, feeds, count) for feeds in self._feeds(opened, count)]
+        if not any(seen):
+            return (
+                "It runs with other batches. Its outputs are random or NaN, so they prove nothing."
+            )
+        return f"A batch of {count} gives what its samples give one by one."
+
+    def _compare_batch(self, opened: _Opened, feeds: Feeds, count: int) -> bool:
+        """Raises if the batch differs from its samples. Gives whether any output could tell."""
         # The model before needs a whole batch, so it gets each sample several times.
         singly = [_sample(feeds, opened, index, opened.old_length) for index in range(count)]
         expected = self._before.run(singly)
         found, _ = self._edited.run([feeds, _sample(feeds, opened, 0, 1)])
-        is_seen = False
+        verdicts = set()
         for name in self._outputs:
             runs = [outputs[name] for outputs in expected]
-            apart = self._apart(name, runs, found[name], opened.old_length)
-            if apart.verdict == DIFFERENT:
-                culprit = self._culprit(singly, feeds, opened.old_length)
-                raise refusal(
-                    f"{culprit} cannot follow: for a batch of {count}, it does not give what it "
-                    "gives for the samples one by one"
-                )
-            is_seen |= apart.verdict != NOT_CHECKED
-        if not is_seen:
-            return "It runs with other batches, but its outputs could not be compared."
-        return f"A batch of {count} gives what its samples give one by one."
+            verdicts.add(self._apart(name, runs, found[name], opened.old_length).verdict)
+        if DIFFERENT in verdicts:
+            raise refusal(
+                f"{self._culprit(singly, feeds, opened.old_length)} cannot follow: for a batch of "
+                f"{count}, it does not give what it gives for the samples one by one"
+            )
+        return bool(verdicts - {NOT_CHECKED})
 
     def _apart(self, name: str, runs: Sequence[Any], found: Any, repeats: int) -> Difference:
         """Compare the result of a batch with those of its samples, however they lie in an axis."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from foldlight_passes.data import hand_edits as kinds
 from foldlight_passes.data.hand_edits import EditKind, find_edit
@@ -16,7 +16,9 @@ from foldlight_passes.hand_edits.surgery import Surgery, surgery
 from foldlight_passes.rewrite.driver import Driver
 from foldlight_passes.rewrite.edits import BrokenGraph
 from foldlight_passes.rewrite.record import Record
+from foldlight_passes.shapes.fact import Fact
 from foldlight_passes.support.errors import FoldlightError
+from foldlight_passes.support.wording import listing
 
 _OF_ONE_VALUE = {
     kinds.RENAME: labels.rename,
@@ -51,6 +53,7 @@ def apply_edit(driver: Driver, step: HandEdit, thorough: bool = True) -> Record:
         raise FoldlightError(fatal[0].message)
     faults = None if kind in _HARMLESS else Faults(driver)
     before = stored_types.facts_of_all(driver.analysis) if kind.effect is Effect.MEANING else None
+    outputs = {value.name: driver.analysis[value] for value in driver.model.graph.outputs}
     try:
         with surgery(driver.analysis, step.name) as work:
             if kind is kinds.CONSTANT:
@@ -62,11 +65,23 @@ def apply_edit(driver: Driver, step: HandEdit, thorough: bool = True) -> Record:
                 stored_types.correct_element_types(work)
             if before is not None:
                 stored_types.correct_shapes(work, before)
+            if before is not None and kind is not kinds.OPEN_DIM:
+                summary += _changed_outputs(work, outputs)
             if faults and thorough:
                 faults.require_valid_model(work)
     except BrokenGraph as error:
         raise refusal(str(error)) from None
     return work.record(step, summary)
+
+
+def _changed_outputs(work: Surgery, before: Mapping[str, Fact]) -> str:
+    changes = []
+    for value in work.model.graph.outputs:
+        old = before.get(value.name)
+        new = work.facts[value]
+        if old and old.shape is not None and new.shape is not None and str(old) != str(new):
+            changes.append(f"{value} is now {new}, and was {old}")
+    return f" The output {listing(changes, 3)}." if changes else ""
 
 
 def refusal(reason: str) -> FoldlightError:

@@ -31,6 +31,11 @@ class Faults:
     def _input_types(self, node: Node) -> list[str]:
         return [type_name(self._driver.analysis[value]) for value in node.inputs]
 
+    def _was_invalid(self, node: Node) -> bool:
+        """A node that was built again has the faults of its source."""
+        sources = node.origin.sources if node.origin and node not in self._types else ()
+        return not self._invalid.isdisjoint([node, *sources])
+
     def require_no_bad_node(self, work: Surgery, checks_all: bool = False) -> None:
         """Name the first node that no longer fits its operator or its inputs."""
         model = work.model
@@ -46,7 +51,7 @@ class Faults:
         touched = set(work.touched)
         errors = work.facts.current_errors()
         for node in sorted(model.nodes(), key=by_rank):
-            if node in self._invalid or node.kind == EXIT or is_ruled_out(node, work.facts):
+            if self._was_invalid(node) or is_ruled_out(node, work.facts):
                 continue
             if node in errors:
                 raise BrokenGraph(f"{node} would fail: {_brief(plain_error(errors[node]))}")

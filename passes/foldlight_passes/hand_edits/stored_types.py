@@ -11,11 +11,10 @@ from foldlight_passes.model.graph import EXIT, Node, Value
 from foldlight_passes.rewrite import interface
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.analysis import Analysis
-from foldlight_passes.shapes.dims import Dim
 from foldlight_passes.shapes.drafts import complete
 from foldlight_passes.shapes.fact import UNKNOWN, Fact, Inputs
 from foldlight_passes.shapes.open_dims import open_dims
-from foldlight_passes.shapes.type_protos import declared
+from foldlight_passes.shapes.type_protos import declared, named_dimension
 from foldlight_passes.support.errors import FoldlightError
 
 
@@ -55,7 +54,7 @@ def correct_shapes(work: Surgery, before: Mapping[Value, Fact]) -> None:
             if len(lengths) != len(own_names) or not value.is_output:
                 own_names = [""] * len(lengths)
             del stored.dim[:]
-            stored.dim.extend(map(_dimension, lengths, own_names))
+            stored.dim.extend(map(named_dimension, lengths, own_names))
         if corrected != value.info.type:
             interface.store_type(work.journal, value, corrected)
 
@@ -94,14 +93,6 @@ def _stored_type(value: Value) -> TypeProto:
     return copy
 
 
-def _dimension(length: Dim | None, fallback: str = "") -> TensorShapeProto.Dimension:
-    if isinstance(length, int):
-        return TensorShapeProto.Dimension(dim_value=length)
-    if length is not None and dims.follows_inputs(length) and str(length) != "?":
-        return TensorShapeProto.Dimension(dim_param=str(length))
-    return TensorShapeProto.Dimension(dim_param=fallback or None)
-
-
 def declared_type(value: Value, facts: Analysis) -> TypeProto:
     """Give the type with which a value can be an input or an output, with its symbols.
 
@@ -124,7 +115,7 @@ def declared_type(value: Value, facts: Analysis) -> TypeProto:
     names: Iterable[str] = [dim.dim_param for dim in stored.tensor_type.shape.dim]
     if len(stored.tensor_type.shape.dim) != len(fact.shape):
         names = [""] * len(fact.shape)
-    shape = TensorShapeProto(dim=map(_dimension, fact.shape, names))
+    shape = TensorShapeProto(dim=map(named_dimension, fact.shape, names))
     return TypeProto(tensor_type=TypeProto.Tensor(elem_type=fact.dtype, shape=shape))
 
 

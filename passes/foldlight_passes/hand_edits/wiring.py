@@ -31,9 +31,7 @@ def bypass(work: Surgery, names: Sequence[str]) -> str:
             continue
         if not node.operands:
             raise FoldlightError(f"{node} has no input that could take its place.")
-        source = next(
-            (value for value in node.operands if not value.stored_tensor), node.operands[0]
-        )
+        source = _stand_in(node, work)
         for other in node.results[1:]:
             if other.uses:
                 raise FoldlightError(
@@ -43,6 +41,17 @@ def bypass(work: Surgery, names: Sequence[str]) -> str:
         edits = [Replace(node.output, source)] if node.results and node.output.uses else []
         work.apply([*edits, Remove(node)], node)
     return f"Bypassed {named}. {sentence}" if len(nodes) == 1 else f"Bypassed {named}."
+
+
+def _stand_in(node: Node, work: Surgery) -> Value:
+    """Choose the first input that is like the result: in its type, as no constant, in its shape."""
+    result = work.facts[node.results[0] if node.results else None]
+
+    def unlikeness(value: Value) -> tuple[bool, ...]:
+        fact = work.facts[value]
+        return fact.dtype != result.dtype, bool(value.stored_tensor), fact.shape != result.shape
+
+    return min(node.operands, key=unlikeness)
 
 
 def connect(work: Surgery, text: str) -> str:

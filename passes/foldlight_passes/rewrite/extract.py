@@ -13,7 +13,7 @@ from foldlight_passes.model.instance import Copier
 from foldlight_passes.model.model import Model
 from foldlight_passes.shapes.analysis import Analysis
 from foldlight_passes.shapes.fact import Fact
-from foldlight_passes.shapes.type_protos import to_type
+from foldlight_passes.shapes.type_protos import to_named_type
 
 
 class Boundary(NamedTuple):
@@ -57,7 +57,7 @@ def extract(
 
     def declare(copy: Value, original: Value) -> None:
         fact = known_types.get(original) or analysis[original]
-        copy.info = helper.make_value_info(copy.name, to_type(fact))
+        copy.info = helper.make_value_info(copy.name, to_named_type(fact))
 
     constants = [value for value in _needs(nodes) if value.tensor]
     given = {value: Value(value.name, value.tensor) for value in (*inputs, *constants)}

@@ -95,7 +95,7 @@ class Runner:
         for first, last in exact_parts:
             comparison = self.compare(first, first.at(last), inputs, options, suited=end)
             if comparison.verdict == DIFFERENT:
-                steps = f"Steps {first.position + 1:,} to {last:,} should lose no accuracy."
+                steps = "The rewrites beside the lower precision should lose no accuracy."
                 return replace(comparison, reason=f"{steps} {comparison.reason}".strip())
         comparison = self.compare(reference, reference.at(end), inputs, options)
         return _with_reference(comparison, reference, end)
@@ -168,6 +168,8 @@ class Runner:
     def first_bad_step(self, inputs: InputSpec, options: RunOptions) -> Culprit:
         """Bisect the history to the one step that changed the outputs."""
         present = self.subject(options=options)
+        if present.position and self.reference_of(present).position == present.position:
+            return Culprit(f"There is no step to search. {_new_reference(present)}")
         for first, end in self._parts_to_check(present):
             search = bisection.first_bad_step(first, end, inputs, present.position)
             if search.culprit.position:

@@ -77,6 +77,23 @@ def to_type(fact: Fact, names: dict[Dim, str] | None = None) -> TypeProto:
     return helper.make_tensor_type_proto(fact.dtype, shape)
 
 
+def named_dimension(length: Dim | None, fallback: str = "") -> TensorShapeProto.Dimension:
+    """Write a length as its number, or in the symbols of the inputs, or else as `fallback`."""
+    if isinstance(length, int):
+        return TensorShapeProto.Dimension(dim_value=length)
+    if length is not None and dims.follows_inputs(length) and str(length) != "?":
+        return TensorShapeProto.Dimension(dim_param=str(length))
+    return TensorShapeProto.Dimension(dim_param=fallback or None)
+
+
+def to_named_type(fact: Fact) -> TypeProto:
+    """Write a fact as a type that keeps its symbols."""
+    proto = to_type(fact)
+    for stored, length in zip(proto.tensor_type.shape.dim, fact.shape or (), strict=False):
+        stored.CopyFrom(named_dimension(length))
+    return proto
+
+
 def type_name(fact: Fact) -> str:
     """Write its type as schemas do, such as `seq(tensor(float))`. It is empty if unknown."""
     if fact.container is not None:

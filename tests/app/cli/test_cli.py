@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -9,7 +8,6 @@ import pytest
 from PySide6.QtGui import QImage
 
 from foldlight_app import show
-from foldlight_app.cli.program import main
 from foldlight_passes import FoldlightError, Workspace
 from foldlight_resources import ROOT
 from tests.app.layered import stack
@@ -20,19 +18,6 @@ from tests.screenshots import assert_shows_a_window
 FOLDING, SHAPES = (
     str(ROOT / "examples" / name) for name in ("1-folding.onnxtxt", "5-symbolic-shapes.onnxtxt")
 )
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch, qapp):
-    """`qapp` comes first, or `render` would start a Qt that later tests cannot open windows in."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, code=0):
-        assert main(arguments) == code
-        out, err = capsys.readouterr()
-        return err if code == 2 else json.loads(out) if "--json" in arguments else out
-
-    return run
 
 
 def in_process(*arguments, prelude="", **environment):

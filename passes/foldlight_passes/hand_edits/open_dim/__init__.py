@@ -22,6 +22,8 @@ from foldlight_passes.shapes.type_protos import declared
 from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import counted, listing, plural, quote, suggest
 
+_MOST_REMARKS = 4
+
 
 def open_dims(work: Surgery, texts: Sequence[str], poll: Callable[[], None]) -> str:
     places = read_places(work.model, texts)
@@ -29,9 +31,9 @@ def open_dims(work: Surgery, texts: Sequence[str], poll: Callable[[], None]) -> 
     for place in places:
         lengths.open(place)
     Follower(work, lengths, poll).follow()
-    sentence = f"Opened {listing(map(str, places))}."
+    sentence = f"Opened {listing(f'{place} as {quote(place.symbol)}' for place in places)}."
     if others := [place for place in lengths.opened if place not in places]:
-        sentence += f" It must be the same as {listing(map(str, others))}, which is now open too."
+        sentence += f" Also opened {listing(map(str, others))}, which must have the same length."
     mended = [
         *dict.fromkeys(work.edited),
         *(node for node in work.removed if node.kind in RESHAPING),
@@ -39,7 +41,8 @@ def open_dims(work: Surgery, texts: Sequence[str], poll: Callable[[], None]) -> 
     if mended:
         operators = counted(node.op for node in mended)
         sentence += f" Rewrote {plural(len(mended), 'node')} that held the old length: {operators}."
-    return sentence + _left_fixed(work.model, places[0])
+    remarks = [*dict.fromkeys(lengths.remarks), left_fixed(work.model, places[0])]
+    return " ".join(filter(None, [sentence, *remarks[-_MOST_REMARKS:]]))
 
 
 def read_places(model: Model, texts: Sequence[str]) -> list[Place]:
@@ -83,7 +86,7 @@ def _read_place(model: Model, text: str) -> Place:
     return Place(value, axis % len(shape), symbol, length)
 
 
-def _left_fixed(model: Model, place: Place) -> str:
+def left_fixed(model: Model, place: Place) -> str:
     """Other inputs often have the same batch. A length of 1 broadcasts, so nothing forces them."""
     fixed = []
     for value in model.graph.required_inputs:
@@ -92,4 +95,4 @@ def _left_fixed(model: Model, place: Place) -> str:
             fixed.append(str(value))
     if not fixed:
         return ""
-    return f" Axis {place.axis} of {listing(fixed)} is still fixed at {place.length}."
+    return f"Axis {place.axis} of {listing(fixed)} is still fixed at {place.length}."

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from foldlight_passes.hand_edits.open_dim import widening
 from foldlight_passes.hand_edits.open_dim.lengths import Lengths, Piece, Place
-from foldlight_passes.hand_edits.open_dim.menders import MENDERS, mend_indices
+from foldlight_passes.hand_edits.open_dim.menders import MENDERS
+from foldlight_passes.hand_edits.open_dim.mixing import require_samples_apart
 from foldlight_passes.hand_edits.open_dim.reshapes import note_layout
 from foldlight_passes.hand_edits.open_dim.single_sample import rebuilt_for_batch
 from foldlight_passes.hand_edits.open_dim.targets import Entry, scaled, with_entries
@@ -48,8 +49,11 @@ class Follower:
     def _visit(self, node: Node) -> Node | None:
         """Let one node follow. If something had to be mended first, give where to go on."""
         lengths = self._lengths
-        if edits := mend_indices(node, lengths):
-            self._work.apply(edits, node)
+        require_samples_apart(node, lengths)
+        if opened := self._open_what_is_picked_from(node):
+            return opened
+        if indices := widening.indices_by_sample(node, lengths):
+            self._work.apply([Reconnect(node, 1, indices)], node)
         if rebuilt := rebuilt_for_batch(node, lengths):
             lengths.old[rebuilt.value] = lengths.old[node.output]
             self._work.apply([Replace(node.output, rebuilt.value)], node)
@@ -66,6 +70,24 @@ class Follower:
         error = self._work.facts.errors.get(node)
         if error and any(lengths.varying(node, slot) for slot in range(len(node.inputs))):
             raise BrokenGraph(f"{node} cannot follow: {plain_error(error)}")
+        return None
+
+    def _open_what_is_picked_from(self, node: Node) -> Node | None:
+        """Exports pick from a mask with indices that count the samples and the positions."""
+        lengths = self._lengths
+        if node.kind not in widening.PICKING:
+            return None
+        shape = lengths.inputs(node)[0].shape or ()
+        counted = [lengths.pieces(node, 1, axis) for axis in lengths.varying(node, 1)]
+        for piece in (piece for pieces in counted for piece in pieces):
+            axis = piece.axis if len(shape) > 1 else 0  # it may have been flattened
+            if axis >= len(shape) or axis in lengths.varying(node, 0) or (piece.axis and not axis):
+                continue
+            reader, first, _ = widening.trace_back(node, Axis(0, axis), piece, lengths)
+            value = reader.operand(first.slot)
+            is_input = value in self._work.model.graph.required_inputs
+            if is_input and first.number == piece.axis and self._open_too(value, piece.axis, piece):
+                return lengths.nodes[0]
         return None
 
     def _mend_tie(self, node: Node, tie: Tie) -> Node | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from onnx import TypeProto
@@ -13,7 +14,8 @@ from foldlight_passes.rewrite.edits import SetType
 from foldlight_passes.shapes import dims
 from foldlight_passes.shapes.dims import Dim
 from foldlight_passes.shapes.fact import Fact, Inputs
-from foldlight_passes.support.wording import quote
+
+_NOT_A_BATCH = re.compile("seq|len|time|token|frame|step", re.IGNORECASE)
 
 
 class Place(NamedTuple):
@@ -24,8 +26,15 @@ class Place(NamedTuple):
     symbol: str
     length: int  # that it had
 
+    @property
+    def is_batch(self) -> bool:
+        """Whether it counts samples, which the model must keep apart."""
+        if "batch" in self.symbol.lower():
+            return True
+        return self.axis == 0 and not _NOT_A_BATCH.search(self.symbol)
+
     def __str__(self) -> str:
-        return f"axis {self.axis} of {self.input} as {quote(self.symbol)}"
+        return f"axis {self.axis} of {self.input}"
 
 
 class Piece(NamedTuple):
@@ -51,6 +60,7 @@ class Lengths:
             for graph in work.model.graph.graphs()
             for value in graph.values()
         }
+        self.remarks: list[str] = []
         self.hidden: set[Value] = set()  # they may vary, but the inference has lost their shapes
         self._pieces: dict[tuple[Value, int], list[Piece]] = {}
         self._pieces_of_length: dict[Dim, list[Piece]] = {}  # as first seen
@@ -105,6 +115,10 @@ class Lengths:
         old = (self.old_inputs[node][slot].shape or ())[axis]
         known = self._pieces.get((value, axis)) or self.of_length(length, node.graph)
         return known or [Piece(value, axis, old)]
+
+    def holds_batch(self, node: Node, slot: int, axis: int) -> bool:
+        batches = [(place.input, place.axis) for place in self.opened if place.is_batch]
+        return any((piece.source, piece.axis) in batches for piece in self.pieces(node, slot, axis))
 
     def of_length(self, length: Dim, graph: Graph) -> list[Piece]:
         pieces = self._pieces_of_length.get(length, [])

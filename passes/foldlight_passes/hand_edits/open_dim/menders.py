@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from foldlight_passes.hand_edits.open_dim import widening
 from foldlight_passes.hand_edits.open_dim.lengths import Lengths
 from foldlight_passes.hand_edits.open_dim.reshapes import mend_reshape
 from foldlight_passes.hand_edits.open_dim.targets import Entry, scaled, with_entries
@@ -16,18 +15,18 @@ _TO_THE_END = 2**31 - 1  # as the end of a Slice, in int32 too
 
 
 def _mend_slice(node: Node, lengths: Lengths) -> list[Edit]:
-    """A Slice that took a whole axis must go on doing so."""
+    """A Slice that went to the end of an axis must go on doing so."""
     old = lengths.old_inputs[node]
     varying = lengths.varying(node, 0)
     cuts = slicing.cuts(node, lengths.inputs(node)) if varying else None
     if cuts is None or old[0].shape is None:
         return []
     changes: dict[int, Entry] = {}
-    for index, (axis, (start, stop, _)) in enumerate(cuts.items()):
+    for index, (axis, (_, stop, step)) in enumerate(cuts.items()):
         length = old[0].shape[axis]
         if not (isinstance(stop, int) and isinstance(length, int)):
             continue
-        if axis in varying and start == 0 and length <= stop < _TO_THE_END:
+        if axis in varying and isinstance(step, int) and step > 0 and length <= stop < _TO_THE_END:
             changes[index] = _TO_THE_END
     if not changes:
         return []
@@ -73,17 +72,21 @@ def _mend_resize(node: Node, lengths: Lengths) -> list[Edit]:
     return [Reconnect(node, 3, with_entries(node.operand(3), sizes, changes))] if changes else []
 
 
-def mend_indices(node: Node, lengths: Lengths) -> list[Edit]:
-    found = widening.step_of_indices(node, lengths)
-    if found is None:
-        return []
-    step, piece = found
-    indices = node.operand(1)
-    rank = lengths.facts[indices].rank or 1
-    return [Reconnect(node, 1, widening.counted_up(node, indices, step, 0, rank, piece, lengths))]
+def _remark_on_gather(node: Node, lengths: Lengths) -> list[Edit]:
+    """Only the user knows whether the last position was meant, or that very one."""
+    data, indices = lengths.old_inputs[node]
+    if data.shape and indices.ints:
+        axis = node.attr("axis") % len(data.shape)
+        if axis in lengths.varying(node, 0) and indices.ints == (data.shape[axis] - 1,):
+            lengths.remarks.append(
+                f"{node} still picks position {indices.ints[0]}. If the last is meant, set its "
+                "index to -1."
+            )
+    return []
 
 
 MENDERS = {
+    "Gather": _remark_on_gather,
     "Reshape": mend_reshape,
     "Slice": _mend_slice,
     "Squeeze": _mend_squeeze,

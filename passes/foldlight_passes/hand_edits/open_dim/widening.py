@@ -15,7 +15,7 @@ from foldlight_passes.rewrite.edits import BrokenGraph
 from foldlight_passes.shapes import dims, slicing
 
 _RANGE_SINCE = 11  # the opset
-_PICKING = schemas.names("Gather GatherElements GatherND ScatterElements ScatterND")
+PICKING = schemas.names("Gather GatherElements GatherND ScatterElements ScatterND")
 _MARK = dims.symbol("the axis that is traced")
 
 
@@ -119,7 +119,7 @@ def widened(node: Node, axis: Axis, piece: Piece, lengths: Lengths, may_broadcas
             if step is None:
                 raise BrokenGraph(
                     f"{node} cannot follow: the constant {value} holds other numbers for each of "
-                    f"the {piece.old} positions on axis {axis.number}"
+                    f"the {piece.old} positions of the open dimension"
                 )
             return counted_up(node, block, constant(step), axis.number, len(shape), piece, lengths)
     elif piece.old > 1:  # whether its blocks are equal shows only in the run that verifies
@@ -155,25 +155,31 @@ def counted_up(
     return op.Add(first, op.Mul(counts, step))
 
 
-def step_of_indices(node: Node, lengths: Lengths) -> tuple[Value, Piece] | None:
-    """For a node that picks from the only sample of a batch: how far the next one's indices lie.
+def indices_by_sample(node: Node, lengths: Lengths) -> Value | None:
+    """For a node that picks from each sample of a batch, build indices that count the samples.
 
-    With one sample, its index is 0, and nothing in the indices shows that they count the samples.
+    With one sample its index is 0, so nothing in the indices shows that they count.
     """
-    if node.kind not in _PICKING or 0 not in lengths.varying(node, 0) or lengths.varying(node, 1):
+    if node.kind not in PICKING or 0 not in lengths.varying(node, 0) or lengths.varying(node, 1):
         return None
     data, indices = lengths.old_inputs[node][:2]
     piece, *others = lengths.pieces(node, 0, 0)
-    if others or piece.old != 1 or piece.outside != 1 or indices.dtype != INT64:
+    if others or piece.outside != 1 or indices.dtype != INT64 or not data.shape:
         return None
-    if not indices.shape or indices.shape[0] != 1 or not data.shape:
+    rows = dims.exact_quotient(data.shape[0], piece.old)
+    if not indices.shape or indices.shape[0] != piece.old or not isinstance(rows, int):
         return None
-    rows = data.shape[0]
-    if not isinstance(rows, int):
-        return None
+    step = [rows]
     if node.kind.endswith("ND"):
         depth = indices.shape[-1]
         if len(indices.shape) < 2 or not isinstance(depth, int) or node.attr("batch_dims"):
             return None
-        return ints([rows] + [0] * (depth - 1)), piece
-    return (ints([rows]), piece) if node.attr("axis") % len(data.shape) == 0 else None
+        step += [0] * (depth - 1)
+    elif node.attr("axis") % len(data.shape):
+        return None
+    first = node.operand(1)
+    if piece.old != 1:
+        if first.tensor is None or (np.diff(first.tensor.array(), axis=0) != step).any():
+            return None
+        first = constant(first.tensor.array()[:1])
+    return counted_up(node, first, ints(step), 0, len(indices.shape), piece, lengths)

@@ -13,7 +13,7 @@ from onnx import AttributeProto
 
 from foldlight_passes.model import schemas
 from foldlight_passes.model.graph import Node, Value
-from foldlight_passes.model.tensor import FLOAT, INT64, numpy_dtype
+from foldlight_passes.model.tensor import DOUBLE, FLOAT, FLOAT16, INT64, numpy_dtype
 from foldlight_passes.rewrite.build import constant, ints, make, op, set_attribute
 from foldlight_passes.rewrite.edits import Edit, Reconnect, Replace, SetAttribute
 from foldlight_passes.rules.helpers.opsets import (
@@ -67,18 +67,11 @@ def _to_input(raising: Raising, name: str, position: int, dtype: int = INT64) ->
     if attribute.ref_attr_name:
         value = _from_call(raising, attribute, dtype)
     elif dtype:
-        value = constant(_within_range(node.attr(name), dtype), dtype)
+        with np.errstate(over="ignore"):  # a limit beyond float16 is no limit
+            value = constant(np.array(node.attr(name)).astype(numpy_dtype(dtype)))
     else:
         value = _like_data(raising, constant(node.attr(name), FLOAT))
     return [SetAttribute(node, name, None), Reconnect(node, position, value)]
-
-
-def _within_range(data: object, dtype: int) -> object:
-    """The limits of a Clip are often those of float32, whatever it clips."""
-    target = numpy_dtype(dtype)
-    if target.kind != "f":
-        return data
-    return np.clip(np.asarray(data, np.float64), np.finfo(target).min, np.finfo(target).max)
 
 
 def _from_call(raising: Raising, attribute: AttributeProto, dtype: int) -> Value:
@@ -158,7 +151,13 @@ def _clip(raising: Raising) -> list[Edit] | None:
         return []
     dtype = _data_type(raising)
     edits = _to_input(raising, "min", 1, dtype) + _to_input(raising, "max", 2, dtype)
-    return edits + _without(raising.node, "consumed_inputs")
+    node = raising.node
+    for slot, name in enumerate(("min", "max"), 1):
+        # A limit that is left out was that of float32, and now is that of the data's type.
+        if name not in node.attributes and dtype in (FLOAT16, DOUBLE) and node.attr(name):
+            limit = node.attr(name) * (np.inf if dtype == FLOAT16 else 1)
+            edits.append(Reconnect(node, slot, constant(limit, dtype)))
+    return edits + _without(node, "consumed_inputs")
 
 
 @_converts("Pad")

@@ -45,6 +45,8 @@ def lower_precision(work: Surgery, step: HandEdit, poll: Callable[[], None]) -> 
     nodes = [node for node in candidates if node not in kept]
     if not nodes:
         why = next((f" {node} stays: {reason}." for node, reason in holdouts.items()), "")
+        if candidates and not why:
+            why = " Each is kept in float32, by a measurement or by name."
         raise FoldlightError(f"No node of this model can be converted to {title}.{why}")
     before = work.model.constant_bytes
     lowering.convert(work, nodes, poll)

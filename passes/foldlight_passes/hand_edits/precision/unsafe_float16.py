@@ -43,10 +43,12 @@ class _Range(Enum):
 
 
 def holdouts(facts: Analysis, candidates: Sequence[Node]) -> dict[Node, str]:
-    reasons = _before_steps(facts) | _out_of_range(facts)
+    reasons = _of_open_sizes(facts) | _before_steps(facts) | _out_of_range(facts)
     for node in candidates:
         if facts.model.callee(node):
             reasons[node] = "it calls a function or is a fused group"
+        elif not all(facts[value].dtype or facts[value].container for value in node.operands):
+            reasons[node] = "the type of one of its inputs is not known"
         elif "Quantize" in node.op or not half_results(node, facts):
             reasons[node] = f"{node.op} gives no float16 in this opset"
     return {node: reasons[node] for node in candidates if node in reasons}
@@ -85,6 +87,25 @@ def _range_of(tensor: Tensor) -> _Range | None:
         return _Range.MASK if is_mask else _Range.LARGE
     lost = abs(float(rounded(np.array(peak))) - peak)
     return _Range.TINY if lost > _MOST_LOST * peak else None
+
+
+def _of_open_sizes(facts: Analysis) -> dict[Node, str]:
+    """An open length may be any number, whatever it is in a run that measures."""
+    sizes: set[Value] = set()
+    reasons = {}
+    for node in facts.model.graph.walk():
+        if node.kind in ("Shape", "Size"):
+            is_size = True
+        elif sizes.isdisjoint(node.operands[:1] if node.kind == "CastLike" else node.operands):
+            continue
+        else:
+            if any(value in sizes and facts[value].dtype == FLOAT for value in node.operands):
+                reasons[node] = "it works on an open length, which may be too large for float16"
+            is_plain = all(value in sizes or value.tensor for value in node.operands)
+            is_size = node.kind == "CastLike" or (node.kind in ARITHMETIC and is_plain)
+        if is_size and node.kind != "Expand":
+            sizes.update(value for value in node.results if facts[value].ints is None)
+    return reasons
 
 
 def _before_steps(facts: Analysis) -> dict[Node, str]:

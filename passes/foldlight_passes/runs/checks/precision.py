@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from foldlight_passes.data.devices import CPU
 from foldlight_passes.data.hand_edits import FP16, INT8
 from foldlight_passes.data.precision import OVERFLOW, PRECISIONS, Precision
 from foldlight_passes.data.results import DIFFERENT, IDENTICAL, NOT_CHECKED, ROUNDING, Difference
@@ -89,6 +90,8 @@ def loss_sentence(first: Subject, second: Subject, precision: Precision, error: 
         f"The relative error is {format_error(error)}, and {precision.title} is allowed "
         f"{format_error(precision.tolerance)}. Weights: {' → '.join(sizes)}."
     )
+    if precision is PRECISIONS[FP16.name] and second.device == CPU:
+        sentence += " A GPU rounds more often than the CPU does."
     if error > precision.tolerance and first.stepper is second.stepper:
         sentence += " An error budget would keep the worst nodes in float32."
     return sentence
