@@ -34,6 +34,7 @@ QTabWidget::pane {{ border: 0; border-top: 1px solid {border} }}
 QTabBar::tab {{ padding: 5px 7px; color: {muted}; border-bottom: 2px solid transparent }}
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent} }}
 QHeaderView::section {{ background: {base}; color: {muted}; border: 0; padding: 3px 4px }}
+QTableWidget {{ gridline-color: {border} }}
 QTreeView::item {{ padding: 2px 0 }}
 QTreeView::indicator:unchecked, QCheckBox::indicator:unchecked {{
     border: 1px solid {muted}; width: 12px; height: 12px

@@ -92,19 +92,22 @@ def test_the_model_is_cut_opened_and_copied_as_a_command(user):
     user.do("add_output")
     apply(user)
     assert signature(user) == "image[batch,4] => y[batch,2,3] a[batch,4]"
-    for command in ("drop_output", "raise_opset"):
-        user.do(command)
-        apply(user)
+    user.do("drop_output")
+    apply(user)
+    user.do("raise_opset")
+    apply(user)
     user.do("edit_metadata")
     bar.form.table.item(0, 1).setText("A cut")
     apply(user)
     user.do("select_all", "keep_selection")
     assert not bar.apply_button.isEnabled()
     assert interface(onnx.load(user.save("save_selection", "all.onnx"))).endswith("=> y[batch,2,3]")
-    for op, command in (("MatMul", "end_here"), ("Reshape", "start_here")):
-        user.click(op)
-        user.do(command)
-        apply(user)
+    user.click("MatMul")
+    user.do("end_here")
+    apply(user)
+    user.click("Reshape")
+    user.do("start_here")
+    apply(user)
     assert signature(user) == "b[batch,4] => m[batch,2,3]"
     user.do("copy_command_line")
     assert (

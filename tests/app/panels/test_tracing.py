@@ -16,11 +16,13 @@ FOLD_AND_FUSE = f"k = Neg(g)  {GELU}  y1 = Mul(x, k)"
 WITH_MUL = spelled(GELU, "Div(x, 1.4142135)", "Mul(x, 0.70710678)")
 
 
-def press(user, parent, text):
+def press(user, parent, text, offered=1):
     def shown():
         return [b for b in parent.findChildren(QPushButton) if b.text() == text and b.isVisible()]
 
-    user.qtbot.waitUntil(lambda: len(shown()) == 1)  # a layout shows new widgets a moment later
+    user.qtbot.waitUntil(
+        lambda: len(shown()) == offered
+    )  # a layout shows new widgets a moment later
     shown()[0].click()
     user.wait()
 
@@ -64,7 +66,7 @@ def test_why_answers_for_onnxruntime_and_its_remedy_ends_the_trace(user):
     user.do("ask_why")
     text = user.docks.why.page.toPlainText()
     assert ("here it is multiplied" in text, "Observed in onnxruntime" in text) == (True, True)
-    press(user, user.docks.why, "Apply")
+    press(user, user.docks.why, "Apply", offered=2)  # the target, and a later opset
     assert (user.drawn, user.session.status.trace) == (["Gelu"], None)
 
 

@@ -70,7 +70,7 @@ def test_overridable_weights_name_their_option_for_a_fusion(open_model):
 
 def test_a_fusion_that_needs_the_target_names_it(open_model):
     body = "d = Div(x, 1.4142135)  e = Erf(d)  a = Add(e, 1.0)  m = Mul(x, a)  y = Mul(m, 0.5)"
-    (remedy,) = open_model(model(body, x="float[8]")).explain("e").remedies
+    remedy, _later_opset = open_model(model(body, x="float[8]")).explain("e").remedies
     assert (remedy.flags, "one Gelu" in remedy.message) == (["--target", "onnxruntime"], True)
 
 

@@ -289,7 +289,7 @@ def test_data_that_was_read_on_loading_is_protected_too(open_model, tmp_path):
 
 
 def test_a_rewrite_that_makes_the_model_invalid_stops_every_save(open_model, tmp_path, monkeypatch):
-    def faults(analysis, load_fault):
+    def faults(analysis, load_fault, always_load):
         has_identity = any(node.op == "Identity" for node in analysis.model.graph.nodes)
         return {} if has_identity else {"structure": "it lacks an Identity"}
 

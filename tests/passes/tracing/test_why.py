@@ -97,7 +97,7 @@ def overridable():
 def test_a_remedy_rids_onnxruntime_of_the_node(open_model, tmp_path, proto, node, flags, effect):
     workspace = open_model(proto)
     answer = workspace.explain_runtime(node)
-    (remedy,) = answer.remedies
+    remedy = answer.remedies[0]
     assert (" ".join(remedy.flags), effect in remedy.message) == (flags, True)
     workspace.stepper.set_options(remedy.steps)
     workspace.optimize(remedy.passes)

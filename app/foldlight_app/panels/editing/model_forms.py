@@ -35,9 +35,9 @@ class OpenDimForm(Form):
         self.symbol = QLineEdit("batch" if batch else "length")
         self.symbol.setAccessibleName("Symbol")
         self.symbol.setMaximumWidth(140)
-        self.setLayout(
-            row(self.list, column(row(label("Symbol"), self.symbol), STRETCH), spacing=10)
-        )
+        fields = row(self.list, column(label("Symbol"), self.symbol, STRETCH), spacing=10)
+        fields.setStretchFactor(self.list, 1)
+        self.setLayout(fields)
         self.setFocusProxy(self.symbol)
         self.list.itemChanged.connect(self.changed)
         self.symbol.textChanged.connect(self.changed)
