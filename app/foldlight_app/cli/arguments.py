@@ -5,15 +5,24 @@ from __future__ import annotations
 import argparse
 import os
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from foldlight_app.cli.flags import (
+    add_inputs,
+    add_json,
+    add_level,
+    add_model,
+    add_options,
+    add_record,
+    add_rules,
+    add_steps,
+    add_timing,
+    output_path,
+)
 from foldlight_app.cli.streams import write_out
-from foldlight_passes.data.hand_edits import EDITS, REPLACE
-from foldlight_passes.data.options import OPTIONS
 from foldlight_passes.data.speed import BENCH_SECONDS, TUNE_SECONDS
-from foldlight_passes.data.trace import LEVELS
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.wording import parse_share, suggest
+from foldlight_passes.support.wording import suggest
 
 _SWAPPABLE_BUILDS = ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml")
 
@@ -28,154 +37,14 @@ class _Parser(argparse.ArgumentParser):
         raise FoldlightError(f"{message}. See `{self.prog} --help`.")
 
 
-class _AddOptionStep(argparse.Action):
-    """Options keep their order, since each is a step."""
-
-    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        namespace.option_steps = [*namespace.option_steps, self.const.set_to(values or "")]
-
-
-class _AddEditStep(argparse.Action):
-    """Edits keep their order among the options. Some gather the values of equal flags in a row."""
-
-    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        kind = self.const
-        steps = list(namespace.option_steps)
-        values = [values] if isinstance(values, str) else values
-        if kind.gathers and steps and steps[-1].name == kind.name:
-            values = [*steps.pop().values, *values]
-        namespace.option_steps = [*steps, kind.of(*values)]
-
-
-def _output_path(text: str) -> Path:
-    """`Path` would turn "" into "." and "out/" into "out"."""
-    if not text:
-        raise argparse.ArgumentTypeError("the name is empty")
-    if text.endswith(("/", os.sep)):
-        raise argparse.ArgumentTypeError(f"{text} names a folder, not a file")
-    return Path(text)
-
-
-# Flags that several commands share
-
-
-def _add_model(parser: _Parser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL")
-
-
-def _add_json(parser: _Parser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-
-
-def _add_rules(parser: _Parser) -> None:
-    parser.add_argument(
-        "--rules",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE.py",
-        help="add your own rules as a pass",
-    )
-
-
-def _add_options(parser: _Parser, passes_help: str) -> None:
-    parser.add_argument("--passes", metavar="A,B", help=passes_help)
-    _add_rules(parser)
-    _add_steps(parser)
-
-
-def _as_help(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:].replace("%", "%%")
-
-
-def _add_steps(parser: _Parser) -> None:
-    group = parser.add_argument_group("options of the passes")
-    for option in OPTIONS:
-        if option.is_flag:
-            group.add_argument(
-                f"--{option.name}",
-                action=_AddOptionStep,
-                nargs=None if option.value_form else 0,
-                const=option,
-                metavar=option.value_form or None,
-                help=_as_help(option.help),
-            )
-    group = parser.add_argument_group("edits")
-    for kind in EDITS:
-        form: dict[str, Any] = {"metavar": kind.value_form} if kind.value_form else {"nargs": 0}
-        if kind is REPLACE:
-            form = {"nargs": "+", "metavar": ("TEXT", "NODE")}
-        flag = f"--{kind.name}"
-        group.add_argument(flag, action=_AddEditStep, const=kind, help=_as_help(kind.help), **form)
-    group.add_argument(
-        "--keep-float32",
-        action="append",
-        default=[],
-        metavar="NODE|MODULE",
-        help="with --fp16 or --int8, leave this as it is",
-    )
-    group.add_argument(
-        "--error-budget",
-        type=parse_share,
-        metavar="E",
-        help="with --fp16 or --int8, keep as few nodes as hold the outputs' relative error below E",
-    )
-
-
-def _add_inputs(parser: _Parser) -> None:
-    group = parser.add_argument_group("running (inputs that are not given are generated)")
-    group.add_argument("--device", default="cpu", metavar="ID", help="see `foldlight devices`")
-    group.add_argument(
-        "--inputs", type=Path, metavar="FILE", help=".npz, .npy, .json or a test_data_set folder"
-    )
-    group.add_argument(
-        "--input", action="append", default=[], metavar="NAME=VALUE", help="such as sr=16000"
-    )
-    group.add_argument(
-        "--dim", action="append", default=[], metavar="DIM=N", help="length of an open dimension"
-    )
-    group.add_argument("--seed", type=int, default=0, metavar="N")
-
-
-def _add_timing(parser: _Parser, seconds: float, seconds_help: str) -> None:
-    parser.add_argument(
-        "--threads", type=int, default=0, metavar="N", help="default: one for each core"
-    )
-    parser.add_argument(
-        "--seconds",
-        type=float,
-        default=seconds,
-        metavar="S",
-        help=f"{seconds_help}; default: {seconds:g}",
-    )
-
-
-def _add_level(parser: _Parser) -> None:
-    parser.add_argument(
-        "--level",
-        choices=LEVELS,
-        default="all",
-        help="of onnxruntime's optimizations; default: all",
-    )
-
-
-def _add_record(parser: _Parser) -> None:
-    parser.add_argument(
-        "--record",
-        type=_output_path,
-        metavar="FILE",
-        help="also save the history, as a .foldlight file",
-    )
-
-
 # The commands. Each has a module of the same name in `commands`, whose `main` gets the flags.
 
 
 def _optimize(parser: _Parser) -> None:
     parser.description = "Apply passes until nothing changes, and save the result."
-    _add_model(parser)
-    _add_json(parser)
-    parser.add_argument("-o", "--output", type=_output_path, required=True, metavar="OUT")
+    add_model(parser)
+    add_json(parser)
+    parser.add_argument("-o", "--output", type=output_path, required=True, metavar="OUT")
     parser.add_argument(
         "--check", action="store_true", help="compare the outputs with the original's"
     )
@@ -184,7 +53,7 @@ def _optimize(parser: _Parser) -> None:
     )
     parser.add_argument("--strip-origins", action="store_true", help="save without origin metadata")
     parser.add_argument(
-        "--split-folder", type=_output_path, metavar="FOLDER.onnx", help="fold in two stages"
+        "--split-folder", type=output_path, metavar="FOLDER.onnx", help="fold in two stages"
     )
     parser.add_argument(
         "--parameter",
@@ -196,22 +65,22 @@ def _optimize(parser: _Parser) -> None:
     parser.add_argument(
         "--kernels", action="store_true", help="also count the kernels that onnxruntime would run"
     )
-    _add_record(parser)
+    add_record(parser)
     parser.add_argument(
         "--replay",
         type=Path,
         metavar="FILE",
         help="apply a saved history; passes then run only if given",
     )
-    _add_options(parser, "default: all, which stands for the default passes")
-    _add_inputs(parser)
+    add_options(parser, "default: all, which stands for the default passes")
+    add_inputs(parser)
 
 
 def _edit(parser: _Parser) -> None:
     parser.description = "Apply edits in their order, and save the result. No pass runs."
-    _add_model(parser)
-    _add_json(parser)
-    parser.add_argument("-o", "--output", type=_output_path, metavar="OUT")
+    add_model(parser)
+    add_json(parser)
+    parser.add_argument("-o", "--output", type=output_path, metavar="OUT")
     parser.add_argument(
         "--dry-run", action="store_true", help="say what the edits would do, and write no model"
     )
@@ -232,16 +101,16 @@ def _edit(parser: _Parser) -> None:
         metavar="NAME=FILE.npy",
         help="write a constant of the result",
     )
-    _add_record(parser)
+    add_record(parser)
     parser.add_argument("--replay", type=Path, metavar="FILE", help="first apply a saved history")
-    _add_steps(parser)
-    _add_inputs(parser)
+    add_steps(parser)
+    add_inputs(parser)
 
 
 def _explain(parser: _Parser) -> None:
     parser.description = "Say why a node is not folded, or what holds the model back."
-    _add_model(parser)
-    _add_json(parser)
+    add_model(parser)
+    add_json(parser)
     parser.add_argument("node", nargs="?", metavar="NODE", help="its name, or that of an output")
     parser.add_argument(
         "--by",
@@ -249,78 +118,78 @@ def _explain(parser: _Parser) -> None:
         default="foldlight",
         help="whose optimizer the question is about",
     )
-    _add_level(parser)
-    _add_options(parser, "apply these first; default: none")
-    _add_inputs(parser)
+    add_level(parser)
+    add_options(parser, "apply these first; default: none")
+    add_inputs(parser)
 
 
 def _trace(parser: _Parser) -> None:
     parser.description = "List the transformers of onnxruntime that change a model, in their order."
-    _add_model(parser)
-    _add_json(parser)
-    _add_level(parser)
+    add_model(parser)
+    add_json(parser)
+    add_level(parser)
     parser.add_argument(
         "--check", action="store_true", help="find the one that changes the outputs, if any does"
     )
     parser.add_argument(
         "--reproducer",
-        type=_output_path,
+        type=output_path,
         metavar="FILE.zip",
         help="check, and save the few nodes that show the fault, for a bug report",
     )
-    _add_options(parser, "apply these first; default: none")
-    _add_inputs(parser)
+    add_options(parser, "apply these first; default: none")
+    add_inputs(parser)
 
 
 def _run(parser: _Parser) -> None:
     parser.description = "Run a model with onnxruntime."
-    _add_model(parser)
-    _add_json(parser)
-    parser.add_argument("--save-outputs", type=_output_path, metavar="FILE.npz")
+    add_model(parser)
+    add_json(parser)
+    parser.add_argument("--save-outputs", type=output_path, metavar="FILE.npz")
     parser.add_argument("--profile", action="store_true", help="list the slowest nodes")
     parser.add_argument(
         "--ort-optimizations", action="store_true", help="let onnxruntime optimize the graph too"
     )
-    _add_inputs(parser)
+    add_inputs(parser)
 
 
 def _bench(parser: _Parser) -> None:
     parser.description = (
         "Time models in turn, and say whether the others are faster than the first."
     )
-    _add_model(parser)
+    add_model(parser)
     parser.add_argument("others", nargs="*", type=Path, metavar="OTHER")
-    _add_json(parser)
-    _add_timing(parser, BENCH_SECONDS, "how long to measure")
+    add_json(parser)
+    add_timing(parser, BENCH_SECONDS, "how long to measure")
     parser.add_argument(
         "--no-ort-optimizations", action="store_true", help="run the graphs just as they are"
     )
-    _add_inputs(parser)
+    add_inputs(parser)
 
 
 def _tune(parser: _Parser) -> None:
     parser.description = "Try the ways to optimize a model, and save the one that measures fastest."
-    _add_model(parser)
-    _add_json(parser)
-    parser.add_argument("-o", "--output", type=_output_path, required=True, metavar="OUT")
-    _add_timing(parser, TUNE_SECONDS, "the time that it may take")
-    _add_record(parser)
-    _add_options(parser, "default: all, which stands for the default passes")
-    _add_inputs(parser)
+    add_model(parser)
+    add_json(parser)
+    parser.add_argument("-o", "--output", type=output_path, required=True, metavar="OUT")
+    add_timing(parser, TUNE_SECONDS, "the time that it may take")
+    add_record(parser)
+    add_options(parser, "default: all, which stands for the default passes")
+    add_inputs(parser)
 
 
 def _summary(parser: _Parser) -> None:
     parser.description = "Count parameters, multiply-accumulates and activations, by module."
-    _add_model(parser)
-    _add_json(parser)
+    add_model(parser)
+    add_json(parser)
     parser.add_argument("--profile", action="store_true", help="also run it, and add the times")
-    _add_options(parser, "apply these first; default: none")
-    _add_inputs(parser)
+    add_options(parser, "apply these first; default: none")
+    add_inputs(parser)
 
 
 def _devices(parser: _Parser) -> None:
     parser.description = "List the devices that can run a model."
-    _add_json(parser)
+    add_json(parser)
     parser.add_argument(
         "--use",
         choices=_SWAPPABLE_BUILDS,
@@ -331,14 +200,14 @@ def _devices(parser: _Parser) -> None:
 
 def _render(parser: _Parser) -> None:
     parser.description = "Draw a model as SVG, PNG, PDF or DOT."
-    _add_model(parser)
-    parser.add_argument("-o", "--output", type=_output_path, required=True, metavar="FILE")
+    add_model(parser)
+    parser.add_argument("-o", "--output", type=output_path, required=True, metavar="FILE")
     parser.add_argument("--preview", metavar="PASS", help="highlight what this pass would do")
     parser.add_argument(
         "--collapse", action="store_true", help="draw the overview of modules, not every node"
     )
     parser.add_argument("--theme", choices=("light", "dark"), default="light")
-    _add_options(parser, "apply these first; default: none")
+    add_options(parser, "apply these first; default: none")
 
 
 def _diff(parser: _Parser) -> None:
@@ -350,8 +219,8 @@ def _diff(parser: _Parser) -> None:
         action="store_true",
         help="also list what we would remove from B, and why the rest stays",
     )
-    _add_json(parser)
-    _add_inputs(parser)
+    add_json(parser)
+    add_inputs(parser)
 
 
 def _desktop(parser: _Parser) -> None:
@@ -383,12 +252,12 @@ def _window(parser: _Parser) -> None:
     parser.add_argument("model", nargs="?", type=Path, metavar="MODEL")
     parser.add_argument(
         "--screenshot",
-        type=_output_path,
+        type=output_path,
         metavar="PNG",
         help="save the window once the graph is drawn, and exit",
     )
     parser.add_argument("--device", default="cpu", metavar="ID", help="the device to start with")
-    _add_rules(parser)
+    add_rules(parser)
 
 
 def parse(words: list[str]) -> argparse.Namespace:

@@ -161,8 +161,7 @@ class Planner:
     @cached_property
     def _baseline(self) -> Baseline:
         """The inputs that a check will use, so that what is planned on them passes it."""
-        baseline = find_baseline(self._subject, self._inputs, thorough=True)
-        return baseline._replace(cases=[case for case in baseline.cases if not case.style.stress])
+        return find_baseline(self._subject, self._inputs, thorough=True, ordinary=True)
 
     def _overflowing(self) -> dict[Node, str]:
         halves: dict[Node, list[Value]] = {}

@@ -56,11 +56,13 @@ def find_baseline(
     options: RunOptions = RunOptions(),
     suited_position: int | None = None,
     thorough: bool = False,
+    ordinary: bool = False,
 ) -> Baseline:
     """Run the subject on inputs that also suit the pins and binds at `suited_position`.
 
-    A `thorough` baseline is for a check: it has more cases, with other lengths and values. What
-    the user gave wrongly raises FoldlightError; what the model refuses, one of `NO_BASELINE`.
+    A `thorough` baseline is for a check: it has more cases, with other lengths and values. For a
+    lower precision those must be `ordinary`, since it is not meant for extreme numbers. What the
+    user gave wrongly raises FoldlightError; what the model refuses, one of `NO_BASELINE`.
     """
     stepper = subject.stepper
     stepper.require_sound()
@@ -89,7 +91,7 @@ def find_baseline(
                 CaseSearch(session, load, solver, given, fixed, flags)
                 for flags in flag_combinations(choices)
             ]
-            cases, limits = _run_searches(searches, thorough)
+            cases, limits = _run_searches(searches, thorough, ordinary)
             first = cases[0]
             result = session.report(first.feeds, first.outputs, first.lengths, options.repeats)
     return Baseline(cases, result, limits + untried_combinations(choices))
@@ -108,7 +110,9 @@ def _has_pins(history: History) -> bool:
     return any(isinstance(step, SetOption) and step.name == PIN.name for step in steps)
 
 
-def _run_searches(searches: Sequence[CaseSearch], thorough: bool) -> tuple[list[Case], list[str]]:
+def _run_searches(
+    searches: Sequence[CaseSearch], thorough: bool, ordinary: bool
+) -> tuple[list[Case], list[str]]:
     cases: list[Case] = []
     limits: list[str] = []
     for search in searches:
@@ -117,7 +121,7 @@ def _run_searches(searches: Sequence[CaseSearch], thorough: bool) -> tuple[list[
             continue  # the verdict names the branch that these flags would have run
         cases.append(first)
         if thorough:
-            further = search.further_cases(first)
+            further = search.further_cases(first, ordinary)
             cases += further
             limits += search.limits([first, *further])
     if not cases:

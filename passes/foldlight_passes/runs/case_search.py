@@ -164,11 +164,14 @@ class CaseSearch:
         for guess in islice(guesses(solved, self._fixed), MOST_ATTEMPTS):
             yield self._solver.solve(guess, self._fixed, avoid={}), Style()
 
-    def further_cases(self, first: Case) -> list[Case]:
-        """One as unlike the first as will run, and then those for what two cases leave unseen."""
+    def further_cases(self, first: Case, ordinary: bool) -> list[Case]:
+        """One as unlike the first as will run, and then those for what two cases leave unseen.
+
+        With `ordinary`, no case has numbers of an unusual size.
+        """
         self._tried = {self._digest(first.feeds)}
         cases = [first]
-        if second := self._second_case(first):
+        if second := self._second_case(first, ordinary):
             cases.append(second)
         last = cases[-1]
         if any(count_nans(value) for case in cases for value in case.outputs.values()):
@@ -176,7 +179,7 @@ class CaseSearch:
             cases += self._optional(last.lengths, style, draw=2)
         if self._has_structural and not last.style.fitted:  # random bounds often leave nothing
             cases += self._optional(last.lengths, last.style._replace(fitted=True), draw=2)
-        if not self._facts.shared(hazards).may_not_end:
+        if not ordinary and not self._facts.shared(hazards).may_not_end:
             unusual = [*self._stressed(cases[-1]), *self._overridden(first)]
             most = max(map(_count_overflows, cases))
             cases += [case for case in unusual if _count_overflows(case) <= most]
@@ -214,9 +217,11 @@ class CaseSearch:
         case = self._attempt(lengths, style, draw, defaults)
         return [case] if case else []
 
-    def _second_case(self, first: Case) -> Case | None:
+    def _second_case(self, first: Case, ordinary: bool) -> Case | None:
         holed = first.style._replace(holes=True)
-        styles = [holed._replace(numbers=Numbers.VARIED), holed, first.style]
+        styles = [holed, first.style]
+        if not ordinary:
+            styles.insert(0, holed._replace(numbers=Numbers.VARIED))
         apart = self._solver.solve(
             all_apart(first.lengths, self._fixed), self._fixed, first.lengths
         )

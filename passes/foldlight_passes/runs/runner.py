@@ -28,6 +28,7 @@ from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
 from foldlight_passes.runs.checks import bisection
 from foldlight_passes.runs.checks.bisection import Evidence
 from foldlight_passes.runs.checks.checking import Check
+from foldlight_passes.runs.checks.precision import lost_precision
 from foldlight_passes.runs.correspondence import Correspondence
 from foldlight_passes.runs.inputs.given import fixed_lengths, input_form, read_given
 from foldlight_passes.runs.model_copies import ModelCopies
@@ -142,8 +143,11 @@ class Runner:
         # Pins and binds narrow what a model takes, so the inputs must suit its later position.
         if suited is None:
             suited = second.position if second.stepper is first.stepper else first.position
+        is_lossy = lost_precision(first, second) is not None
         try:
-            baseline = find_baseline(first, inputs, options, suited, thorough=True)
+            baseline = find_baseline(
+                first, inputs, options, suited, thorough=True, ordinary=is_lossy
+            )
         except NO_BASELINE as error:
             return Comparison(NOT_CHECKED, str(error))
         self._inputs_file = inputs.file

@@ -23,6 +23,7 @@ from foldlight_passes.runs.baseline import NO_BASELINE, find_baseline
 from foldlight_passes.runs.checks.checking import Check
 from foldlight_passes.runs.checks.findings import name_step
 from foldlight_passes.runs.checks.own_results import Audit
+from foldlight_passes.runs.checks.precision import lost_precision
 from foldlight_passes.runs.compare import by_how_much, difference
 from foldlight_passes.runs.dependence import random_values
 from foldlight_passes.runs.sessions import Subject
@@ -54,13 +55,15 @@ def first_bad_step(original: Subject, end: int, inputs: InputSpec, present: int)
     The inputs are given for the position `present`.
     """
     first = original.position + 1
+    is_lossy = lost_precision(original, original.at(end)) is not None
     try:
-        check = Check(
-            original, find_baseline(original, inputs, suited_position=present, thorough=True)
+        baseline = find_baseline(
+            original, inputs, suited_position=present, thorough=True, ordinary=is_lossy
         )
     except NO_BASELINE as error:
         not_checked = Comparison(NOT_CHECKED, str(error))
         return SearchResult(Culprit(f"There is no bad step to find. {not_checked}"))
+    check = Check(original, baseline)
     comparisons: dict[int, Comparison] = {}
 
     def is_bad(position: int) -> bool:

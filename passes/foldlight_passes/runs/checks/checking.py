@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 from foldlight_passes.data.devices import CPU, CUDA_PROVIDER
-from foldlight_passes.data.precision import Precision
 from foldlight_passes.data.results import (
     DIFFERENT,
     IDENTICAL,
@@ -89,7 +88,7 @@ class Check:
             differences=tuple(row._replace(note=str(row.note)) for row in rows),
             before=baseline.result,
             after=result,
-            cases=tuple(str(case) for case in baseline.cases if _suits(case, precision)),
+            cases=tuple(map(str, baseline.cases)),
             is_lossy=precision is not None,
         )
 
@@ -128,8 +127,6 @@ class Check:
         measure = partial(lossy_difference, precision=precision) if precision else difference
         findings = []
         for case, after in zip(self.baseline.cases, outputs, strict=True):
-            if not _suits(case, precision):
-                continue
             for name, before in case.outputs.items():
                 self.first.stepper.monitor.poll()
                 if second.names and name not in after:
@@ -267,11 +264,6 @@ class Check:
             raise
         except FoldlightError:
             return "It is not known whether these inputs ran every branch."
-
-
-def _suits(case: Case, precision: Precision | None) -> bool:
-    """Short numbers are not meant for the extreme inputs that stress a rewrite."""
-    return precision is None or case.style.stress is None
 
 
 def _only_there(subject: Subject) -> str:
