@@ -38,9 +38,9 @@ $(VENV)/.app: pyproject.toml
 	.ci/debian-install $$(cat resources/foldlight_resources/debian-packages.txt) \
 		$$($(PYTHON) -c 'import ensurepip' 2>/dev/null || echo python3-venv)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install -q -e .
+	$(BIN)/python -m pip install -q -e '.[kernels]'
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.app
-	$(BIN)/python -m pip install -q -e '.[dev]'
+	$(BIN)/python -m pip install -q -e '.[kernels,dev]'
 	touch $@

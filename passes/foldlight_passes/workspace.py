@@ -24,6 +24,7 @@ from foldlight_passes.editing.editor import Editor
 from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.formats.load import load
 from foldlight_passes.formats.model_file import parse_text
+from foldlight_passes.kernels.lab import KernelLab
 from foldlight_passes.present.presenter import Presenter
 from foldlight_passes.runs.proving import RunProver
 from foldlight_passes.runs.runner import Runner
@@ -52,6 +53,7 @@ class Workspace:
         self.tracer = OrtTracer(self.runner, self.saver, self.explainer)
         self.speedometer = Speedometer(self.runner, self.saver)
         self.editor = Editor(self.runner, self.saver)
+        self.kernels = KernelLab(self.runner)
         self.presenter = Presenter(self.stepper, self.saver, self.runner)
 
     @classmethod
@@ -62,11 +64,12 @@ class Workspace:
         return workspace
 
     def close(self) -> None:
-        """Stop the onnxruntime process and remove temporary files."""
+        """Stop the child processes and remove temporary files."""
         self.stepper.close()
         self.runner.close()
         self.speedometer.close()
         self.tracer.close()
+        self.kernels.close()
 
     def __enter__(self) -> Self:
         return self

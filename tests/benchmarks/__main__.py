@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.benchmarks.models import fetched
 
-PARTS = ["speed", "optimize", "explain", "view", "labels", "agreement"]
+PARTS = ["speed", "kernels", "optimize", "explain", "view", "labels", "agreement"]
 
 for part in sys.argv[2:] or PARTS:
     importlib.import_module(f"tests.benchmarks.{part}").main(partial(fetched, Path(sys.argv[1])))

@@ -178,6 +178,24 @@ def _tune(parser: _Parser) -> None:
     add_inputs(parser)
 
 
+def _kernels(parser: _Parser) -> None:
+    parser.description = "Fuse a model's groups, compile them as loops, and check and time those."
+    add_model(parser)
+    add_json(parser)
+    parser.add_argument(
+        "--group", metavar="NAME", help="show the code of one group, named by its result"
+    )
+    add_options(parser, "apply these before fuse-groups; default: all")
+    add_inputs(parser)
+
+
+def _lesson(parser: _Parser) -> None:
+    parser.description = "Check the claims of lessons, with no window."
+    parser.add_argument("lessons", nargs="+", type=Path, metavar="FILE")
+    add_json(parser)
+    add_rules(parser)
+
+
 def _summary(parser: _Parser) -> None:
     parser.description = "Count parameters, multiply-accumulates and activations, by module."
     add_model(parser)
@@ -236,6 +254,7 @@ _COMMANDS = {
     "run": _run,
     "bench": _bench,
     "tune": _tune,
+    "kernels": _kernels,
     "summary": _summary,
     "devices": _devices,
     "render": _render,

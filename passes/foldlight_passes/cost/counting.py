@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from foldlight_passes.cost.macs import has_formula
 from foldlight_passes.cost.sizes import choose_sizes
 from foldlight_passes.cost.walk import Tally, Walk
 from foldlight_passes.data.costs import Costs, Metric, Operator, Times, Work
+from foldlight_passes.data.kernels import Traffic
 from foldlight_passes.data.results import InputSpec, NodeTime, RunResult
 from foldlight_passes.data.view import call_of, member_id
 from foldlight_passes.model.schemas import GROUP_DOMAIN
@@ -59,6 +61,7 @@ def count_costs(stepper: Stepper, inputs: InputSpec, run: RunResult | None = Non
         notes={tally.node.id: tally.note for tally in tallies if tally.note},
         remarks=tuple(remarks),
         times=_times(profile, {owner.id for owner in owners}, groups),
+        traffic=reduce(Traffic.plus, (tally.traffic for tally in tallies), Traffic()),
     )
 
 

@@ -11,12 +11,15 @@ from foldlight_passes.cost import bodies
 from foldlight_passes.cost.inference import SizedInferrer
 from foldlight_passes.cost.macs import Shapes, count_macs, has_formula
 from foldlight_passes.cost.sizes import Sizes
+from foldlight_passes.cost.traffic import kernel_traffic
 from foldlight_passes.cost.weights import Weights
 from foldlight_passes.data.costs import COUNTED, Metric, Work
+from foldlight_passes.data.kernels import Traffic
 from foldlight_passes.data.results import NodeTime
 from foldlight_passes.model.graph import Graph, Node, Value
 from foldlight_passes.model.instance import instantiate_call
 from foldlight_passes.model.model import Function, Model
+from foldlight_passes.model.schemas import GROUP_DOMAIN
 from foldlight_passes.model.tensor import BOOL, INT64
 from foldlight_passes.shapes import control_flow
 from foldlight_passes.shapes.drafts import Draft, Result, either, type_only
@@ -39,18 +42,20 @@ class Tally(NamedTuple):
     error: str = ""  # what is wrong with its inputs at these sizes
     starts_unknown: bool = False  # its inputs' shapes are known, and those of its results are not
     is_guess: bool = False  # which of its bodies run, or how often, depends on the data
+    traffic: Traffic = Traffic()  # a fused group's is with its last node
 
     def repeated(self, count: int | None) -> Tally:
         """Give the tally for so many runs. If their number is unknown, that of one."""
         work = self.work
+        traffic = self.traffic.times(count)
         if count is None:
             amounts = {Metric.MACS: work.macs, Metric.ACTIVATIONS: work.activation_bytes}
             unknown = work.unknown | {metric for metric in amounts if amounts[metric]}
-            return self._replace(work=work._replace(unknown=unknown))
+            return self._replace(work=work._replace(unknown=unknown), traffic=traffic)
         if count == 0:
             return Tally(self.node, self.calls, Work(work.weights), "It does not run here.")
         work = work._replace(macs=count * work.macs, activation_bytes=count * work.activation_bytes)
-        return self._replace(work=work)
+        return self._replace(work=work, traffic=traffic)
 
 
 class _Inner(NamedTuple):
@@ -77,6 +82,10 @@ class Walk:
 
     def tallies(self) -> list[Tally]:
         return self._nodes(self._model.graph.ordered(), calls=())
+
+    def fact(self, value: Value) -> Fact:
+        """Give what `tallies` has found of a value that lies in no function."""
+        return self._shapes.fact(value)
 
     def _nodes(self, nodes: Iterable[Node], calls: Calls) -> list[Tally]:
         tallies = []
@@ -125,7 +134,8 @@ class Walk:
             note = "Its shapes cannot be known without a run."
         work = Work(weights, macs or 0, sum(filter(None, sizes)), frozenset(unknown))
         starts_unknown = None in sizes and self._has_known_inputs(node)
-        return Tally(_original(node, calls), calls, work, note, error, starts_unknown)
+        tally = Tally(_original(node, calls), calls, work, note, error, starts_unknown)
+        return tally._replace(traffic=kernel_traffic([node], node.results, self.fact))
 
     def _take_seen_shapes(self, node: Node, calls: Calls) -> None:
         """What the data decides is as it was in the profile."""
@@ -155,10 +165,14 @@ class Walk:
         if instance is None:
             work = Work(self.weights.take(call), unknown=frozenset(COUNTED))
             note = "Its function calls itself, is malformed, or comes to too many nodes to count."
-            return [Tally(original, calls, work, note)]
+            return [Tally(original, calls, work, note, traffic=Traffic(1, is_complete=False))]
         self._room -= len(instance.nodes)
         tallies = self._nodes(instance.nodes, (*calls, original))
         self._pass_on(instance.outputs, call)
+        if call.domain == GROUP_DOMAIN and tallies:
+            traffic = kernel_traffic(instance.nodes, call.results, self.fact)
+            tallies = [tally._replace(traffic=Traffic()) for tally in tallies]
+            tallies[-1] = tallies[-1]._replace(traffic=traffic)
         return tallies
 
     # Bodies

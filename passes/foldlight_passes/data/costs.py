@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from foldlight_passes.data.kernels import Traffic
 from foldlight_passes.support.wording import (
     format_bytes,
     format_count,
@@ -164,6 +165,7 @@ class Costs:
     remarks: tuple[str, ...] = ()  # sentences on the figures as a whole
     times: Times = field(default_factory=Times)
     errors: Mapping[int, float] = field(default_factory=dict)  # by node, in a lower precision
+    traffic: Traffic = field(default_factory=Traffic)
 
     @property
     def metrics(self) -> list[Metric]:

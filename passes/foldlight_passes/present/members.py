@@ -62,7 +62,11 @@ class Members:
 
     def facts(self, analysis: Analysis) -> dict[Value, Fact]:
         """Infer all values of the function from the arguments of this call."""
-        known = {formal: analysis[argument] for formal, argument in self.arguments.items()}
+        return self.facts_from(analysis, analysis.__getitem__)
+
+    def facts_from(self, analysis: Analysis, fact: Callable[[Value], Fact]) -> dict[Value, Fact]:
+        """Infer all values of the function from what `fact` says of each argument."""
+        known = {formal: fact(argument) for formal, argument in self.arguments.items()}
         for node in self.originals:
             given = {value: known.get(value, UNKNOWN) for value in node.operands}
             known.update(zip(node.results, analysis.predict(node, given), strict=True))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from foldlight_passes.cost.counting import count_costs
 from foldlight_passes.data.costs import Costs
+from foldlight_passes.data.kernels import Traffic
 from foldlight_passes.data.modules import ModuleChoice
 from foldlight_passes.data.reports import (
     BeforeAndAfter,
@@ -234,6 +235,11 @@ class Presenter:
     def costs(self, inputs: InputSpec, run: RunResult | None = None) -> Costs:
         """Count what each node costs with these inputs. A profiled `run` adds its times."""
         return count_costs(self._stepper, inputs, run)
+
+    def traffic(self, inputs: InputSpec, position: int) -> Traffic:
+        """Count the kernels and the bytes of one run, at any position."""
+        with self._stepper.driver.trial(), self._stepper.visiting(position):
+            return count_costs(self._stepper, inputs).traffic
 
     # The inspector
 

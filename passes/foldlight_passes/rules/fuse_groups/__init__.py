@@ -1,6 +1,6 @@
 """Gathers operators that a compiler could run as one kernel. Each group becomes a local function.
 
-onnxruntime inlines local functions, so a group shows what could be fused but is no faster there.
+onnxruntime inlines local functions, so the saved model gains nothing. `kernels` compiles a group.
 """
 
 from __future__ import annotations
