@@ -24,6 +24,7 @@ from foldlight_passes.editing.editor import Editor
 from foldlight_passes.explain.explainer import Explainer
 from foldlight_passes.formats.load import load
 from foldlight_passes.formats.model_file import parse_text
+from foldlight_passes.formats.typed.advice import explain_literal_names
 from foldlight_passes.kernels.lab import KernelLab
 from foldlight_passes.present.presenter import Presenter
 from foldlight_passes.runs.proving import RunProver
@@ -61,6 +62,7 @@ class Workspace:
         """Open ONNX's text form. The header with the IR version and opsets may be left out."""
         workspace = cls(parse_text(text))
         workspace.saver.text = text
+        explain_literal_names(workspace.stepper.model, text)
         return workspace
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ import onnx
 from foldlight_passes.formats import model_file
 from foldlight_passes.formats.graph_reader import GraphReader
 from foldlight_passes.formats.protos import read_opsets, without
+from foldlight_passes.formats.typed.advice import explain_literal_names
 from foldlight_passes.model import references
 from foldlight_passes.model.graph import Graph
 from foldlight_passes.model.model import Model
@@ -28,10 +29,13 @@ def load(source: Path | onnx.ModelProto) -> Model:
         private.CopyFrom(source)
         return _build(private, payloads=[], path=None)
     try:
-        proto, payloads = model_file.read_model(source)
-        return _build(proto, payloads, source.absolute())
+        file = model_file.read_model(source)
+        model = _build(file.proto, file.payloads, source.absolute())
     except (TypeError, UnicodeError) as error:  # protobuf hands out bad UTF-8 as bytes
         raise FoldlightError(f"{source} is damaged: it holds a name that is not text.") from error
+    if file.text:
+        explain_literal_names(model, file.text)
+    return model
 
 
 def _build(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from foldlight_passes.formats import wire
+from foldlight_passes.formats.typed.advice import with_advice
+from foldlight_passes.formats.typed.outline import DEFAULT_OPSET
 from foldlight_passes.support.errors import FoldlightError, TextError
 from foldlight_passes.support.files import read_bytes, read_text
 from foldlight_passes.support.wording import format_bytes, shorten
@@ -31,7 +34,7 @@ _PROTOBUF_LIMIT = 2**31
 _MAX_NESTING = 64  # onnx's parser crashes on text that is nested much more deeply
 
 # It has no line break, so that the line numbers in errors stay right.
-_DEFAULT_HEADER = '<ir_version: 10, opset_import: ["" : 21]> '
+_DEFAULT_HEADER = f'<ir_version: 10, opset_import: ["" : {DEFAULT_OPSET}]> '
 _HEADER_START = re.compile(r"(?:\s|#.*\n)*+<")
 _STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*"|#.*')
 _BRACKET = re.compile(r"[][(){}]")
@@ -56,6 +59,7 @@ class ModelFile(NamedTuple):
 
     proto: onnx.ModelProto
     payloads: list[memoryview | None]  # empty if nothing was cut out
+    text: str = ""  # if the file is ONNX text
 
 
 def read_model(path: Path) -> ModelFile:
@@ -72,7 +76,7 @@ def _read_text_model(path: Path, form: str) -> ModelFile:
         raise FoldlightError(f"{path} is not a model in {form} form: {error}") from error
     if not proto.HasField("graph"):
         raise FoldlightError(f"{path} holds no graph.")
-    return ModelFile(proto, payloads=[])
+    return ModelFile(proto, payloads=[], text=text if form == "onnxtxt" else "")
 
 
 def _read_binary_model(path: Path) -> ModelFile:
@@ -106,8 +110,13 @@ def _identify(data: bytes, ends_early: bool) -> str:
     return "a damaged ONNX model, or nested too deeply to parse"
 
 
-def parse_text(text: str, form: str = "onnxtxt") -> onnx.ModelProto:
-    """Parse a model in a text form. ONNX text may leave out its header. Raises TextError."""
+def parse_text(
+    text: str, form: str = "onnxtxt", outer_types: Callable[[], Mapping[str, int]] = dict
+) -> onnx.ModelProto:
+    """Parse a model in a text form. ONNX text may leave out its header. Raises TextError.
+
+    `outer_types` gives the values around a piece of a graph. Only an error's advice needs them.
+    """
     if form == "onnxtxt":
         _require_shallow_nesting(text)
         if not _HEADER_START.match(text):
@@ -117,7 +126,10 @@ def parse_text(text: str, form: str = "onnxtxt") -> onnx.ModelProto:
             warnings.simplefilter("ignore")  # onnx warns that the text form is experimental
             return onnx.load_model_from_string(text, form)
     except Exception as error:  # each of the three parsers has errors of its own
-        raise _text_error(error) from error
+        fault = _text_error(error)
+        if form == "onnxtxt":
+            fault = with_advice(fault, text, outer_types())
+        raise fault from error
 
 
 def _require_shallow_nesting(text: str) -> None:

@@ -106,8 +106,13 @@ def _is_weight_node(node: NodeProto) -> bool:
     return node.op_type == "Constant" and not all(map(_is_written, tensors))
 
 
-def _parse(text: str, opsets: dict[str, int]) -> onnx.ModelProto:
-    proto = parse_text(f"edited () => () {{ {text}\n}}")
+def _parse(text: str, opsets: dict[str, int], facts: Analysis) -> onnx.ModelProto:
+    def outer_types() -> dict[str, int]:
+        values = Directory(facts.model).values
+        return {name: facts[value].dtype for name, value in values.items()}
+
+    header = f'<opset_import: ["" : {opsets.get("", 0)}], ir_version: 10>'
+    proto = parse_text(f"{header} edited () => () {{ {text}\n}}", outer_types=outer_types)
     if proto.functions:
         raise FoldlightError("The text can hold only statements, such as `y = Relu(x)`.")
     del proto.opset_import[:]
@@ -118,11 +123,13 @@ def _parse(text: str, opsets: dict[str, int]) -> onnx.ModelProto:
 def replace_by_text(work: Surgery, text: str, names: Sequence[str]) -> str:
     model = work.model
     directory = Directory(model)
-    nodes = [directory.node(name) for name in names] or _nodes_defined_in(text, directory)
+    nodes = [directory.node(name) for name in names] or _nodes_defined_in(
+        text, directory, work.facts
+    )
     nodes = _in_order(nodes)
     graph = nodes[0].graph
-    edited = _parse(text, graph.opsets)
-    original = _parse(_statements(nodes, model), graph.opsets).graph.node
+    edited = _parse(text, graph.opsets, work.facts)
+    original = _parse(_statements(nodes, model), graph.opsets, work.facts).graph.node
     unchanged = {statement.SerializeToString() for statement in original}
     statements = list(edited.graph.node)
     changed = [each for each in statements if each.SerializeToString() not in unchanged]
@@ -149,8 +156,9 @@ def replace_by_text(work: Surgery, text: str, names: Sequence[str]) -> str:
     return f"Edited as text: {plural(len(work.added), 'new node')} in place of {old}."
 
 
-def _nodes_defined_in(text: str, directory: Directory) -> list[Node]:
-    names = [name for statement in _parse(text, {}).graph.node for name in statement.output]
+def _nodes_defined_in(text: str, directory: Directory, facts: Analysis) -> list[Node]:
+    statements = _parse(text, facts.model.graph.opsets, facts).graph.node
+    names = [name for statement in statements for name in statement.output]
     values = [directory.values[name] for name in names if name in directory.values]
     nodes = [value.producer for value in values if value.producer]
     if not nodes:

@@ -22,6 +22,7 @@ _Formals = Sequence[OpSchema.FormalParameter]
 _Presence = tuple[bool, ...]  # for each input or output, whether it is given
 
 _SIMILAR_ENOUGH = 0.75
+_SHORTEST_STEM = 4
 
 
 def has_unknown_operator(node: Node) -> bool:
@@ -42,16 +43,22 @@ def unknown_operator(node: Node) -> str:
             f"The operator {where} needs opset {since} or later, "
             f"but the model uses opset {node.opset}."
         )
-    if similar := _similar_operator(node.op):
+    if similar := similar_operator(node.op):
         return f"Unknown operator {where}. Did you mean {quote(similar)}?"
     return f"Unknown operator {where}. It is not part of the ONNX standard."
 
 
 @lru_cache(maxsize=256)
-def _similar_operator(op: str) -> str | None:
+def similar_operator(op: str) -> str | None:
     """Return the standard operator that is spelled most like this, whatever its capitals."""
     by_lower_case = {name.lower(): name for name in schemas.standard_operators()}
     matches = difflib.get_close_matches(op.lower(), by_lower_case, n=1, cutoff=_SIMILAR_ENOUGH)
+    if not matches and len(op) >= _SHORTEST_STEM:  # such as BatchNorm, or Convolution
+        stem = op.lower().replace("_", "")
+        matches = [name for name in by_lower_case if name.startswith(stem)]
+        matches += [
+            name for name in by_lower_case if len(name) >= _SHORTEST_STEM and stem.startswith(name)
+        ]
     return by_lower_case[matches[0]] if matches else None
 
 

@@ -23,6 +23,7 @@ from foldlight_passes.data.reports import (
 )
 from foldlight_passes.data.results import InputSpec, RunOptions, RunResult, TensorReport
 from foldlight_passes.data.steps import ApplyRule
+from foldlight_passes.data.text_map import TextMap
 from foldlight_passes.data.view import Dominance, Highlight, Role, ViewUpdate, call_of
 from foldlight_passes.explain.near_misses import near_miss
 from foldlight_passes.model.graph import Node, Value
@@ -38,6 +39,7 @@ from foldlight_passes.present.member_pages import member_details
 from foldlight_passes.present.mentions import mention_of, mentions_after
 from foldlight_passes.present.module_details import module_details
 from foldlight_passes.present.snapshots import ViewSource
+from foldlight_passes.present.text_links import TextLinks
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rewrite.sites import original_ids
@@ -62,6 +64,7 @@ class Presenter:
         model = stepper.model
         self._original = timeline.original_entry(model.node_count, model.constant_bytes)
         self._views: ViewSource | None = None
+        self._links: TextLinks | None = None
 
     def status(self) -> Status:
         stepper = self._stepper
@@ -240,6 +243,12 @@ class Presenter:
         """Count the kernels and the bytes of one run, at any position."""
         with self._stepper.driver.trial(), self._stepper.visiting(position):
             return count_costs(self._stepper, inputs).traffic
+
+    def text_map(self, text: str) -> TextMap:
+        """Say where the nodes and values stand in the text that the original was read from."""
+        if self._links is None or self._links.text != text:
+            self._links = TextLinks(text, self._stepper)
+        return self._links.map_to(self._stepper.model)
 
     # The inspector
 
