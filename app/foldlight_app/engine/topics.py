@@ -28,6 +28,7 @@ class Topic(Enum):
     RUN_INPUTS = auto()
     RUN_INPUTS_FILE = auto()
     TENSOR = auto()
+    TEXT_MAP = auto()
     WHY = auto()
     WHY_OTHER = auto()
     WHY_OTHER_MODEL = auto()

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QWidget
 from foldlight_app.engine.messages import Update
 from foldlight_app.panels.caption import Caption
 from foldlight_app.panels.search import SearchBar
+from foldlight_app.panels.veil import Veil
 from foldlight_app.state.display import opening, opening_around, toggling, uncovering, with_overview
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
@@ -59,6 +60,7 @@ class GraphPage(QWidget):
         super().__init__()
         self._session = session
         self.canvas = Canvas()
+        self.veil = Veil(session, self.canvas)
         self.minimap = Minimap(self.canvas)
         self.legend = LegendBar(self.canvas)
         self.search = SearchBar(session, self.canvas, self._index)
@@ -120,6 +122,7 @@ class GraphPage(QWidget):
         self.show_minimap(self._wants_minimap)
         self.caption.use_font(font)
         self.legend.magnify(scale)
+        self.veil.setFont(font)
         self.canvas.magnify(scale)
 
     # Drawing

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
 
-from PySide6.QtCore import QSize, QTimer, Signal
-from PySide6.QtGui import QTextCursor, QTextFormat
-from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy, QTextEdit, QWidget
+from PySide6.QtCore import QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QFont, QShowEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from foldlight_app.panels.text_link import TextLink
+from foldlight_app.panels.undo_keys import UndoKeys
 from foldlight_app.state.notices import Action, Tone, do_nothing
 from foldlight_app.state.session import Session
+from foldlight_app.widgets.code_editor import CodeEditor
 from foldlight_app.widgets.layouts import column, fixed_font, label
-from foldlight_app.widgets.markup import without_quotes
+from foldlight_app.widgets.markup import clip_lines, without_quotes
 from foldlight_app.widgets.style import set_tone
+from foldlight_passes.data.reports import Link
+from foldlight_passes.data.text_map import Caution
 from foldlight_passes.support.errors import FoldlightError, TextError
 from foldlight_passes.support.stamps import Stamps
 from foldlight_passes.support.wording import plural
@@ -34,6 +39,7 @@ scratch (float[1,1,4,4] x) => (float[1,1,4,4] y)
 }
 """
 _START_PASS = "fuse-patterns"
+_LEAST_WIDTH = 260
 
 
 class Scratchpad(QWidget):
@@ -45,28 +51,38 @@ class Scratchpad(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.editor = QPlainTextEdit()
+        self.editor = CodeEditor(session)
         self.message = label(wrap=True)
-        self.editor.setAccessibleName("ONNX text")
-        self.editor.setFrameShape(QFrame.Shape.NoFrame)
-        self.editor.setFont(fixed_font())
+        self._link = TextLink(session, self.editor)
+        UndoKeys(session, self.editor)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.message.setMargin(6)
         self.setLayout(column(self.editor, self.message))
-        self.setMinimumWidth(260)
+        self.setMinimumWidth(_LEAST_WIDTH)
         self._saved: str | None = ""  # the text as it was opened or saved; None if it is nowhere
         self._file = Stamps()  # where the user saved it
         self._error: FoldlightError | None = None  # why the text could not be read
         self.typing = QTimer(self, singleShot=True, interval=250)
         self.typing.timeout.connect(self._parse)
-        self.editor.textChanged.connect(self.typing.start)
+        self.editor.textChanged.connect(self._follow_typing)
         session.opened.connect(self._load)
-        session.changed.connect(self._show_message)
-        session.restyled.connect(self._restyle)
+        session.changed.connect(self._ask_for_links)
+        session.selected.connect(self._show_remarks)  # it also follows every change
+        session.restyled.connect(self._show_remarks)
+        self._link.changed.connect(self._show_remarks)
         self.hide()
 
     def sizeHint(self) -> QSize:
         return QSize(400, 400)
+
+    def magnify(self, font: QFont, scale: float) -> None:
+        """Enlarge the text, and set the message in this font. A scale of 1 undoes that."""
+        code_font = fixed_font()
+        code_font.setPointSizeF(code_font.pointSizeF() * scale)
+        self.editor.setFont(code_font)
+        self.message.setFont(font)
+        self.setMinimumWidth(int(_LEAST_WIDTH * scale))
 
     @property
     def text(self) -> str:
@@ -136,54 +152,92 @@ class Scratchpad(QWidget):
             self.setVisible(has_only_text)
         self._show_error(None)
 
+    def _follow_typing(self) -> None:
+        self.typing.start()
+        self._link.forget()
+
+    def _has_model_text(self) -> bool:
+        """Whether the open model was read from the text as it is now."""
+        source = self._session.source
+        if source is None or source.text is None:
+            return False
+        return source.text.strip("\r\n").splitlines() == self.text.strip("\n").splitlines()
+
     def _parse(self) -> None:
         self.announce()
         source = self._session.source
-        if source:
-            self._session.engine.command(
-                "Reading the text",
-                lambda api: api.opener.open_text(text=self.text, title=source.title, edited=True),
-                failed=self._show_error,
-                lost=self._note_death,
-                repeatable=True,
-            )
+        if source is None:
+            return
+        if self._has_model_text() and not self._session.engine.busy_with:
+            self._show_error(None)  # a slip was taken back, which need not cost the history
+            self._ask_for_links()
+            return
+        self._session.engine.command(
+            "Reading the text",
+            lambda api: api.opener.open_text(text=self.text, title=source.title, edited=True),
+            failed=self._show_error,
+            lost=self._note_death,
+            repeatable=True,
+        )
 
     def _note_death(self) -> None:
         self._show_error(FoldlightError("The engine stopped before it had read this text."))
 
-    def _restyle(self) -> None:
-        self._show_error(self._error)
+    def showEvent(self, event: QShowEvent) -> None:
+        self._ask_for_links()
 
-    def _show_message(self) -> None:
+    def _ask_for_links(self) -> None:
+        if self.isVisible() and self._has_model_text():
+            self._link.ask()
+
+    def _show_error(self, error: FoldlightError | None) -> None:
+        """Say why the text cannot be read, and dim the graph. None ends both."""
+        self._error = error
+        self._session.set_stale(error is not None)
+        self._show_remarks()
+
+    def _show_remarks(self) -> None:
+        """Write under the text, and mark the lines that are selected or at fault."""
+        theme = self._session.theme
         problems = self._session.status.problems
+        cautions = self._link.cautions
+        marks = dict.fromkeys(self._link.lines_of(self._session.selection), "accent")
         if self._error:
-            text = f"{clip(str(self._error), 300)} The graph shows the last text that parsed."
+            text = _describe_error(self._error)
             tone = Tone.BAD
+            if isinstance(self._error, TextError) and self._error.line:
+                marks[self._error.line] = tone
         elif problems:
-            text = clip(without_quotes(problems[0].text), 300)
-            if len(problems) > 1:
-                text += f" The Problems tab lists all {plural(len(problems), 'problem')}."
+            text = _describe_problems(problems)
             tone = Tone.BAD
+        elif cautions:
+            text = _describe_cautions(cautions)
+            tone = Tone.WARNING
         else:
             text = "The graph follows as you type. Any change to the text clears the history."
             tone = Tone.MUTED
+        marks.update({caution.line: Tone.WARNING for caution in cautions})
+        marks.update(dict.fromkeys(self._link.lines_of(each.id for each in problems), Tone.BAD))
         self.message.setText(text)
-        set_tone(self.message, tone, self._session.theme)
+        set_tone(self.message, tone, theme)
+        self.editor.mark_lines({line: theme.tint(name, 0.2) for line, name in marks.items()})
 
-    def _show_error(self, error: FoldlightError | None) -> None:
-        """Say why the text cannot be read, and mark the line at fault. None clears both."""
-        self._error = error
-        self._show_message()
-        if isinstance(error, TextError) and error.line:
-            self.editor.setExtraSelections([self._line_mark(error.line)])
-        else:
-            self.editor.setExtraSelections([])
 
-    def _line_mark(self, line: int) -> QTextEdit.ExtraSelection:
-        """Lines count from 1."""
-        number = min(line, self.editor.blockCount()) - 1
-        mark: Any = QTextEdit.ExtraSelection()  # PySide does not declare its fields
-        mark.cursor = QTextCursor(self.editor.document().findBlockByNumber(number))
-        mark.format.setBackground(self._session.theme.tint(Tone.BAD, 0.22))
-        mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
-        return cast(QTextEdit.ExtraSelection, mark)
+def _describe_error(error: FoldlightError) -> str:
+    if isinstance(error, TextError) and error.form:
+        return clip_lines(str(error))
+    return f"{clip(str(error), 300)} The graph shows the last text that parsed."
+
+
+def _describe_problems(problems: Sequence[Link]) -> str:
+    text = clip_lines(without_quotes(problems[0].text))
+    if len(problems) > 1:
+        text += f"\nThe Problems tab lists all {plural(len(problems), 'problem')}."
+    return text
+
+
+def _describe_cautions(cautions: Sequence[Caution]) -> str:
+    text = f"Warning, line {cautions[0].line}: {cautions[0].message}"
+    if len(cautions) > 1:
+        text += f"\nThe same goes for {plural(len(cautions) - 1, 'more tensor')}."
+    return text

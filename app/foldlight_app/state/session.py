@@ -60,6 +60,7 @@ class Session(QObject):
     display_changed = Signal()
     runs_changed = Signal()  # the inputs, the run options or the measurements
     restyled = Signal()
+    staleness_changed = Signal()
     # What one part of the window asks of another.
     noticed = Signal(object)  # a Notice
     caption_wanted = Signal(str, str, tuple)  # see `set_caption`
@@ -95,6 +96,7 @@ class Session(QObject):
         self.measurements = Measurements()
         self.costing = Costing(engine)
         self.theme: Theme = theme(ThemeChoice.LIGHT.value)
+        self.is_stale = False  # the scratchpad's text does not parse, so the model is an older one
         self._overlay: _Overlay | None = None
 
         self.settling = QTimer(self, singleShot=True, interval=250)
@@ -249,6 +251,10 @@ class Session(QObject):
     def set_display(self, display: Display) -> None:
         self.display = display
         self.display_changed.emit()
+
+    def set_stale(self, is_stale: bool) -> None:
+        self.is_stale = is_stale
+        self.staleness_changed.emit()
 
     def set_theme(self, colours: Theme) -> None:
         self.theme = colours

@@ -102,11 +102,28 @@ class CodeEditor(QPlainTextEdit):
         for line, colour in colours.items():
             block = self.document().findBlockByNumber(min(line, self.blockCount()) - 1)
             mark: Any = QTextEdit.ExtraSelection()  # PySide does not declare its fields
-            mark.cursor = QTextCursor(block)
+            cursor = QTextCursor(block)
+            # The selection takes in the line break, so that a wrapped line is marked as a whole.
+            end = min(block.position() + block.length(), self.document().characterCount() - 1)
+            cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
+            mark.cursor = cursor
             mark.format.setBackground(colour)
             mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
             marks.append(cast(QTextEdit.ExtraSelection, mark))
         self.setExtraSelections(marks)
+
+    @property
+    def offset(self) -> int:
+        """Where the text cursor is. Qt counts an emoji as two characters, and Python as one."""
+        units = self.toPlainText().encode("utf-16-le", "surrogatepass")
+        return len(units[: 2 * self.textCursor().position()].decode("utf-16-le", "replace"))
+
+    def go_to(self, offset: int) -> None:
+        """Put the text cursor there, and scroll to it. The keyboard stays where it is."""
+        units = self.toPlainText()[:offset].encode("utf-16-le", "surrogatepass")
+        cursor = self.textCursor()
+        cursor.setPosition(len(units) // 2)
+        self.setTextCursor(cursor)
 
     # The line numbers
 

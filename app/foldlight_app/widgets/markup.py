@@ -10,8 +10,10 @@ import html
 import re
 
 from foldlight_app.state.notices import Tone
+from foldlight_passes.support.wording import shorten
 
 _LONGEST_TOOLTIP = 2000
+_MOST_LINES = 14
 
 
 def escape(text: str) -> str:
@@ -23,6 +25,14 @@ def escape(text: str) -> str:
 def without_quotes(text: str) -> str:
     """Drop the marks around `quoted` names, for a widget that cannot set them as code."""
     return text.replace("`", "")
+
+
+def clip_lines(message: str, width: int = 300) -> str:
+    """Shorten a message for a label, but keep its line breaks: it may show text to be copied."""
+    lines = message.split("\n")
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = ["…"]
+    return "\n".join(shorten(line, width) for line in lines)
 
 
 def without_mnemonic(text: str) -> str:

@@ -11,13 +11,12 @@ from foldlight_app.panels.editing.form import Form, while_open
 from foldlight_app.state.notices import Tone
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.layouts import button, clear, column, label, row
-from foldlight_app.widgets.markup import without_quotes
+from foldlight_app.widgets.markup import clip_lines, without_quotes
 from foldlight_app.widgets.style import set_tone
 from foldlight_passes.data.hand_edits import EditPreview
 from foldlight_passes.data.reports import Change
 from foldlight_passes.data.steps import Effect
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_viewer.wording import clip
 
 _LONGEST_MESSAGE = 600
 _LOSSY = "This loses accuracy. Apply then runs the result, and shows its error, size and time."
@@ -95,7 +94,7 @@ class EditBar(QFrame):
 
     def _say(self, text: str, tone: Tone) -> None:
         self._tone = tone
-        self.message.setText(clip(without_quotes(text), _LONGEST_MESSAGE))
+        self.message.setText(clip_lines(without_quotes(text), _LONGEST_MESSAGE))
         self.message.setVisible(bool(text))
         set_tone(self.message, tone, self._session.theme)
 
