@@ -25,8 +25,8 @@ from foldlight_passes.support.wording import plural
 from foldlight_viewer.wording import clip
 
 _START = """\
-# Add the line  z = Relu(c)  and make z a second output:
-# the fusion is then refused, and the caption says why.
+# Add  z = Relu(c)  and make z an output too:
+# the caption says why the fusion is refused.
 scratch (float[1,1,4,4] x) => (float[1,1,4,4] y)
 <
   float[1,1,1,1] w = {2},

@@ -10,7 +10,7 @@ import html
 import re
 
 from foldlight_app.state.notices import Tone
-from foldlight_passes.support.wording import shorten
+from foldlight_viewer.wording import clip
 
 _LONGEST_TOOLTIP = 2000
 _MOST_LINES = 14
@@ -32,7 +32,7 @@ def clip_lines(message: str, width: int = 300) -> str:
     lines = message.split("\n")
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = ["…"]
-    return "\n".join(shorten(line, width) for line in lines)
+    return "\n".join(clip(line, width) for line in lines)
 
 
 def without_mnemonic(text: str) -> str:
