@@ -37,6 +37,10 @@ def a_model_file(session: Session) -> bool:
     return session.model_path is not None
 
 
+def a_lesson(session: Session) -> bool:
+    return session.source is not None and session.source.lesson
+
+
 def model_text(session: Session) -> bool:
     """A model that was written as ONNX text."""
     return session.source is not None and bool(session.source.text)

@@ -1,4 +1,4 @@
-"""Exporting pictures and walkthroughs."""
+"""Exporting pictures, walkthroughs and handouts."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from foldlight_app.actions import walkthrough
+from foldlight_app.actions import handout, walkthrough
+from foldlight_app.actions.conditions import a_lesson
 from foldlight_app.actions.registry import Menu, command
 from foldlight_app.actions.save_paths import SavePaths
 from foldlight_app.state.display import with_owners
 from foldlight_app.state.notices import Tone
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.dialogs import FileType
+from foldlight_passes.data.lessons import Handout
 from foldlight_passes.data.reports import Handover
 from foldlight_passes.support.files import atomic_write
 from foldlight_passes.support.wording import listing
@@ -106,4 +108,24 @@ class Exporting:
             "Checking and timing the result",
             lambda api: api.handover(inputs=session.inputs, options=session.speed_options),
             then=lambda handover: self._start(partial(draw, handover)),
+        )
+
+    @command(Menu.FILE, "Export Lesson as &Handout…", needs=a_lesson)
+    def export_handout(self) -> None:
+        """Write the lesson's text and pictures as one HTML page, to read or to print"""
+        session = self._session
+        path = self._paths.ask("Export a handout", ".html", [FileType("HTML", ".html")])
+        if path is None:
+            return
+        layout = Layout(measure(), session.placer)
+        progress = partial(session.exports.report, session.engine.progressed.emit)
+
+        def draw(played: Handout) -> str:
+            _write(path, handout.page(played, layout, progress).encode())
+            return f"Saved {path}."
+
+        session.engine.command(
+            "Playing the lesson",
+            lambda api: api.opener.handout(),
+            then=lambda played: self._start(partial(draw, played)),
         )

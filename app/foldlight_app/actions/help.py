@@ -8,6 +8,7 @@ from foldlight_app.actions.conditions import nothing
 from foldlight_app.actions.registry import Commands, Menu, command
 from foldlight_app.state.session import Session
 from foldlight_app.widgets import diagnostics
+from foldlight_app.widgets.manual import FIRST_PAGE, GLOSSARY, Manual
 from foldlight_app.widgets.palette import Palette
 
 
@@ -18,6 +19,21 @@ class Help:
         self._parent = parent
         self._session = session
         self._commands = commands
+        self.manual: Manual | None = None  # made when it is first asked for
+
+    def open_manual(self, page: str, heading: str = "") -> None:
+        if self.manual is None:
+            self.manual = Manual(self._parent, self._session)
+        self.manual.go_to(page, heading)
+
+    @command(Menu.HELP, "&Manual", "F1", needs=nothing)
+    def show_manual(self) -> None:
+        self.open_manual(FIRST_PAGE)
+
+    @command(Menu.HELP, "&Glossary", needs=nothing)
+    def show_glossary(self) -> None:
+        """Look up a word of the lessons or of the window"""
+        self.open_manual(GLOSSARY)
 
     @command(Menu.HELP, "&Commands…", "Ctrl+K", "Ctrl+Shift+P", needs=nothing)
     def palette(self) -> None:

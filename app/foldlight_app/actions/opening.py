@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from foldlight_app.actions.conditions import a_model_file, no_hidden_model, nothing
+from foldlight_app.actions.conditions import a_lesson, a_model_file, no_hidden_model, nothing
 from foldlight_app.actions.registry import Keys, Menu, command
 from foldlight_app.actions.replays import Replay, report_replay
 from foldlight_app.actions.saving import ORIGINAL_CHANGED, Saving
@@ -22,10 +22,15 @@ from foldlight_app.state.revival import Revival
 from foldlight_app.state.session import Session
 from foldlight_app.state.settings import Settings
 from foldlight_app.widgets import dialogs
+from foldlight_app.widgets.markup import without_mnemonic
 from foldlight_app.widgets.style import Icon
 
 MODEL_PATTERNS = "*.onnx *.onnxtxt *.textproto *.json"
 OPENABLE = f"Models, histories and lessons ({MODEL_PATTERNS} *.foldlight *.lesson *.pt2 *.pt)"
+
+
+def _a_file(session: Session) -> bool:
+    return a_model_file(session) or a_lesson(session)
 
 
 class Opening:
@@ -115,11 +120,34 @@ class Opening:
             "Loading rules", lambda api: api.opener.load_rules(path=path), then=loaded
         )
 
-    @command(Menu.FILE, "Reload", "Ctrl+Shift+R", needs=a_model_file)
+    @command(Menu.FILE, "Unload Rules…", needs=no_hidden_model)
+    def unload_rules(self) -> None:
+        """Take out the pass of a file that you have loaded. Its steps stay in the history"""
+        files = self._revival.rule_files
+        offers = [Offer(without_mnemonic(file.name), partial(self._unload, file)) for file in files]
+        if not offers:
+            self._session.notify("No rules are loaded.", Tone.WARNING)
+        elif chosen := dialogs.choice(self._parent, "Unload the rules of this file:", *offers):
+            chosen.action()
+
+    def _unload(self, path: Path) -> None:
+        def unloaded(_: None) -> None:
+            self._revival.remove_rules_file(path)
+            self._session.notify(f"Unloaded {path.name}.")
+            self._session.refresh_panels()
+
+        self._session.choose_pass(None)
+        self._session.engine.command(
+            "Unloading rules", lambda api: api.opener.unload_rules(path=path), then=unloaded
+        )
+
+    @command(Menu.FILE, "Reload", "Ctrl+Shift+R", needs=_a_file)
     def reload(self) -> None:
-        """Read the file again, and replay the steps that still apply"""
+        """Read the file and your rules again, and replay the steps that still apply"""
         if self._revival.stranded:
             self._revival.try_again()
+        elif a_lesson(self._session):
+            self._session.reload_lesson()
         else:
             self._unsaved.ask_about_text(self._reload)
 

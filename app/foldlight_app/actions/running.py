@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from foldlight_app.actions.conditions import a_step, a_valid_model
 from foldlight_app.actions.registry import Menu, command
+from foldlight_app.panels.kernels.pane import KernelPane, selected_group
 from foldlight_app.panels.run import RunPanel
 from foldlight_app.state.session import Session
 from foldlight_app.widgets.style import Icon
@@ -13,11 +14,16 @@ def _another_device(session: Session) -> bool:
     return a_valid_model(session) and session.run_options.device != "cpu"
 
 
-class Running:
-    """The commands that run the model. The Run panel does the work, and shows the results."""
+def _a_group(session: Session) -> bool:
+    return a_valid_model(session) and bool(selected_group(session))
 
-    def __init__(self, panel: RunPanel) -> None:
+
+class Running:
+    """The commands that run the model. The panels do the work, and show the results."""
+
+    def __init__(self, panel: RunPanel, kernels: KernelPane) -> None:
         self._panel = panel
+        self._kernels = kernels
 
     @command(
         Menu.RUN, "&Run and Compare with the Original", "F5", needs=a_valid_model, icon=Icon.RUN
@@ -44,6 +50,16 @@ class Running:
     def tune(self) -> None:
         """Try the ways to optimize the model, and keep those that measure faster"""
         self._panel.tune()
+
+    @command(Menu.RUN, "Measure the Fused &Group", needs=_a_group, starts_section=True)
+    def measure_group(self) -> None:
+        """Compile the selected group as separate loops and as one, and time both"""
+        self._kernels.measure()
+
+    @command(Menu.RUN, "Time &All Groups", needs=a_valid_model)
+    def measure_groups(self) -> None:
+        """List the fused groups with the time that each would save"""
+        self._kernels.measure_all()
 
     @command(Menu.RUN, "Find the First &Bad Step", needs=a_step, starts_section=True)
     def find_bad_step(self) -> None:

@@ -37,6 +37,9 @@ h2 small { font-size: 15px; margin-left: .6em }
 code { background: #eceef2; padding: 0 .25em; border-radius: 3px; overflow-wrap: anywhere }
 blockquote { border-left: 4px solid #0b63ce; margin: 1em 0; padding-left: 1em }
 .pictures { display: flex; gap: 1em }
+.text, .pictures > pre { flex: 1; min-width: 0 }
+pre { background: #eceef2; padding: .6em; white-space: pre-wrap; font-size: 14px }
+pre code { padding: 0 }
 figure { flex: 1; margin: 0; padding: .5em; min-width: 0; background: #f6f7f9; text-align: center }
 table { border-collapse: collapse; margin: .5em 0 1em }
 th, td { padding: .1em 1.2em .1em 0; text-align: left }
@@ -61,23 +64,29 @@ def page(
         progress(f"Drawing entry {number:,} of {len(frames) - 1:,}")
         figures = []
         if number > 0 and frame.before.roles:
-            figures.append(_figure(layout, view, frame.before, "Before"))
+            figures.append(figure(layout, view, frame.before, "Before"))
         view = view.updated(frame.view)
         if frame.entry.start < handover.position:
             result = view
-        figures.append(_figure(layout, view, frame.after, "After" if number else "The graph"))
+        figures.append(figure(layout, view, frame.after, "After" if number else "The graph"))
         sections.append(_section(number, frame, figures))
     findings = findings_html(handover, original, result, answers)
+    summary = (
+        f"<p>From {handover.before.nodes:,} to {plural(handover.after.nodes, 'node')}\n"
+        f"in {plural(handover.position, 'step')}.</p>"
+    )
+    return document(title, [summary, *findings, *sections])
+
+
+def document(title: str, parts: Sequence[str]) -> str:
+    """Put pieces of HTML under a title, with the style that they need."""
     name = html.escape(title)
     lines = [
         "<!doctype html>",
         f'<html lang="en"><meta charset="utf-8"><title>{name}</title>',
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>',
         f"<h1>{name}</h1>",
-        f"<p>From {handover.before.nodes:,} to {plural(handover.after.nodes, 'node')}",
-        f"in {plural(handover.position, 'step')}.</p>",
-        *findings,
-        *sections,
+        *parts,
         "</html>\n",
     ]
     return "\n".join(lines)
@@ -95,7 +104,7 @@ def _section(number: int, frame: Frame, figures: Sequence[str]) -> str:
     return f"<section>{''.join(parts)}</section>"
 
 
-def _figure(layout: Layout, view: View, highlight: Highlight, caption: str) -> str:
+def figure(layout: Layout, view: View, highlight: Highlight, caption: str) -> str:
     display = _display(view, highlight)
     scene = layout.scene(view, display)
     area = _area(scene, highlight)

@@ -255,6 +255,7 @@ _COMMANDS = {
     "bench": _bench,
     "tune": _tune,
     "kernels": _kernels,
+    "lesson": _lesson,
     "summary": _summary,
     "devices": _devices,
     "render": _render,

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from foldlight_app.engine.messages import ANY_LOSS, Checkpoint, Opened, Replayed, StepsDoNotApply
 from foldlight_app.engine.pytorch import convert
 from foldlight_app.engine.rule_note import RuleNote
-from foldlight_passes.data.reports import LessonPage
+from foldlight_passes.data.lessons import Handout, LessonPage
 from foldlight_passes.formats import history_file
 from foldlight_passes.formats.history_file import SavedHistory
 from foldlight_passes.formats.model_file import TEXT_FORMATS
@@ -52,6 +52,7 @@ class Opener:
         self._note = note
         self._on_opened = on_opened
         self._rule_files: list[Path] = []
+        self._pass_names: dict[Path, str] = {}  # of the rule files that have loaded
         self._player: Player | None = None  # while the workspace is the one that it plays on
         self.current: OpenWork | None = None
         self.ort = ort_worker()  # each model takes its process over, which spares a start
@@ -86,11 +87,21 @@ class Opener:
         name = self._load_rules_into(self._workspace_for_rules(), path)
         if path not in self._rule_files:
             self._rule_files = [*self._rule_files, path]
+        self._player = None  # the pages that it has played did without these rules
         return name
+
+    def unload_rules(self, path: Path) -> None:
+        """Take the file's rules out of this model, and load them into no later one."""
+        self._rule_files = [other for other in self._rule_files if other != path]
+        name = self._pass_names.pop(path, None)
+        if self.current and name and name not in self._pass_names.values():
+            self.workspace.stepper.unload_rules(name)
+        self._player = None
 
     def _load_rules_into(self, workspace: Workspace, path: Path) -> str:
         """Load them so that, if one of them kills the engine, the window can name the file."""
         name = self._note.run(path, workspace.load_rules, path)
+        self._pass_names[path] = name
         passes = workspace.stepper.passes.by_name
         noted_rules = tuple(
             replace(rule, function=partial(self._note.run, path, rule.function))
@@ -153,18 +164,31 @@ class Opener:
         changed = f"{opened.title} has changed on disk, and is now shown as it is there."
         return replayed._replace(problems=(changed, *replayed.problems))
 
-    def turn_to(self, page: int, afresh: bool = False) -> LessonPage:
-        """Go to a page of the open lesson.
+    def turn_to(self, page: int, afresh: bool = False) -> tuple[LessonPage, tuple[str, ...]]:
+        """Go to a page of the open lesson. Also gives the faults of rule files that were read.
 
-        `afresh` goes back to the lesson's own text, as it also does once that text was edited.
+        `afresh` reads the lesson and the rules again, as it also does once the text was edited.
         """
+        problems: tuple[str, ...] = ()
+        if afresh or self._player is None:
+            problems = self._open_lesson(self._lesson_file(), resumed=True).problems
+        assert self._player is not None
+        return self._player.turn_to(page), problems
+
+    def handout(self) -> Handout:
+        """Play a copy of the open lesson, so that the student's place and steps stay."""
+        self.has_garbage = True
+        player = Player(self._lesson_file())
+        with player.workspace as workspace:
+            workspace.stepper.monitor.follow(self._monitor)
+            self._load_all_rules_into(workspace)
+            return player.handout()
+
+    def _lesson_file(self) -> Path:
         opened = self.current.opened if self.current else None
         if opened is None or not opened.lesson or opened.file is None:
             raise FoldlightError("No lesson is open.")
-        if afresh or self._player is None:
-            self._open_lesson(opened.file, resumed=True)
-        assert self._player is not None
-        return self._player.turn_to(page)
+        return opened.file
 
     def _open_lesson(self, path: Path, resumed: bool) -> Replayed:
         player = Player(path)

@@ -23,6 +23,7 @@ from foldlight_passes.data.speed import SpeedOptions
 from foldlight_passes.data.view import ViewUpdate
 from foldlight_passes.editing.editor import Editor
 from foldlight_passes.explain.explainer import Explainer
+from foldlight_passes.kernels.lab import KernelLab
 from foldlight_passes.model import schemas
 from foldlight_passes.present.presenter import Presenter
 from foldlight_passes.runs.runner import Runner
@@ -114,6 +115,10 @@ class Service:
     @property
     def speedometer(self) -> Speedometer:
         return self.opener.workspace.speedometer
+
+    @property
+    def kernels(self) -> KernelLab:
+        return self.opener.workspace.kernels
 
     @property
     def presenter(self) -> Presenter:

@@ -44,6 +44,7 @@ class _Goal(NamedTuple):
     gently: bool = True
     opened: int = 0  # a module whose new frame should be seen
     is_home: bool = False  # the place at which a model opens
+    fits_if_small: bool = False
 
 
 class GraphPage(QWidget):
@@ -211,6 +212,11 @@ class GraphPage(QWidget):
                 self._change_display(uncovering(self._session.display, self._index(), wanted))
         self._scroll_when_drawn(_Goal(keys, gently))
 
+    def show_whole_if_small(self) -> None:
+        """Fit a small graph to the canvas, also when that changes its size."""
+        goal = self._goal._replace(fits_if_small=True)
+        self._scroll_when_drawn(goal)
+
     def _scroll_when_drawn(self, goal: _Goal) -> None:
         if self.drawing.busy:
             self._goal = goal
@@ -222,7 +228,7 @@ class GraphPage(QWidget):
             for frame in self.canvas.scene.locate_all([goal.opened]):
                 self.canvas.nudge_into_view(frame.rect)
             return
-        if goal.is_home:
+        if goal.is_home or (goal.fits_if_small and self.canvas.is_small):
             self.canvas.go_home()
             return
         # A user who has zoomed far out wants to see the whole graph.

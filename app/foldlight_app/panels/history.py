@@ -11,9 +11,11 @@ from PySide6.QtWidgets import QMenu
 
 from foldlight_app.engine.topics import Topic
 from foldlight_app.panels.panel import Panel
+from foldlight_app.panels.traffic_label import TrafficLabel
 from foldlight_app.state.notices import Tone
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
+from foldlight_app.state.traffic import TrafficLog
 from foldlight_app.widgets import dialogs
 from foldlight_app.widgets.layouts import column
 from foldlight_app.widgets.markup import without_quotes
@@ -148,13 +150,14 @@ class HistoryPanel(Panel):
     id = PanelId.HISTORY
     comparison_wanted = Signal(int, int, str)  # two positions, and a title
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, traffic: TrafficLog) -> None:
         super().__init__(session)
         self.tree = SubtitledTree("History", "Step", "", "Nodes")
         self.tree.header().setMinimumSectionSize(14)
         self.tree.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.setLayout(column(self.tree))
+        self.traffic = TrafficLabel(session, traffic)
+        self.setLayout(column(self.tree, self.traffic))
         # What the tree shows now.
         self._entries: tuple[EntryInfo, ...] = ()
         self._rows: list[_StepsRow] = []  # one for each entry

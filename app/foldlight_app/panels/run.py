@@ -21,7 +21,7 @@ from foldlight_app.panels.timing_controls import TimingControls
 from foldlight_app.state.notices import Offer, Tone
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.layouts import STRETCH, button, column, row
+from foldlight_app.widgets.layouts import STRETCH, button, column, holder, row
 from foldlight_app.widgets.markup import paragraph
 from foldlight_app.widgets.page import Links, Page
 from foldlight_passes.data.reports import Change
@@ -99,9 +99,14 @@ class RunPanel(Panel):
         split.addWidget(self.page)
         split.setSizes([250, 700])
         split.setStretchFactor(1, 1)
-        layout = row(split, controls, spacing=0)
+        self._controls = holder(controls)
+        layout = row(split, self._controls, spacing=0)
         layout.setStretchFactor(split, 1)
         self.setLayout(layout)
+
+    def show_only_results(self, is_wanted: bool) -> None:
+        self.inputs.setVisible(not is_wanted)
+        self._controls.setVisible(not is_wanted)
 
     def _reset(self) -> None:
         self._basis = None

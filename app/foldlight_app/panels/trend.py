@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from foldlight_app.panels.panel import Panel
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
+from foldlight_app.state.traffic import TrafficLog
 from foldlight_app.widgets.layouts import STRETCH, button, column, label, row
 from foldlight_passes.data.results import RunResult
 from foldlight_passes.data.speed import Ratio, Speed
@@ -27,13 +28,21 @@ class _Series(NamedTuple):
     points: dict[int, float]  # by position of the history
 
 
+def _sizes(title: str, sizes: Mapping[int, int]) -> _Series:
+    if max(sizes.values(), default=0) >= _MIB:
+        return _Series(f"{title}, MiB", {at: size / _MIB for at, size in sizes.items()})
+    return _Series(f"{title}, bytes", dict(sizes))
+
+
 class TrendPanel(Panel):
-    """Plots the nodes, the kernels, the constants' size and the latency along the history."""
+    """Plots the model's size, its kernels, the bytes that it moves and its time, by step."""
 
     id = PanelId.TREND
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, traffic: TrafficLog) -> None:
         super().__init__(session)
+        self._traffic = traffic
+        traffic.changed.connect(self.invalidate)
         self._plots: list[Plot] = []
         self._plot_row = row()
         hint = label("Steps run from left to right. The vertical line is the present.", muted=True)
@@ -46,6 +55,7 @@ class TrendPanel(Panel):
         if not self._plots:
             self._make_plots()
         status = self.session.status
+        self._traffic.ask_for(self._positions())
         for plot, series in zip(self._plots, self._series(), strict=True):
             plot.line(
                 self.session.theme,
@@ -58,32 +68,34 @@ class TrendPanel(Panel):
     def _make_plots(self) -> None:
         from foldlight_app.widgets.plots import Plot  # slow to load
 
-        self._plots = [Plot(name) for name in ("Nodes", "Kernels", "Constants", "Latency")]
+        self._plots = [Plot(series.title) for series in self._series()]
         for plot in self._plots:
             self._plot_row.addWidget(plot.widget)
 
     def _series(self) -> list[_Series]:
         entries = self.session.status.entries
         latencies = self.session.measurements.latencies
-        if entries[0].bytes >= _MIB:
-            sizes = _Series("Constants, MiB", {entry.end: entry.bytes / _MIB for entry in entries})
-        else:
-            sizes = _Series("Constants, bytes", {entry.end: entry.bytes for entry in entries})
+        traffic = self._traffic.known
         return [
             _Series("Nodes", {entry.end: entry.nodes for entry in entries}),
+            _Series("Kernels launched", {at: each.kernels for at, each in traffic.items()}),
+            _sizes("Moved", {at: each.bytes_moved for at, each in traffic.items()}),
             _Series("onnxruntime's kernels", dict(self.session.measurements.kernels)),
-            sizes,
+            _sizes("Constants", {entry.end: entry.bytes for entry in entries}),
             _Series("Latency, ms", {at: 1000 * seconds for at, seconds in latencies.items()}),
         ]
 
-    def measure(self) -> None:
-        """Time the model after each entry of the history, or after some if there are many."""
+    def _positions(self) -> list[int]:
+        """List the ends of the history's entries, or some of them if there are many."""
         ends = [entry.end for entry in self.session.status.entries]
         positions = ends[:: math.ceil(len(ends) / _MOST_RUNS)]
         if positions[-1] != ends[-1]:
             positions.append(ends[-1])
+        return positions
+
+    def measure(self) -> None:
         self.session.measurements.latencies.clear()
-        self._measure_at(positions)
+        self._measure_at(self._positions())
 
     def _measure_at(self, positions: Sequence[int]) -> None:
         """Each run starts the next, so that a failure or Cancel ends them all."""

@@ -1,4 +1,4 @@
-"""Notices when another program changes the open model's file."""
+"""Notices when another program changes the file of the open model or lesson."""
 
 from __future__ import annotations
 
@@ -26,11 +26,16 @@ class FileWatch(QObject):
         self._watcher.fileChanged.connect(lambda: self._delay.start())
         session.opened.connect(self.restart)
 
+    @property
+    def _path(self) -> Path | None:
+        source = self._session.source
+        return source.file if source and source.lesson else self._session.model_path
+
     def restart(self) -> None:
         """Take the file as it is now to be unchanged. Call this after each save."""
         if self._watcher.files():
             self._watcher.removePaths(self._watcher.files())
-        path = self._session.model_path
+        path = self._path
         if path:
             self._stamp = stamp(path)
             self._watcher.addPath(str(path))
@@ -39,7 +44,7 @@ class FileWatch(QObject):
         if self._session.engine.busy_with:  # the change may be a save of ours
             self._delay.start()
             return
-        path = self._session.model_path
+        path = self._path
         if path is None or stamp(path) is None:
             return
         before = self._stamp

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from foldlight_passes.data.kernels import Traffic
 from foldlight_passes.data.reports import EntryInfo
 from foldlight_passes.data.results import DIFFERENT, NOT_CHECKED, Comparison, Verdict
 from foldlight_passes.data.speed import Speed
@@ -17,6 +18,7 @@ class Measurements:
     verdicts: dict[int, Verdict] = field(default_factory=dict)
     latencies: dict[int, float] = field(default_factory=dict)  # in seconds
     kernels: dict[int, int] = field(default_factory=dict)  # on the selected device
+    traffic: dict[int, Traffic] = field(default_factory=dict)
 
     def add(self, position: int, comparison: Comparison) -> None:
         """Keep the result of comparing the model at `position` with the original."""
@@ -40,6 +42,7 @@ class Measurements:
         self.verdicts = {at: verdict for at, verdict in self.verdicts.items() if at <= last}
         self.latencies = {at: seconds for at, seconds in self.latencies.items() if at <= last}
         self.kernels = {at: count for at, count in self.kernels.items() if at <= last}
+        self.traffic = {at: each for at, each in self.traffic.items() if at <= last}
 
     def known_difference(self, position: int) -> int | None:
         """Find the last check at or before `position`, if it found that the outputs differ."""

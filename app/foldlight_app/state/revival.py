@@ -64,6 +64,13 @@ class Revival:
         if path not in self._rule_files:
             self._rule_files.append(path)
 
+    @property
+    def rule_files(self) -> list[Path]:
+        return list(self._rule_files)
+
+    def remove_rules_file(self, path: Path) -> None:
+        self._rule_files = [other for other in self._rule_files if other != path]
+
     def _configure(self) -> None:
         self._session.engine.command(
             "Starting",

@@ -67,6 +67,7 @@ class Session(QObject):
     view_wanted = Signal(tuple, bool)  # see `bring_into_view`
     panel_wanted = Signal(object)  # a PanelId
     edit_wanted = Signal(str)  # see `begin_edit`
+    reload_wanted = Signal()  # of the lesson
     pass_wanted = Signal(object)  # the name of a pass, or None
 
     def __init__(self, engine: Engine, placer: DotPlacer) -> None:
@@ -303,6 +304,9 @@ class Session(QObject):
     def begin_edit(self, attribute: str = "") -> None:
         """Offer the hand edits of the selection, or go straight to one of its attributes."""
         self.edit_wanted.emit(attribute)
+
+    def reload_lesson(self) -> None:
+        self.reload_wanted.emit()
 
     def choose_pass(self, name: str | None) -> None:
         """Select a pass in the Passes panel, which then previews it."""

@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any, cast
 
-from PySide6.QtCore import QEvent, QRect, QSignalBlocker, QStringListModel, Qt
+from PySide6.QtCore import QEvent, QRect, QStringListModel, Qt
 from PySide6.QtGui import (
-    QColor,
     QKeyEvent,
     QPainter,
     QPaintEvent,
     QResizeEvent,
-    QSyntaxHighlighter,
     QTextCursor,
-    QTextFormat,
 )
-from PySide6.QtWidgets import QCompleter, QFrame, QPlainTextEdit, QTextEdit, QWidget
+from PySide6.QtWidgets import QCompleter, QWidget
 
 from foldlight_app.engine.topics import Topic
 from foldlight_app.state.session import Session
-from foldlight_app.widgets.layouts import fixed_font
+from foldlight_app.widgets.code_text import CodeText
 
 _INDENT = "  "
 _GUTTER_MARGIN = 6
@@ -36,17 +31,6 @@ _TOKEN = re.compile(
 )
 _OPERATOR_SO_FAR = re.compile(r"^[^#<]*=\s*([A-Za-z]\w*)$")
 _KEYS_OF_THE_LIST = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Tab, Qt.Key.Key_Escape)
-
-
-class _Colours(QSyntaxHighlighter):
-    def __init__(self, editor: QPlainTextEdit, session: Session) -> None:
-        super().__init__(editor.document())
-        self._session = session
-
-    def highlightBlock(self, text: str) -> None:
-        for token in _TOKEN.finditer(text):
-            colour = self._session.theme[token.lastgroup or "text"]
-            self.setFormat(token.start(), len(token[0]), colour)
 
 
 class _Gutter(QWidget):
@@ -72,45 +56,20 @@ class _Gutter(QWidget):
                 block = block.next()
 
 
-class CodeEditor(QPlainTextEdit):
+class CodeEditor(CodeText):
     """The scratchpad and the form for text each own one."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__()
+        super().__init__(session, "ONNX text", _TOKEN)
         self._session = session
         self._gutter = _Gutter(self)
-        self._colours = _Colours(self, session)
         self._operators = QStringListModel(self)
         self.completer = QCompleter(self._operators, self)
         self.completer.setWidget(self)
         self.completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         self.completer.activated[str].connect(self._complete)  # type: ignore[index]
-        self.setAccessibleName("ONNX text")
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setFont(fixed_font())
         self.blockCountChanged.connect(self._place_gutter)
         self.updateRequest.connect(lambda: self._gutter.update())
-        session.restyled.connect(self._recolour)
-
-    def _recolour(self) -> None:
-        with QSignalBlocker(self):  # Qt reports new colours as a change of the text
-            self._colours.rehighlight()
-
-    def mark_lines(self, colours: Mapping[int, QColor]) -> None:
-        """Give these lines a background, and no others. They count from 1."""
-        marks = []
-        for line, colour in colours.items():
-            block = self.document().findBlockByNumber(min(line, self.blockCount()) - 1)
-            mark: Any = QTextEdit.ExtraSelection()  # PySide does not declare its fields
-            cursor = QTextCursor(block)
-            # The selection takes in the line break, so that a wrapped line is marked as a whole.
-            end = min(block.position() + block.length(), self.document().characterCount() - 1)
-            cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
-            mark.cursor = cursor
-            mark.format.setBackground(colour)
-            mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
-            marks.append(cast(QTextEdit.ExtraSelection, mark))
-        self.setExtraSelections(marks)
 
     @property
     def offset(self) -> int:
@@ -133,7 +92,7 @@ class CodeEditor(QPlainTextEdit):
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        if event.type() == QEvent.Type.FontChange:
+        if event.type() == QEvent.Type.FontChange and self.isVisible():  # or a resize is to come
             self._place_gutter()
 
     def _place_gutter(self) -> None:

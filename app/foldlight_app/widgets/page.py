@@ -21,6 +21,8 @@ code, pre {{ font-family: '{fixed}', monospace; white-space: pre-wrap }}
 p {{ margin-top: 0; margin-bottom: 6px }}
 .grid {{ border-collapse: collapse; border-color: {border}; margin-bottom: 6px }}
 .grid p {{ white-space: nowrap }}
+.prose {{ border-collapse: collapse; border-color: {border}; margin-bottom: 8px }}
+.prose th {{ text-align: left }}
 h5 {{ font-size: medium }}
 h3 {{ margin: 0 }}
 h4 {{ margin-top: 12px; margin-bottom: 2px }}
@@ -49,6 +51,8 @@ class Links:
 class Page(QTextBrowser):
     """Read-only HTML in the colours of the theme. It never opens a file or a web page."""
 
+    extra_style = ""  # for subclasses
+
     def __init__(self, session: Session, name: str) -> None:
         """`name` is what a screen reader calls it."""
         super().__init__(openLinks=False)
@@ -59,7 +63,7 @@ class Page(QTextBrowser):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.document().setDocumentMargin(8)
-        self.anchorClicked.connect(self._follow_link)
+        self.anchorClicked.connect(self.follow_link)
         session.restyled.connect(self._restyle)
         self._restyle()
 
@@ -84,15 +88,16 @@ class Page(QTextBrowser):
         """Read no picture or style sheet. With None, Qt would look for the file itself."""
         return QByteArray()
 
-    def _follow_link(self, url: QUrl) -> None:
+    def follow_link(self, url: QUrl) -> None:
         self._links.follow(url)
 
     def _restyle(self) -> None:
         colours = self._session.theme
-        sheet = _STYLE.format(
+        sheet = (_STYLE + self.extra_style).format(
             accent=colours["accent"].name(),
             muted=colours[Tone.MUTED].name(),
             border=colours["border"].name(),
+            window=colours["window"].name(),
             fixed=fixed_font().family(),
         )
         for tone in Tone:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyqtgraph
+from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QWidget
 
+from foldlight_passes.support.wording import format_bytes
 from foldlight_viewer.paint.theme import Theme
 
 _HUGE = 1e30  # keeps the range of a heat map finite
@@ -45,9 +48,12 @@ class Plot:
         if not points:
             return
         xs = sorted(points)
+        self._join(theme, xs, [float(points[x]) for x in xs])
+
+    def _join(self, theme: Theme, xs: Sequence[float], ys: Sequence[float]) -> None:
         self._plot.plot(
             xs,
-            [float(points[x]) for x in xs],
+            ys,
             pen=theme["accent"],
             symbol="o",
             symbolSize=5,
@@ -55,6 +61,23 @@ class Plot:
             symbolPen=None,
             antialias=True,
         )
+
+    def gains(self, theme: Theme, gains: Mapping[int, float], font: QFont) -> None:
+        """Plot factors against sizes in bytes, which are spaced by their logarithms."""
+        self._clear(theme)
+        title = "Times faster when fused, by size of tensor"
+        self._plot.setTitle(title, color=theme["muted"], size=f"{0.9 * font.pointSizeF():.0f}pt")
+        xs = [math.log2(size) for size in gains]
+        labels = [(math.log2(size), format_bytes(size).replace(".0", "")) for size in gains]
+        self._plot.getAxis("bottom").setTicks([labels[::2]])
+        for side in ("left", "bottom"):
+            self._plot.getAxis(side).setTickFont(font)
+        self._plot.getAxis("left").setWidth(3 * font.pointSizeF())
+        self._plot.getAxis("bottom").setHeight(2.4 * font.pointSizeF())
+        self._plot.setXRange(xs[0] - 1, xs[-1] + 1.5)
+        self._plot.setYRange(0, 1.1 * max(2, *gains.values()))
+        self._plot.addLine(y=1, pen=theme["orange"])
+        self._join(theme, xs, list(gains.values()))
 
     def histogram(self, theme: Theme, edges: Sequence[float], counts: Sequence[int]) -> None:
         self._clear(theme)

@@ -116,3 +116,9 @@ def draw_icon(icon: Icon, colour: str) -> QIcon:
 
 def application_icon() -> QIcon:
     return QIcon(str(ROOT / "icons" / "foldlight.svg"))
+
+
+def magnify(widget: QWidget, scale: float) -> None:
+    """Enlarge the type of a widget and of all that it holds. A scale of 1 undoes that."""
+    size = QApplication.font().pointSizeF() * scale
+    widget.setStyleSheet(f"* {{ font-size: {size:.1f}pt }}" if scale != 1 else "")

@@ -23,11 +23,15 @@ from foldlight_app.panels.trend import TrendPanel
 from foldlight_app.panels.why import WhyPanel
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_app.state.session import Session
+from foldlight_app.state.traffic import TrafficLog
+from foldlight_app.widgets.style import magnify
+from foldlight_app.window.spotlight import Spotlight
 
 _Area = Qt.DockWidgetArea
 _SIDE_SHARE = 0.19  # of the window's width, so that two sides leave most of it to the graph
 _SIDE_WIDTHS = (250, 320)  # the least and the most that a side gets by default
 _PASSES_HEIGHT = 330
+_SPOTLIGHT_WIDTH = 270
 
 
 class _Dock(QDockWidget):
@@ -58,14 +62,15 @@ class Docks:
         self.passes = PassesPanel(session)
         self.options = OptionsPanel(session)
         self.outline = OutlinePanel(session)
-        self.history = HistoryPanel(session)
+        traffic = TrafficLog(session)
+        self.history = HistoryPanel(session, traffic)
         self.inspector = InspectorPanel(session)
         self.why = WhyPanel(session)
         self.blockers = BlockersPanel(session)
         self.run = RunPanel(session)
         self.tensor = TensorPanel(session)
         self.profile = ProfilePanel(session)
-        self.trend = TrendPanel(session)
+        self.trend = TrendPanel(session, traffic)
         self.problems = ProblemsPanel(session)
 
         self._panels: dict[PanelId, Panel] = {}
@@ -83,6 +88,11 @@ class Docks:
         self._place(self._below, *below)
         window.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
         self._below.hide()
+        self._lit = self._add_dock("Spotlight", _Area.RightDockWidgetArea)
+        self._lit.hide()
+        self._spotlight = Spotlight(self._lit.tabs)
+        self._is_sparing = False  # see `spare_room`
+        self._scale = 1.0
 
         self.is_sized = False  # by a saved layout, or once by us
         self._is_one_sided = False
@@ -117,8 +127,20 @@ class Docks:
 
     def _show(self, panel: PanelId) -> None:
         dock = self._dock_of[panel]
+        if self._is_sparing and (dock is not self._below or self._scale > 1):
+            self._light(panel)
+            return
+        if self._is_sparing:
+            dock.show()  # those below are too wide for the side
         dock.tabs.setCurrentWidget(self._panels[panel])
         self._set_open(dock, True)
+
+    def _light(self, panel: PanelId) -> None:
+        self._spotlight.borrow(self._panels[panel], home=self._dock_of[panel].tabs)
+        if self._lit.isHidden():
+            self._lit.show()
+            width = round(_SPOTLIGHT_WIDTH * min(self._scale, 1.35))
+            self._window.resizeDocks([self._lit], [width], Qt.Orientation.Horizontal)
 
     def _set_open(self, dock: _Dock, is_open: bool) -> None:
         """While the docks are put away, this takes effect when they are brought back."""
@@ -139,7 +161,7 @@ class Docks:
         session = self._session
         if not (session.selection or session.module) or session.settling.isActive():
             return
-        if self._is_one_sided and self.history.isVisible():
+        if self._is_one_sided and self.history.isVisible() and not self._is_sparing:
             self._show(PanelId.INSPECTOR)
         is_value = bool(session.selection) and session.selection[0] in session.view.values
         if self._below.isVisible() and is_value:
@@ -150,6 +172,7 @@ class Docks:
         if is_one_sided == self._is_one_sided:
             return
         self._is_one_sided = is_one_sided
+        self.end_spotlight()
         self._place(self._lower_left if is_one_sided else self._right, *self._right_panels)
         self._set_open(self._right, not is_one_sided)
         QTimer.singleShot(0, self._right, self._set_default_sizes)
@@ -158,11 +181,35 @@ class Docks:
         """Hide all docks, until `bring_back` shows those that were open."""
         if self._put_away is None:
             self._put_away = {dock for dock in self._docks if not dock.isHidden()}
+        self._is_sparing = False
+        self.end_spotlight()
         for dock in self._docks:
             dock.hide()
 
+    def spare_room(self) -> None:
+        """Put the docks away, but still show each panel that is asked for, one at a time."""
+        if not self._is_sparing:
+            self.put_away()
+            self._is_sparing = True
+
+    def end_spotlight(self) -> None:
+        """Close what has been opened since `spare_room`."""
+        self._lit.hide()
+        self._spotlight.give_back()
+        if self._is_sparing:
+            self._below.hide()
+
+    def magnify(self, scale: float) -> None:
+        self._scale = scale
+        self.end_spotlight()
+        magnify(self._lit, scale)
+
     def bring_back(self) -> None:
-        for dock in self._put_away or ():
+        if self._put_away is None:
+            return
+        self.end_spotlight()
+        self._is_sparing = False
+        for dock in self._put_away:
             dock.show()
         self._put_away = None
         if not self.is_sized:

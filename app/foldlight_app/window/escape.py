@@ -39,7 +39,7 @@ class Escape:
             search.dismiss()
         elif self.edit_bar.form:
             self.edit_bar.dismiss()
-        elif self.pages.is_comparing:
+        elif self.pages.hides_the_model:
             self.pages.show_graph()
         elif self.presentation.is_on:
             self.presentation.end()

@@ -34,6 +34,7 @@ from foldlight_app.actions.unsaved import Unsaved
 from foldlight_app.panels.compare_page import ComparePage
 from foldlight_app.panels.editing.bar import EditBar
 from foldlight_app.panels.graph_page import GraphPage
+from foldlight_app.panels.kernels.pane import KernelPane
 from foldlight_app.panels.lesson import LessonPanel
 from foldlight_app.panels.lookahead import Lookahead
 from foldlight_app.panels.scratchpad import Scratchpad
@@ -56,7 +57,9 @@ from foldlight_app.window.escape import Escape
 from foldlight_app.window.fitting import fit_to_screen
 from foldlight_app.window.model_size import ModelSize
 from foldlight_app.window.pages import Pages
+from foldlight_app.window.paging import Paging
 from foldlight_app.window.presentation import Presentation
+from foldlight_app.window.stage import Stage
 from foldlight_app.window.trace_bar import TraceBar
 from foldlight_app.window.welcome import Welcome
 from foldlight_viewer.wording import clip
@@ -150,14 +153,7 @@ class MainWindow(QMainWindow):
         self.docks.passes.previewed.connect(self.lookahead.show_next)
         self._stepping = Stepping(session, self.docks.passes, self.docks.history, self.lookahead)
         self.aiming = Aiming(session, self.graph.canvas, self.docks.passes, self.lookahead)
-        self._presentation = Presentation(
-            self,
-            session,
-            docks=self.docks,
-            graph=self.graph,
-            lesson=self.lesson,
-            stepping=self._stepping,
-        )
+        self.kernels = KernelPane(session)
         self.pages = Pages(
             session,
             welcome=self.welcome,
@@ -166,8 +162,12 @@ class MainWindow(QMainWindow):
             lesson=self.lesson,
             scratchpad=self.scratchpad,
             docks=self.docks,
-            presentation=self._presentation,
+            kernels=self.kernels,
         )
+        stage = Stage(session, self.lesson, self.graph, self.docks, self.kernels, self.scratchpad)
+        self.lesson.turned.connect(stage.show_page)
+        self.lesson.file_wanted.connect(self.opening.open)
+        self._presentation = Presentation(self, self.pages, Paging(session, stage, self._stepping))
         self.trace_bar = TraceBar(session, self.docks.run.check_optimizer)
         self.edit_bar = EditBar(session)
         self.edit_bar.lowered.connect(self.docks.run.check)
@@ -200,6 +200,8 @@ class MainWindow(QMainWindow):
             edit_bar=self.edit_bar,
         )
         self._editing = Editing(session, self.edit_bar, self._paths)
+        self.help = Help(self, session, self.commands)
+        self.lesson.manual_wanted.connect(self.help.open_manual)
         # In each menu, the entries come in this order.
         self.commands.collect(
             self.opening,
@@ -216,11 +218,11 @@ class MainWindow(QMainWindow):
             Collapsing(session, self.graph, self.settings),
             Colouring(session),
             comparing,
-            Running(self.docks.run),
+            Running(self.docks.run, self.kernels),
             Tracing(session, self.docks.run),
             self.appearance,
             self._presentation,
-            Help(self, session, self.commands),
+            self.help,
         )
         menus.add_recent_files(self.commands, self.opening, self._recent)
         menus.add_bundled_files(self.commands, self.opening)
@@ -249,10 +251,12 @@ class MainWindow(QMainWindow):
             menus.pop_up_edit_menu(self, self.commands, self.session)
 
     def _follow_page(self) -> None:
-        """No key may act on the model while a comparison hides it."""
-        self.commands.cover_model(stand_ins(self.comparison) if self.pages.is_comparing else None)
-        self.trace_bar.cover(self.pages.is_comparing)
-        if self.pages.is_comparing:
+        """No key may act on the model while a comparison or the welcome page hides it."""
+        is_hidden = self.pages.hides_the_model
+        replacements = stand_ins(self.comparison) if self.pages.is_comparing else {}
+        self.commands.cover_model(replacements if is_hidden else None)
+        self.trace_bar.cover(is_hidden)
+        if is_hidden:
             self.edit_bar.dismiss()
 
     def _describe_model(self) -> None:

@@ -45,6 +45,7 @@ _GRAPH_MENU: list[list[Method]] = [
     [
         Stepping.protect,
         Stepping.ungroup,
+        Running.measure_group,
         Navigation.copy_name,
         Saving.save_selection,
         Exporting.export_picture,
@@ -125,9 +126,11 @@ def pop_up_graph_menu(parent: QWidget, commands: Commands, session: Session, at:
 
 def add_bundled_files(commands: Commands, opening: Opening) -> None:
     """Fill Help › Examples and Help › Lessons."""
-    for menu, folder in ((Menu.EXAMPLES, "examples"), (Menu.LESSONS, "lessons")):
-        for path, title, _ in bundled(folder):
-            commands.add(Command(menu, title, needs=nothing), partial(opening.open, path))
+    for path, title, _ in bundled("examples"):
+        commands.add(Command(Menu.EXAMPLES, title, needs=nothing), partial(opening.open, path))
+    for number, (path, title, _) in enumerate(bundled("lessons"), 1):
+        entry = Command(Menu.LESSONS, f"{number}. {title}", needs=nothing)
+        commands.add(entry, partial(opening.open, path))
 
 
 def add_recent_files(commands: Commands, opening: Opening, recent: RecentFiles) -> None:

@@ -1,4 +1,4 @@
-"""The page that is shown until a model is opened."""
+"""The page that is shown until a model is opened, and again on request."""
 
 from __future__ import annotations
 
@@ -27,17 +27,22 @@ class Welcome(QWidget):
     file_chosen = Signal(Path)
     open_wanted = Signal()
     scratchpad_wanted = Signal()
+    back_wanted = Signal()
 
     def __init__(self, session: Session, recent: Sequence[Path]) -> None:
         super().__init__()
         self.files = Page(session, "Examples and recent files")
         self.lessons = Page(session, "Lessons")
         self._fill(recent[:_MOST_RECENT])
+        self.back = button("‹ Back to the Model", self.back_wanted.emit)
+        self.back.hide()
+        session.opened.connect(self.back.show)
         ways_in = row(
             button("Open a Model…", self.open_wanted.emit),
             button("New Scratchpad", self.scratchpad_wanted.emit),
             label("or drop a file on this window.", muted=True),
             STRETCH,
+            self.back,
         )
         lists = row(self.files, self.lessons, spacing=14)
         contents = column(_heading(), ways_in, lists, margin=24, spacing=16)
@@ -54,10 +59,26 @@ class Welcome(QWidget):
         described = [(path, path.name, clip(str(path.parent), 60)) for path in recent]
         recent_html = self._list_html("Recent", described, links)
         examples_html = self._list_html("Examples", bundled("examples"), links)
-        lessons_html = self._list_html("Lessons", bundled("lessons"), links)
+        lessons_html = self._course_html(links)
         for page, html in ((self.files, recent_html + examples_html), (self.lessons, lessons_html)):
             page.document().setDocumentMargin(16)
             page.put(html, links)
+
+    def _course_html(self, links: Links) -> str:
+        lessons = bundled("lessons")
+        first, *_ = lessons[0]
+        start = links.add("Start here", partial(self.file_chosen.emit, first))
+        rows = []
+        for number, (path, title, about) in enumerate(lessons, 1):
+            link = links.add(title, partial(self.file_chosen.emit, path), tip=about)
+            rows.append(
+                f"<tr><td align=right class=label>{number}.</td><td><b>{link}</b></td></tr>"
+            )
+        return (
+            "<h2 style='margin: 8px 0'>A course in graph optimization</h2>"
+            f"<p>New to this? <b>{start}</b>. It needs no knowledge of compilers.</p>"
+            f"<table cellpadding=3>{''.join(rows)}</table>"
+        )
 
     def _list_html(self, title: str, files: Sequence[tuple[Path, str, str]], links: Links) -> str:
         """Each file comes with its name and a line about it."""

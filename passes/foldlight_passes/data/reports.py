@@ -376,17 +376,3 @@ class Handover(NamedTuple):
     comparison: Comparison
     benchmark: Benchmark | str  # or why there is none
     versions: Mapping[str, str]
-
-
-class LessonPage(NamedTuple):
-    """One page of a lesson, and what the window should show with it."""
-
-    lesson: str
-    number: int
-    pages: int
-    title: str
-    text: str
-    preview: str  # the pass to preview
-    node: int  # to select
-    why: bool  # the node is to be explained too
-    faults: tuple[str, ...]  # for the lesson's author

@@ -55,7 +55,8 @@ _FOR_INTEGERS = {
     "BitwiseNot": "~{0}",
     "BitwiseOr": "{0} | {1}",
     "BitwiseXor": "{0} ^ {1}",
-    "Div": "({0} - fmod({0}, {1})) // {1}",  # ONNX rounds towards zero, and Python downwards
+    # ONNX rounds towards zero, and Python downwards.
+    "Div": "{0} // {1} if ({0} < 0) == ({1} < 0) else -(-{0} // {1})",
 }
 _FOR_ALL_TYPES = {
     "Abs": "abs({0})",
@@ -148,6 +149,9 @@ def _special_formula(step: Step, operands: Sequence[str]) -> str | None:
             return reduce(lambda so_far, other: f"{function}({so_far}, {other})", operands)
         case "Mean":
             return f"({' + '.join(operands)}) / {literal(len(operands), dtype)}"
+        case "Mod" if step.node.attr("fmod") and dtype in INTEGERS:  # Numba's fmod loses the sign
+            divisor = f"abs({operands[1]})"
+            return f"{first} % {divisor} if {first} >= 0 else -(-{first} % {divisor})"
         case "Mod" if step.node.attr("fmod"):
             return f"fmod({first}, {operands[1]})"
         case "Mod":

@@ -147,6 +147,18 @@ class Presenter:
             preview = replace(preview, highlight=replace(preview.highlight, roles=roles))
         return preview
 
+    def preview_next(self, pass_name: str | None) -> Preview:
+        """Preview the step that comes next: an undone one if there is any, or else a new one."""
+        stepper = self._stepper
+        stepper.require_sound()
+        undone = stepper.history.records[stepper.position : stepper.position + 1]
+        record = undone[0] if undone else stepper.cursor.peek(stepper.passes_to_step(pass_name))
+        if record is None:
+            return Preview(0, "", Highlight())
+        if isinstance(record.step, ApplyRule):
+            return self._preview_of("Next step", [record])
+        return Preview(1, record.summary, Highlight(), next=record.entry.title)
+
     def _skipped_nodes(self, passes: Sequence[Pass]) -> list[int]:
         rules = {rule.name for pass_ in passes for rule in pass_.rules}
         keys = [key for rule, key in self._stepper.model.options.skipped if rule in rules]

@@ -66,6 +66,10 @@ class PassList:
         if rule_file not in self.rule_files:
             self.rule_files.append(rule_file)
 
+    def remove(self, name: str) -> None:
+        """Take out the pass of a user's file. The file stays listed, since steps may need it."""
+        self.by_name.pop(name, None)
+
     def with_known_names(self, step: SetOption) -> SetOption:
         """If the option lists passes or rules, check that they exist, and drop the spaces."""
         option = options.find_option(step.name)

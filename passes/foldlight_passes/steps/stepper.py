@@ -132,6 +132,12 @@ class Stepper:
         self.cursor.forget()
         return pass_.name
 
+    def unload_rules(self, pass_name: str) -> None:
+        """Take out the pass that `load_rules` added. Its steps stay in the history."""
+        self.passes.remove(pass_name)
+        self.cache.clear()
+        self.cursor.forget()
+
     def step(self, pass_name: str | None = None) -> Change | None:
         """Apply one rewrite: of this pass, or else of the pass in hand or the first with one."""
         self.require_sound()

@@ -45,6 +45,7 @@ STATEMENTS = [
     "d = Cast<to=11>(t) y = Exp(d)",
     "m = Mul(t, 9.0) i = Cast<to=7>(m) y = Div(i, [3, -2, 5, 1])",
     "m = Mul(t, 9.0) i = Cast<to=7>(m) y = Mod(i, [3, -2, 5, 1])",
+    "m = Mul(t, 9.0) i = Cast<to=7>(m) y = Mod<fmod=1>(i, [3, -2, 5, 1])",
     "m = Mul(t, 9.0) i = Cast<to=6>(m) n = BitwiseNot(i) y = BitwiseAnd(n, i)",
     "m = Mul(t, 9.0) i = Cast<to=6>(m) y = ReduceMean(i, [3])",
     "m = Mul(t, 9.0) i = Cast<to=3>(m) s = Mul(i, i) y = Cast<to=1>(s)",

@@ -23,7 +23,8 @@ def test_numba_compiles_and_runs_the_code_in_its_own_process(open_model):
         "p = MatMul(x, w) a = Add(p, 0.5) g = Gelu(a) "
         "r = Reshape(g, [4, 2, 3]) t = Transpose(r) "
         "c = Concat<axis=0>(t, t) y1 = Gather(c, [5, 0]) "
-        "i = Cast<to=6>(x) s = Mul(i, i) y2 = ArgMax(s)"
+        "i = Cast<to=7>(x) d = Div(i, -2) m = Mod<fmod=1>(i, 2) s = Add(d, m) "
+        "y2 = ReduceSum(s, [0])"
     )
     workspace = open_model(model(statements, 21, x="float[4,6]", w=weights(6, 6)))
     workspace.run_pass("fuse-groups")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from foldlight_passes.data.causes import Cause
 from foldlight_passes.model.graph import EXIT, Graph, Node, by_rank
@@ -12,6 +13,13 @@ from foldlight_passes.rules.fuse_groups.kinds import Kind, kind_in, kind_of
 from foldlight_passes.support.wording import listing
 
 _LARGEST_GROUP = 256
+
+
+class Merge(NamedTuple):
+    """One time that a group joined its post-dominator."""
+
+    node: Node  # the last node of the group before
+    members: tuple[Node, ...]  # of the group after
 
 
 class Grouping:
@@ -35,6 +43,8 @@ class Grouping:
         self.members = {node: [node] for node in nodes}
         self.refusals: dict[Node, Refusal] = {}  # why the group does not go on
         self._anchor = {node: node for node in nodes if kind_of(node) == Kind.ANCHOR}
+
+        self.merges: list[Merge] = []  # in their order, for lessons
 
         # Injective nodes wait for the second round, so that anchors choose first.
         self._run_round(nodes, waiting=Kind.INJECTIVE)
@@ -93,6 +103,7 @@ class Grouping:
         else:
             self.refusals.pop(node, None)  # from the first round
             self._merge([node, *path], into=self.last[end])
+            self.merges.append(Merge(node, tuple(self.members[self.last[end]])))
 
     def nodes_between(self, start: Node, end: Node, most: float = math.inf) -> list[Node]:
         """List the nodes on the paths between two nodes. It stops once it has over `most`."""

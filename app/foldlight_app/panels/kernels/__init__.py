@@ -1,0 +1,1 @@
+"""The pane under the graph that shows a fused group as loops, and what those measure."""
