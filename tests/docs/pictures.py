@@ -53,6 +53,23 @@ def readme():
         photograph(window).save(str(FOLDER / "why.png"))
 
 
+def teaching():
+    lesson = ROOT / "lessons" / "10-why-fusion-is-faster.lesson"
+    with opened(lesson, (1366, 768)) as window:
+        action_named(window, "present").trigger()
+        window.lesson.turn(4)
+        settle(window)
+        photograph(window).save(str(FOLDER / "lecture.png"))
+    with opened(ROOT / "examples" / "4-fusion.onnxtxt", (1500, 860)) as window:
+        window.session.choose_pass("fuse-groups")
+        action_named(window, "run_pass").trigger()
+        settle(window)
+        nodes = window.session.view.nodes.values()
+        window.session.go_to(next(node.id for node in nodes if node.op == "Sigmoid"))
+        pause(1)
+        photograph(window).save(str(FOLDER / "loops.png"))
+
+
 def overview(model):
     with opened(model, (1500, 860)) as window:
         photograph(window).save(str(FOLDER / "overview.png"))
@@ -87,6 +104,7 @@ def beside_netron(model):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     readme()
+    teaching()
     if len(sys.argv) > 1:
         overview(Path(sys.argv[1], "smollm_dynamo.onnx"))
         trace(Path(sys.argv[1], "minilm12_dynamo.onnx"))

@@ -40,9 +40,9 @@ def test_the_python_examples_run(open_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     open_model(ROOT / "examples" / "1-folding.onnxtxt").save("model.onnx")
     text = (DOCS / "api.md").read_text("utf-8")
-    for block in re.findall(r"(?s)```python\n(.*?)```", text):
-        if "@rule" in block:
-            Path("my_rules.py").write_text(block)
+    for name, block in re.findall(r"(?s)(?:`(\w+\.py)`:\s+)?```python\n(.*?)```", text):
+        if name:
+            Path(name).write_text(block)
         else:
             exec(block, {})
     assert_shows_a_window("window.png")
@@ -51,7 +51,7 @@ def test_the_python_examples_run(open_model, tmp_path, monkeypatch):
 
 def test_the_example_lesson_plays(tmp_path):
     (path := tmp_path / "example.lesson").write_text(
-        (DOCS / "files.md").read_text("utf-8").split("````")[1]
+        (DOCS / "teaching.md").read_text("utf-8").split("````")[1]
     )
     page = Player(path).turn_to(1)
     assert (page.title, page.faults) == ("So it can go", ())
@@ -68,6 +68,8 @@ def test_the_example_lesson_plays(tmp_path):
         "run",
         "bench",
         "tune",
+        "kernels",
+        "lesson",
         "devices",
         "render",
         "diff",

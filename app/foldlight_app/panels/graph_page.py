@@ -35,6 +35,7 @@ from foldlight_viewer.wording import clip
 _MOST_GOALS = 40
 _MOST_MARKS = 200
 _MOST_UNCOVERED = 4
+_LARGEST_LEGEND_SCALE = 1.35
 
 
 class _Goal(NamedTuple):
@@ -43,8 +44,7 @@ class _Goal(NamedTuple):
     keys: Sequence[int] = ()
     gently: bool = True
     opened: int = 0  # a module whose new frame should be seen
-    is_home: bool = False  # the place at which a model opens
-    fits_if_small: bool = False
+    is_home: bool = False  # the place at which a model opens, unless `keys` are far from it
 
 
 class GraphPage(QWidget):
@@ -122,7 +122,7 @@ class GraphPage(QWidget):
         self._is_presenting = scale != 1
         self.show_minimap(self._wants_minimap)
         self.caption.use_font(font)
-        self.legend.magnify(scale)
+        self.legend.magnify(min(scale, _LARGEST_LEGEND_SCALE))
         self.veil.setFont(font)
         self.canvas.magnify(scale)
 
@@ -212,10 +212,9 @@ class GraphPage(QWidget):
                 self._change_display(uncovering(self._session.display, self._index(), wanted))
         self._scroll_when_drawn(_Goal(keys, gently))
 
-    def show_whole_if_small(self) -> None:
-        """Fit a small graph to the canvas, also when that changes its size."""
-        goal = self._goal._replace(fits_if_small=True)
-        self._scroll_when_drawn(goal)
+    def show_afresh(self, keys: Sequence[int]) -> None:
+        """Show all of a small graph. Of a large one show these nodes, or else its start."""
+        self._scroll_when_drawn(_Goal(keys, is_home=True))
 
     def _scroll_when_drawn(self, goal: _Goal) -> None:
         if self.drawing.busy:
@@ -228,8 +227,11 @@ class GraphPage(QWidget):
             for frame in self.canvas.scene.locate_all([goal.opened]):
                 self.canvas.nudge_into_view(frame.rect)
             return
-        if goal.is_home or (goal.fits_if_small and self.canvas.is_small):
+        if goal.is_home:
             self.canvas.go_home()
+            boxes = self.canvas.scene.locate_all(goal.keys)
+            if boxes and not self.canvas.is_small:
+                self.canvas.look_at(*boxes[0].rect.centre, zoom=1)
             return
         # A user who has zoomed far out wants to see the whole graph.
         if goal.gently and (self.canvas.zoom < TITLES or self._shows_a_highlight()):

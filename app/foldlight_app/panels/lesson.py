@@ -22,7 +22,7 @@ from foldlight_passes.data.lessons import LessonPage
 from foldlight_passes.support.errors import FoldlightError
 
 _WIDTH = 320
-_SCALE = 1.1  # prose is read at length, unlike the labels of a panel
+_SCALE = 1.15  # prose is read at length, unlike the labels of a panel
 
 
 class LessonPanel(QWidget):
@@ -62,7 +62,7 @@ class LessonPanel(QWidget):
         return QSize(_WIDTH + 30, 300)
 
     def magnify(self, scale: float) -> None:
-        magnify(self.page, max(scale, _SCALE))
+        magnify(self.page, scale * _SCALE)
         self.setMinimumWidth(int(_WIDTH * min(scale, 1.4)))
 
     def turn(self, pages: int) -> None:

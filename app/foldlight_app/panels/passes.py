@@ -198,6 +198,9 @@ class PassesPanel(Panel):
         is_stepping = (
             status.position and self.session.entry_at(status.position).effect is Effect.NONE
         )
+        source = self.session.source
+        if source and source.lesson:
+            is_stepping = False  # a page marks only what it talks about
         if not status.editable or (name is None and not is_stepping):
             return
         self.engine.query(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -68,6 +68,7 @@ class RunPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._basis: _Basis | None = None  # of the result on the page
+        self._is_brief = False
         self.inputs = InputsForm(session)
         self.page = Page(session, "Results")
         self.timing = TimingControls(session)
@@ -104,9 +105,11 @@ class RunPanel(Panel):
         layout.setStretchFactor(split, 1)
         self.setLayout(layout)
 
-    def show_only_results(self, is_wanted: bool) -> None:
-        self.inputs.setVisible(not is_wanted)
-        self._controls.setVisible(not is_wanted)
+    def set_brief(self, is_brief: bool) -> None:
+        """For large type: hide the controls, and leave the tables out of later results."""
+        self._is_brief = is_brief
+        self.inputs.setVisible(not is_brief)
+        self._controls.setVisible(not is_brief)
 
     def _reset(self) -> None:
         self._basis = None
@@ -226,16 +229,13 @@ class RunPanel(Panel):
         links = Links()
         details = run_html(result, links.add(_SAVE_OUTPUTS, self.saving.save_outputs))
         self._note_run(result)
-        self._time_history(_Report("", details, links), {0: "The original"})
+        self._time_history(_Report("", details, links))
 
     def _show_check(self, comparison: Comparison) -> None:
         position = self.session.status.position
         self.session.note_comparison(position, comparison)
         report = self._report_of(comparison, Offer("Find the first bad step", self.find_bad_step))
-        compared = (self.session.status.reference, position)
-        self._time_history(
-            report, {at: f"Step {at:,}" if at else "The original" for at in compared}
-        )
+        self._time_history(report)
 
     def _report_of(self, comparison: Comparison, search: Offer) -> _Report:
         """`search` is offered if the outputs differ."""
@@ -251,9 +251,11 @@ class RunPanel(Panel):
         is_timed = comparison.after is not None and is_right
         return _Report(verdict_html(comparison, offers), details_html(comparison), links, is_timed)
 
-    def _time_history(self, report: _Report, names: Mapping[int, str]) -> None:
-        """`names` has the positions that a benchmark times, with their titles."""
+    def _time_history(self, report: _Report) -> None:
+        """Time the reference and the present model."""
         session = self.session
+        compared = (session.status.reference, session.status.position)
+        names = {at: f"Step {at:,}" if at else "The original" for at in compared}
 
         def note(benchmark: Benchmark) -> None:
             for position, speed in zip(names, benchmark.models, strict=True):
@@ -276,7 +278,10 @@ class RunPanel(Panel):
         """Show the verdict at once, and add the times when they are measured."""
 
         def show(headline: str, times: str = "") -> None:
-            self.page.put(headline + report.verdict + times + report.details, report.links)
+            html = headline + report.verdict + times + report.details
+            if self._is_brief:
+                html = report.verdict + paragraph("Speed:", Tone.MUTED) + headline
+            self.page.put(html, report.links)
 
         def timed(benchmark: Benchmark) -> None:
             show(headline_html(benchmark), benchmark_html(benchmark, names))

@@ -82,7 +82,7 @@ class Scratchpad(QWidget):
         code_font.setPointSizeF(code_font.pointSizeF() * scale)
         self.editor.setFont(code_font)
         self.message.setFont(font)
-        self.setMinimumWidth(int(_LEAST_WIDTH * scale))
+        self.setMinimumWidth(int(_LEAST_WIDTH * scale * scale))  # a class should see whole lines
 
     @property
     def text(self) -> str:

@@ -141,7 +141,8 @@ class Session(QObject):
         self.measurements = Measurements()
         self.picked_answers = {}
         self.costing.forget()
-        self.display = first_display(self.view, self.display, self.prefers_overview)
+        wants_overview = self.prefers_overview and not source.lesson
+        self.display = first_display(self.view, self.display, wants_overview)
         if source.revived:
             self.chosen_pass = None  # it may be gone, or be what killed the engine
         elif not source.edited:

@@ -54,7 +54,7 @@ class Plot:
         self._plot.plot(
             xs,
             ys,
-            pen=theme["accent"],
+            pen=pyqtgraph.mkPen(theme["accent"], width=2),
             symbol="o",
             symbolSize=5,
             symbolBrush=theme["accent"],
@@ -65,7 +65,7 @@ class Plot:
     def gains(self, theme: Theme, gains: Mapping[int, float], font: QFont) -> None:
         """Plot factors against sizes in bytes, which are spaced by their logarithms."""
         self._clear(theme)
-        title = "Times faster when fused, by size of tensor"
+        title = "Times faster, by tensor size"
         self._plot.setTitle(title, color=theme["muted"], size=f"{0.9 * font.pointSizeF():.0f}pt")
         xs = [math.log2(size) for size in gains]
         labels = [(math.log2(size), format_bytes(size).replace(".0", "")) for size in gains]

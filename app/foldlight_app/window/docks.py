@@ -127,7 +127,9 @@ class Docks:
 
     def _show(self, panel: PanelId) -> None:
         dock = self._dock_of[panel]
-        if self._is_sparing and (dock is not self._below or self._scale > 1):
+        if self._is_sparing and (
+            dock is not self._below or (self._scale > 1 and panel is PanelId.RUN)
+        ):
             self._light(panel)
             return
         if self._is_sparing:
@@ -203,6 +205,7 @@ class Docks:
         self._scale = scale
         self.end_spotlight()
         magnify(self._lit, scale)
+        magnify(self._below, scale)
 
     def bring_back(self) -> None:
         if self._put_away is None:

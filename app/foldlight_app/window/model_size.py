@@ -61,7 +61,7 @@ class ModelSize(QLabel):
             return (
                 f"<a href=count style='color: {session.theme['accent'].name()}'>count kernels</a>"
             )
-        text = plural(count, "kernel")
+        text = plural(count, "onnxruntime kernel")
         gained = session.measurements.kernels_gained(position)
         if gained > 0:
             return (

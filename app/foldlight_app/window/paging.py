@@ -50,7 +50,7 @@ class Paging:
         self._is_presenting = is_presenting
         self._enable_keys()
         if a_lesson(self._session):
-            self._stage.show_page()
+            self._stage.arrange()
 
     def _enable_keys(self) -> None:
         is_lesson = a_lesson(self._session)

@@ -45,4 +45,4 @@ class Spotlight:
 
 def _set_narrow(panel: Panel, is_narrow: bool) -> None:
     if isinstance(panel, RunPanel):
-        panel.show_only_results(is_narrow)
+        panel.set_brief(is_narrow)

@@ -17,6 +17,7 @@ _PANELS = {
     Exhibit.INSPECTOR: PanelId.INSPECTOR,
     Exhibit.WHY: PanelId.WHY,
     Exhibit.WHY_RUNTIME: PanelId.WHY,
+    Exhibit.RUN: PanelId.RUN,
     Exhibit.PASSES: PanelId.PASSES,
     Exhibit.HISTORY: PanelId.HISTORY,
     Exhibit.BLOCKERS: PanelId.BLOCKERS,
@@ -43,8 +44,15 @@ class Stage:
         self.docks.end_spotlight()
         self.kernels.dismiss()
         self._show_text(page.exhibit is Exhibit.TEXT)
-        self._exhibit(page.exhibit)
-        self.graph.show_whole_if_small()
+        self._start(page.exhibit)
+        self.arrange()
+
+    def arrange(self) -> None:
+        """Open the page's panel, and aim the graph. It is needed again when the type changes."""
+        page = self.lesson.shown
+        if page and page.exhibit in _PANELS:
+            self.session.show_panel(_PANELS[page.exhibit])
+        self.graph.show_afresh(self.session.selection)
 
     def _mark(self, page: LessonPage) -> None:
         session = self.session
@@ -63,7 +71,8 @@ class Stage:
             self.scratchpad.toggle()
         self._has_opened_text = is_wanted
 
-    def _exhibit(self, exhibit: Exhibit) -> None:
+    def _start(self, exhibit: Exhibit) -> None:
+        """Ask the question or make the measurement that the page is about."""
         why = self.docks.why
         (why.by_runtime if exhibit is Exhibit.WHY_RUNTIME else why.by_foldlight).setChecked(True)
         match exhibit:
@@ -77,5 +86,3 @@ class Stage:
                 self.kernels.measure()
             case Exhibit.GROUPS:
                 self.kernels.measure_all()
-            case _ if exhibit in _PANELS:
-                self.session.show_panel(_PANELS[exhibit])

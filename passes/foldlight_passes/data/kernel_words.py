@@ -57,4 +57,5 @@ def total_sentence(runs: Sequence[KernelRun]) -> str:
         return sentence
     whole = sum(seconds.separate + seconds.library for seconds in timed)
     saved = sum(run.saved for run in runs)
-    return f"{sentence} Fusion saves {format_seconds(saved)} of their {format_seconds(whole)}."
+    amount = format_seconds(saved) if saved else "nothing"
+    return f"{sentence} Fusion saves {amount} of their {format_seconds(whole)}."

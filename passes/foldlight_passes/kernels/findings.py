@@ -52,9 +52,9 @@ def _against_separate(
     after = format_bytes(fused.form.bytes_moved)
     if seconds.gain >= CLEAR_GAIN:
         return [
-            f"Fusion pays: the loops are {seconds.gain:.1f}× faster, which saves "
+            f"Fusion pays: the fused loop is {seconds.gain:.1f}× faster, which saves "
             f"{format_seconds(seconds.saved)}.",
-            f"They move {after} in place of {before}.",
+            f"It moves {after} in place of {before}.",
         ]
     verdict = "Fusion does not pay here."
     if seconds.gain < 1 / CLEAR_GAIN:

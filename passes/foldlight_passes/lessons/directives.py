@@ -88,7 +88,8 @@ def _is_close(word: str, *known: str) -> bool:
 def _keyword_like(word: str) -> str | None:
     if _LIKE_DO.fullmatch(word):
         return DO
-    return EXPECT if _is_close(word, EXPECT) else None
+    is_shuffled = sorted(word) == sorted(EXPECT)
+    return EXPECT if is_shuffled or _is_close(word, EXPECT) else None
 
 
 def _fits(directive: Directive) -> bool:

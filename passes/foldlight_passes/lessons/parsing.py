@@ -106,7 +106,7 @@ class _Reader:
 
     def _take_line(self, page: Page, line: str) -> None:
         self._follow_layout(line, starts_paragraph=not self._lines[self._next - 2].strip())
-        if self._is_in_block:
+        if self._is_in_block and line:
             page.lines.append(f"    {line}")  # Markdown wants four spaces, and we take two
         elif directive := read_directive(line, self._next):
             (page.actions if directive.keyword == DO else page.claims).append(directive)

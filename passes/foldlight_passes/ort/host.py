@@ -1,4 +1,4 @@
-"""The onnxruntime process. Nothing else imports onnxruntime: a kernel can take its process down."""
+"""The onnxruntime process. Only child processes import it, since a kernel can take one down."""
 
 from __future__ import annotations
 

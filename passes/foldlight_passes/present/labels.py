@@ -31,15 +31,21 @@ def _element_text(element: object) -> str:
 
 
 def constant_view(tensor: Tensor) -> ConstantView:
-    """Describe a constant by its elements if it is a scalar or a short list, else by its shape."""
-    is_short = tensor.size <= _MOST_ELEMENTS and len(tensor.shape) <= 1
-    if not (is_short and tensor.readable):
-        return ConstantView(f"[{'×'.join(map(str, tensor.shape))}]")
+    """Describe a scalar or a short list by its elements, and any other constant by its shape.
+
+    A tiny one with several axes, such as a weight in a lesson, gets both if they fit.
+    """
+    shape = f"[{'×'.join(map(str, tensor.shape))}]"
+    if tensor.size > _MOST_ELEMENTS or not tensor.readable:
+        return ConstantView(shape)
     try:
         elements = tensor.array().ravel().tolist()
     except FoldlightError:
         return ConstantView("damaged")
     words = [_element_text(element) for element in elements]
+    if len(tensor.shape) > 1:
+        both = f"{shape} = {', '.join(words)}"
+        return ConstantView(both if words and len(both) <= _LONGEST_LABEL else shape)
     if tensor.shape:
         return ConstantView(_list_text(words, _LONGEST_LABEL), shows_elements=True)
     return ConstantView(shorten(words[0], _LONGEST_LABEL), shows_elements=True)

@@ -66,8 +66,8 @@ def test_each_example_and_lesson_has_an_entry_that_opens_it(user):
     for folder in ("examples", "lessons"):
         actions = entries(user, f"Help › {folder.capitalize()} › ")
         files = {title: path for path, title, _ in bundled(folder)}
-        assert list(actions) == list(files) != []
-        for title, action in actions.items():
+        assert [title.split(". ")[-1] for title in actions] == list(files) != []
+        for title, action in zip(files, actions.values(), strict=True):
             action.trigger()
             user.wait()
             assert user.session.source.file == files[title]

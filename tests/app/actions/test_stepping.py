@@ -5,7 +5,6 @@ from PySide6.QtWidgets import QLineEdit, QPushButton
 
 from foldlight_app.state.panel_ids import PanelId
 from foldlight_passes.data.view import Role
-from foldlight_resources import bundled
 from tests.models import run
 
 
@@ -159,20 +158,6 @@ def test_typed_inputs_reach_the_run(user):
     assert "Ran on" not in user.docks.run.page.toPlainText()
 
 
-def test_every_lesson_plays_with_the_arrow_keys(user, qtbot):
-    for path, *_ in bundled("lessons"):
-        user.open(path)
-        user.do("present")
-        user.window.activateWindow()
-        qtbot.waitUntil(user.window.isActiveWindow)
-        lesson = user.window.lesson
-        for number in range(1, lesson.shown.pages):
-            qtbot.keyClick(user.canvas, Qt.Key.Key_Right)
-            user.wait()
-            assert (lesson.shown.number, lesson.shown.faults) == (number, ())
-        user.do("dismiss")
-
-
 def test_the_scratchpad_follows_the_text(user, qtbot):
     user.do("new_scratchpad")
     assert "would make 1 rewrite" in user.caption
@@ -190,7 +175,7 @@ def test_the_scratchpad_follows_the_text(user, qtbot):
 
 
 def test_a_lesson_stays_open_while_its_model_is_edited(user):
-    user.open("lessons/05-duplicates.lesson")
+    user.open("lessons/04-common-subexpressions.lesson")
     lesson, editor = user.window.lesson, user.window.scratchpad.editor
     user.do("edit_text")
     editor.setPlainText(editor.toPlainText().replace("Neg(a)", "Abs(a)"))

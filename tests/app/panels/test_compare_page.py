@@ -66,6 +66,7 @@ def test_no_command_acts_on_the_hidden_model(user, page):
     user.wait()
     assert user.session.status.position == 0
     user.do("dismiss")
-    user.qtbot.keyClick(user.canvas, Qt.Key.Key_Right)
-    user.wait()
+    for _ in range(2):
+        user.qtbot.keyClick(user.canvas, Qt.Key.Key_Right)
+        user.wait()
     assert user.session.status.position == 1

@@ -47,7 +47,7 @@ def test_a_step_that_costs_a_fusion_shows_in_the_status_bar(user):
     user.window.model_size.pause.timeout.emit()
     user.wait()
     assert user.session.measurements.kernels == {0: 1, 1: 5}
-    assert "5 kernels (+4)" in user.window.model_size.text()
+    assert "5 onnxruntime kernels (+4)" in user.window.model_size.text()
 
 
 def test_the_table_of_inputs_says_what_is_used(user):

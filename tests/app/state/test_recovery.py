@@ -168,7 +168,9 @@ def test_a_faulty_model_comes_back_too(user):
 # Typed text
 
 
-@pytest.mark.parametrize("source", ["examples/1-folding.onnxtxt", "lessons/05-duplicates.lesson"])
+@pytest.mark.parametrize(
+    "source", ["examples/1-folding.onnxtxt", "lessons/04-common-subexpressions.lesson"]
+)
 def test_text_that_does_not_parse_survives_the_engine(user, source):
     user.open(source)
     user.do("edit_text")
@@ -223,7 +225,7 @@ def test_saving_the_text_does_not_answer_for_the_steps(user):
 
 @pytest.mark.parametrize("typed", ["Abs(a)", "Abs(a"])
 def test_turning_a_page_asks_about_edited_text(user, typed):
-    user.open("lessons/05-duplicates.lesson")
+    user.open("lessons/04-common-subexpressions.lesson")
     user.do("edit_text")
     lesson, original = user.window.lesson, user.text
     user.type("Neg(a)", typed)

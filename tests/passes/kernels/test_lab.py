@@ -84,7 +84,7 @@ def test_groups_in_bodies_get_the_tensors_of_their_branch_and_first_iteration(la
 @pytest.mark.parametrize(
     ("statements", "seconds", "words"),
     [
-        (CHAIN, (4, 1, 4), "Fusion pays: the loops are 4.0× faster"),
+        (CHAIN, (4, 1, 4), "Fusion pays: the fused loop is 4.0× faster"),
         (CHAIN, (2e-6, 1e-6, 1), "too little to measure"),
         (CHAIN, (1, 1, 1), "memory is not what limits"),
         ("a = Neg(x) y = Erf(a)", (1, 1, 1), "Erf one element at a time"),

@@ -13,9 +13,9 @@ from foldlight_app.widgets.tables import Column, Table
 from foldlight_passes.data.kernel_words import total_sentence
 from foldlight_passes.data.kernels import KernelRun
 from foldlight_passes.support.wording import format_seconds
+from foldlight_viewer.wording import clip
 
 _HINT = "Time All Groups compiles, checks and times each group of the model."
-_SAVED = 3  # the column that the rows are first sorted by
 
 
 class GroupsView(QWidget):
@@ -27,15 +27,16 @@ class GroupsView(QWidget):
         self.summary.setMargin(4)
         self.table = Table[KernelRun](
             "Fused groups",
-            Column("Group", lambda run: run.loops.operators, tip=lambda run: run.loops.name),
-            Column("Separate", _separate_text, align_right=True, sort_key=_separate),
-            Column("Fused", _fused_text, align_right=True, sort_key=_fused),
-            Column("Saved", _saved_text, align_right=True, sort_key=lambda run: run.saved),
+            Column(
+                "Group", lambda run: clip(run.loops.operators, 40), tip=lambda run: run.loops.name
+            ),
+            Column("Separate", _separate_text, align_right=True),
+            Column("Fused", _fused_text, align_right=True),
+            Column("Saved", _saved_text, align_right=True),
             Column("Why", _reason, tip=lambda run: " ".join(run.findings) or run.loops.obstacle),
         )
-        self.table.share_width(0, 4)
-        self.table.setSortingEnabled(True)
-        self.table.sortByColumn(_SAVED, Qt.SortOrder.DescendingOrder)
+        self.table.share_width(4)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.table.on_current(lambda run: session.go_to(run.loops.group))
         self.setLayout(column(self.summary, self.table))
         self.show_message()
@@ -50,20 +51,12 @@ class GroupsView(QWidget):
         self.table.set_rows(runs)
 
 
-def _separate(run: KernelRun) -> float:
-    return run.seconds.separate if run.seconds else 0
-
-
-def _fused(run: KernelRun) -> float:
-    return run.seconds.fused if run.seconds else 0
-
-
 def _separate_text(run: KernelRun) -> str:
-    return format_seconds(_separate(run)) if run.seconds else ""
+    return format_seconds(run.seconds.separate) if run.seconds else ""
 
 
 def _fused_text(run: KernelRun) -> str:
-    return format_seconds(_fused(run)) if run.seconds else ""
+    return format_seconds(run.seconds.fused) if run.seconds else ""
 
 
 def _saved_text(run: KernelRun) -> str:
