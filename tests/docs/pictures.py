@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QImage, QPainter
 
+from foldlight_passes.data.view import call_of
 from foldlight_resources import ROOT
 from tests.benchmarks.measuring import PEERS
 from tests.driving import action_named, opened, pause, settle
@@ -57,6 +58,7 @@ def teaching():
     lesson = ROOT / "lessons" / "10-why-fusion-is-faster.lesson"
     with opened(lesson, (1366, 768)) as window:
         action_named(window, "present").trigger()
+        window.showNormal()  # whatever the size of the screen
         window.lesson.turn(4)
         settle(window)
         photograph(window).save(str(FOLDER / "lecture.png"))
@@ -65,7 +67,9 @@ def teaching():
         action_named(window, "run_pass").trigger()
         settle(window)
         nodes = window.session.view.nodes.values()
-        window.session.go_to(next(node.id for node in nodes if node.op == "Sigmoid"))
+        window.session.go_to(
+            next(node.id for node in nodes if node.op == "Sigmoid" and call_of(node.id))
+        )
         pause(1)
         photograph(window).save(str(FOLDER / "loops.png"))
 

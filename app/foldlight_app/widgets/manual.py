@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import re
 
 from PySide6.QtCore import QByteArray, QSignalBlocker, Qt, QUrl
 from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QWidget
@@ -49,7 +49,7 @@ class Manual(QDialog):
         self.contents.setAccessibleName("Pages")
         self.contents.setFixedWidth(220)
         self.contents.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.contents.addItems([_title_of(MANUAL / name) for name in _PAGES])
+        self.contents.addItems([_title_of(name) for name in _PAGES])
         self.search = QLineEdit(placeholderText="Find on this page")
         self.search.setFixedWidth(220)
         side = column(self.search, self.contents, spacing=4)
@@ -61,7 +61,7 @@ class Manual(QDialog):
     def go_to(self, name: str, heading: str = "") -> None:
         """With no name, it stays on the page that it shows."""
         if is_in_manual(name):
-            html = prose_html(read_text(MANUAL / name), with_pictures=True)
+            html = prose_html(_text_of(name), with_pictures=True)
             self.page.put(html.replace("<img ", f"<img width={_PICTURE_WIDTH} "))
             with QSignalBlocker(self.contents):
                 self.contents.setCurrentRow(_PAGES.index(name))
@@ -76,5 +76,10 @@ class Manual(QDialog):
             self.page.find(self.search.text())
 
 
-def _title_of(path: Path) -> str:
-    return read_text(path).partition("\n")[0].lstrip("# ")
+def _text_of(name: str) -> str:
+    """Its comments are for those who edit it."""
+    return re.sub(r"<!--.*?-->\n", "", read_text(MANUAL / name)).lstrip()
+
+
+def _title_of(name: str) -> str:
+    return _text_of(name).partition("\n")[0].lstrip("# ")

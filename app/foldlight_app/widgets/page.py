@@ -22,7 +22,7 @@ p {{ margin-top: 0; margin-bottom: 6px }}
 .grid {{ border-collapse: collapse; border-color: {border}; margin-bottom: 6px }}
 .grid p {{ white-space: nowrap }}
 .prose {{ border-collapse: collapse; border-color: {border}; margin-bottom: 8px }}
-.prose th {{ text-align: left }}
+.prose th {{ text-align: left; white-space: nowrap }}
 h5 {{ font-size: medium }}
 h3 {{ margin: 0 }}
 h4 {{ margin-top: 12px; margin-bottom: 2px }}

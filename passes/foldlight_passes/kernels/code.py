@@ -98,7 +98,7 @@ def _function(
     names = [buffer.name for buffer in parameters]
     if plan.has_copies:
         names.append("copies")
-    header = textwrap.wrap(f"def {name}({', '.join(names)}):", _WIDTH, subsequent_indent=2 * INDENT)
+    header = textwrap.wrap(f"def {name}({', '.join(names)}):", _WIDTH, subsequent_indent=3 * INDENT)
     if anchor := plan.anchor:
         remark = f"# {anchor.results[0].name} comes from the library's {anchor.op}"
         body = [CodeLine(remark, anchor.id), *body]

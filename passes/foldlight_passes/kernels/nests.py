@@ -22,7 +22,7 @@ from foldlight_passes.kernels.movement import Source
 from foldlight_passes.kernels.plan import Buffer, Obstacle, Plan, Step
 from foldlight_passes.rules.fuse_groups.kinds import Kind, kind_of
 
-INDENT = "    "
+INDENT = "  "  # narrow, since two listings share the width of the graph
 _MOST_LINES = 600
 
 

@@ -165,3 +165,4 @@ def test_the_manual_has_every_page_of_the_docs(user):
     assert manual.page.toPlainText().startswith("Tour")
     user.click_link(manual.page, "course")
     assert manual.contents.currentItem().text() == "Teaching"
+    assert manual.contents.findItems("Passes", Qt.MatchFlag.MatchExactly)

@@ -177,12 +177,12 @@ def test_the_two_forms_read_like_a_textbook(lab_for):
     loops = lab_for(proto).loops("y", InputSpec())
     assert loops.fused.source == (
         "def fused(x, v, y):\n"
-        "    for i in range(2):\n"
-        "        r = sqrt(v[i, 0])\n"
-        "        for j in range(8):\n"
-        "            d = x[i, j] / r\n"
-        "            y[i, j] = maximum(d, float32(0))\n"
-        "    return y\n"
+        "  for i in range(2):\n"
+        "    r = sqrt(v[i, 0])\n"
+        "    for j in range(8):\n"
+        "      d = x[i, j] / r\n"
+        "      y[i, j] = maximum(d, float32(0))\n"
+        "  return y\n"
     )
     assert (loops.separate.nests, loops.fused.nests) == (3, 1)
     assert loops.separate.bytes_moved == (8 + 8) + (64 + 8 + 64) + (64 + 64)

@@ -1,10 +1,13 @@
 import json
 
+import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
 from foldlight_passes.data.view import ConstantView, TypeView, View
+from foldlight_passes.model.tensor import Tensor
 from foldlight_passes.present import signatures
+from foldlight_passes.present.labels import constant_view
 from tests.docs.ort_operators import installed
 from tests.models import model
 
@@ -46,7 +49,8 @@ def test_a_constant_shows_its_elements_or_its_shape(open_model):
     variable, few, grid = (port.constant for port in node.inputs)
     assert variable is None
     assert (few, few.label) == (ConstantView("[1, 2]", shows_elements=True), "= [1, 2]")
-    assert (grid, grid.label) == (ConstantView("[2×2]"), "[2×2]")
+    assert (grid, grid.label) == (ConstantView("[2×2] = 1, 2, 3, 4"), "[2×2] = 1, 2, 3, 4")
+    assert constant_view(Tensor.of(np.ones((2, 4), np.float32))).label == "[2×4]"
 
 
 def test_a_shape_vector_has_its_known_elements(open_model):

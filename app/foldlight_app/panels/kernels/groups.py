@@ -60,7 +60,9 @@ def _fused_text(run: KernelRun) -> str:
 
 
 def _saved_text(run: KernelRun) -> str:
-    return format_seconds(run.saved) if run.saved else "–"
+    if run.seconds is None:
+        return ""
+    return format_seconds(run.saved) if run.saved else "nothing"
 
 
 def _reason(run: KernelRun) -> str:

@@ -13,6 +13,7 @@ from foldlight_app.widgets.layouts import column, holder, label
 from foldlight_passes.data.kernels import INSTALL_NUMBA, Form, Loops
 from foldlight_passes.support.wording import format_bytes, plural
 
+_LINES_ABOVE = 4  # those that stay in view above a marked one
 _PYTHON = re.compile(
     r"""(?P<muted>\#.*)
     | (?P<violet>\b(?:def|for|in|if|elif|else|and|or|not|return)\b)
@@ -62,7 +63,10 @@ class Listing(CodeText):
         colour = self._session.theme.tint("accent", 0.18)
         lines = enumerate(self._form.lines, 1)
         selection = self._session.selection
-        self.mark_lines({number: colour for number, line in lines if line.node in selection})
+        marked = [number for number, line in lines if line.node in selection]
+        self.mark_lines(dict.fromkeys(marked, colour))
+        if marked and not self.hasFocus():
+            self.verticalScrollBar().setValue(marked[0] - 1 - _LINES_ABOVE)
 
 
 class LoopsView(QWidget):

@@ -1,6 +1,6 @@
 """Gathers operators that a compiler could run as one kernel. Each group becomes a local function.
 
-onnxruntime inlines local functions, so the saved model gains nothing. `kernels` compiles a group.
+Select a group to see and time its loops. onnxruntime inlines the functions, and gains nothing.
 """
 
 from __future__ import annotations
