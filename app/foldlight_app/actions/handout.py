@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 
 from foldlight_app.actions.walkthrough import document, figure
+from foldlight_app.state.notices import Tone
 from foldlight_app.widgets.markup import escape, paragraph
 from foldlight_app.widgets.prose import anchor_of, prose_html
 from foldlight_passes.data.kernels import Loops
@@ -26,7 +27,7 @@ def page(handout: Handout, layout: Layout, progress: Callable[[str], None]) -> s
         progress(f"Drawing page {sheet.page.number + 1} of {sheet.page.pages}")
         view = View().updated(sheet.view)
         prose = _LINK_TO_A_FILE.sub(r"\1", prose_html(sheet.page.text))
-        prose += "".join(paragraph(fault) for fault in sheet.page.faults)
+        prose += "".join(paragraph(fault, Tone.BAD) for fault in sheet.page.faults)
         if sheet.page.number == 0 and handout.model_text:
             prose += _code(handout.model_text)
         drawn = (view.nodes, sheet.highlight)

@@ -51,6 +51,8 @@ class Paging:
         self._enable_keys()
         if a_lesson(self._session):
             self._stage.arrange()
+        else:
+            self._session.bring_into_view(self._session.selection or self._session.highlight.focus)
 
     def _enable_keys(self) -> None:
         is_lesson = a_lesson(self._session)

@@ -52,10 +52,13 @@ def total_sentence(runs: Sequence[KernelRun]) -> str:
     if not runs:
         return "The model has no fused groups."
     timed = [run.seconds for run in runs if run.seconds and not run.is_wrong]
-    sentence = f"{len(timed):,} of {plural(len(runs), 'group')} ran."
+    sentence = (
+        f"{len(timed):,} of {plural(len(runs), 'group')} compiled and gave the right results."
+    )
     if not timed:
         return sentence
     whole = sum(seconds.separate + seconds.library for seconds in timed)
     saved = sum(run.saved for run in runs)
     amount = format_seconds(saved) if saved else "nothing"
-    return f"{sentence} Fusion saves {amount} of their {format_seconds(whole)}."
+    calls = ", library calls included" if any(seconds.library for seconds in timed) else ""
+    return f"{sentence} Fusion saves {amount} of their {format_seconds(whole)}{calls}."

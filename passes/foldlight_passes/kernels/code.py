@@ -9,7 +9,7 @@ import textwrap
 from collections import Counter
 from typing import NamedTuple
 
-from foldlight_passes.cost.traffic import VIEWS, bytes_read
+from foldlight_passes.cost.traffic import VIEWS
 from foldlight_passes.data.kernels import CodeLine, Form
 from foldlight_passes.kernels.nests import INDENT, Nest
 from foldlight_passes.kernels.plan import Buffer, Plan, Step
@@ -38,15 +38,15 @@ def separate(plan: Plan) -> Function:
             body += _view(plan, step)
             reads[step.operands[0]] = None
             continue
-        read_by_step: dict[Buffer, None] = {}
+        read_by_step: Counter[Buffer] = Counter()
         for result in step.results:
             nest = Nest(plan, step, result, inlined={})
             heading = f"# {step.op} writes {result.name}, {format_bytes(result.nbytes)}"
             body += [CodeLine(heading, step.id), *nest.lines(loop_owner=step.id)]
-            read_by_step |= nest.read
-        reads |= read_by_step
+            read_by_step += nest.read
+        reads |= dict.fromkeys(read_by_step)
         outputs += step.results
-        moved += sum(_bytes_read(step, buffer) for buffer in read_by_step)
+        moved += _bytes_read(read_by_step)
     made = {result for step in plan.steps for result in step.results}
     inputs = [buffer for buffer in reads if buffer not in made]
     lines = _function("separate", plan, [*inputs, *outputs], body)
@@ -59,17 +59,15 @@ def fused(plan: Plan) -> Function:
     makers = {result: step for step in plan.steps for result in step.results}
     outputs = list(dict.fromkeys(plan.results))
     body: list[CodeLine] = []
-    reads: dict[Buffer, None] = {}
+    reads: Counter[Buffer] = Counter()
     evaluations: Counter[Buffer] = Counter()
     for result in outputs:  # only a closing Split has several
         nest = Nest(plan, makers[result], result, inlined=_without(makers, outputs))
         body += nest.lines()
-        reads |= nest.read
+        reads += nest.read
         evaluations += nest.evaluations
     inputs = [buffer for buffer in reads if buffer not in outputs]
-    moved = sum(buffer.nbytes for buffer in outputs)
-    for buffer in inputs:
-        moved += max(_bytes_read(step, buffer) for step in plan.steps if buffer in step.operands)
+    moved = _bytes_read(reads) + sum(buffer.nbytes for buffer in outputs)
     repeated = [makers[buffer] for buffer in evaluations if evaluations[buffer] > buffer.size]
     lines = _function("fused", plan, [*inputs, *outputs], body)
     return Function(Form(lines, len(outputs), moved), inputs, outputs, repeated)
@@ -79,8 +77,9 @@ def _without(makers: dict[Buffer, Step], results: list[Buffer]) -> dict[Buffer, 
     return {buffer: step for buffer, step in makers.items() if buffer not in results}
 
 
-def _bytes_read(step: Step, operand: Buffer) -> int:
-    return bytes_read(step.op, operand.nbytes, sum(result.nbytes for result in step.results))
+def _bytes_read(elements: Counter[Buffer]) -> int:
+    """An element that is read again counts once."""
+    return sum(buffer.bytes_of(min(count, buffer.size)) for buffer, count in elements.items())
 
 
 def _view(plan: Plan, step: Step) -> list[CodeLine]:

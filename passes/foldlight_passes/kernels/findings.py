@@ -6,9 +6,11 @@ import re
 
 from foldlight_passes.cost.traffic import VIEWS
 from foldlight_passes.data.kernels import CLEAR_GAIN, Seconds
+from foldlight_passes.data.results import Difference
 from foldlight_passes.kernels.code import Function
 from foldlight_passes.kernels.plan import Plan
 from foldlight_passes.rules.fuse_groups.kinds import Kind, kind_of
+from foldlight_passes.runs.compare import by_how_much
 from foldlight_passes.support.wording import format_bytes, format_seconds, listing
 
 _LIBRARY_SHARE = 0.8
@@ -23,6 +25,15 @@ def library_remark(plan: Plan) -> str:
         f"{plan.anchor.op} stays a library call, so both forms read its result ({size}) from "
         "memory. A compiler that writes that loop too would save this as well."
     )
+
+
+def mismatch(plan: Plan, difference: Difference) -> list[str]:
+    """Say how the code's results differ from onnxruntime's."""
+    sentences = [f"The code differs from onnxruntime{by_how_much(difference)}."]
+    op = plan.steps[-1].op
+    if op in ("ReduceMax", "ReduceMin") and difference.nans[0] != difference.nans[1]:
+        sentences.append(f"In the code any NaN makes {op} NaN, while onnxruntime skips some.")
+    return sentences
 
 
 def findings(plan: Plan, separate: Function, fused: Function, seconds: Seconds) -> list[str]:
@@ -61,7 +72,7 @@ def _against_separate(
         verdict = f"Fusion does not pay here: the fused loop is {1 / seconds.gain:.1f}× slower."
     reasons = [_repetition(fused), _slow_work(plan, fused)]
     if separate.form.bytes_moved < CLEAR_GAIN * fused.form.bytes_moved:
-        reasons.insert(0, f"It saves few bytes: {after} are left of {before}.")
+        reasons.append("It moves nearly as many bytes as the separate loops.")
     fallback = "It moves fewer bytes, so at this size memory is not what limits these loops."
     return [verdict, *([reason for reason in reasons if reason] or [fallback])]
 

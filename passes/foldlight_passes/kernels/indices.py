@@ -38,6 +38,11 @@ class Index:
         return max((term.depth for term in self.terms), default=0)
 
     @property
+    def count(self) -> int:
+        """How many different values it may have."""
+        return math.prod(term.length for term in self.terms)
+
+    @property
     def largest(self) -> int:
         return self.offset + sum(term.factor * (term.length - 1) for term in self.terms)
 

@@ -14,7 +14,7 @@ from foldlight_passes.data.kernels import INSTALL_NUMBA, Gain, KernelRun, Loops
 from foldlight_passes.data.results import Difference, InputSpec
 from foldlight_passes.kernels import code, packing, scaling
 from foldlight_passes.kernels.arguments import arguments_in_run
-from foldlight_passes.kernels.findings import findings, library_remark
+from foldlight_passes.kernels.findings import findings, library_remark, mismatch
 from foldlight_passes.kernels.jobs import KernelApi, Outcome, kernel_worker
 from foldlight_passes.kernels.plan import Obstacle, Plan, make_plan
 from foldlight_passes.model.graph import Node, Value
@@ -25,6 +25,7 @@ from foldlight_passes.runs import compare
 from foldlight_passes.runs.runner import Runner
 from foldlight_passes.shapes.fact import MAX_ELEMENTS, Fact, of_tensor
 from foldlight_passes.support.errors import Cancelled, FoldlightError
+from foldlight_passes.support.wording import suggest
 
 T = TypeVar("T")
 
@@ -95,6 +96,11 @@ class KernelLab:
 
     def _group(self, key: str | int) -> Node:
         self._stepper.require_sound()
+        if isinstance(key, str):
+            by_name = {call.output.name: call for call in self.groups()}
+            if key not in by_name:
+                raise FoldlightError(f"No fused group makes '{key}'.{suggest(key, by_name)}")
+            return by_name[key]
         call = self._stepper.node(key)
         if call.domain != GROUP_DOMAIN:
             raise FoldlightError(f"{call} is not a fused group. The pass fuse-groups makes them.")
@@ -156,7 +162,7 @@ class KernelLab:
         difference = _worst_difference(call, outcome)
         run = KernelRun(self._describe(call, written), outcome.seconds, difference)
         if run.is_wrong:
-            sentences = [f"The code differs from onnxruntime{compare.by_how_much(difference)}."]
+            sentences = mismatch(written.plan, difference)
         else:
             sentences = findings(*written, outcome.seconds)
         return run._replace(findings=tuple(sentences)), written.plan

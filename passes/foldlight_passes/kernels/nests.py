@@ -32,7 +32,7 @@ class Nest:
     def __init__(
         self, plan: Plan, step: Step, result: Buffer, inlined: Mapping[Buffer, Step]
     ) -> None:
-        self.read: dict[Buffer, None] = {}  # the tensors that it reads from memory, in order
+        self.read: Counter[Buffer] = Counter()  # how many elements it reads from memory
         self.evaluations: Counter[Buffer] = Counter()  # of each inlined tensor's elements
         self._plan = plan
         self._inlined = inlined
@@ -83,6 +83,11 @@ class Nest:
             return self._branch_depth
         return max([self._least_depth, *(index.depth for index in position)])
 
+    def _places(self, position: Position) -> int:
+        """Count the elements that a position may stand for, while the loops run."""
+        reached = math.prod(index.count for index in position)
+        return min(reached, math.prod(self._lengths))
+
     def _add(self, text: str, step: Step, depth: int) -> None:
         self._before[depth].append(CodeLine(self._branch_indent + text, step.id))
         if sum(map(len, self._before)) > _MOST_LINES:
@@ -117,7 +122,7 @@ class Nest:
         if buffer.number is not None:
             return literal(buffer.number, buffer.dtype)
         if buffer not in self._inlined:
-            self.read[buffer] = None
+            self.read[buffer] += self._places(position)
             return self._in_memory(buffer, position)
         if (buffer, position) not in self._known:
             variable = self._names.fresh(buffer.name)
@@ -168,6 +173,7 @@ class Nest:
 
     def _reduce(self, step: Step) -> None:
         """The loops over the axes that stay come first, and the reduced ones lie inside them."""
+        reduction = reductions.reduction_of(step)
         data = step.operands[0]
         axes = reductions.reduced_axes(step)
         all_axes = range(len(data.shape))
@@ -181,7 +187,6 @@ class Nest:
             "index": str(reduced[axes[0]]) if axes else "0",
             "or_equal": "=" if step.node.attr("select_last_index") else "",
         }
-        reduction = reductions.reduction_of(step)
         self._add(reduction.start.format(**words), step, depth)
         element = self._element(data, tuple((kept | reduced)[axis] for axis in all_axes))
         self._add(reduction.update.format(x=element, **words), step, len(self._headers))

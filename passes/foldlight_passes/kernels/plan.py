@@ -44,7 +44,10 @@ class Buffer:
 
     @property
     def nbytes(self) -> int:
-        return self.size * np.dtype(self.dtype).itemsize
+        return self.bytes_of(self.size)
+
+    def bytes_of(self, elements: int) -> int:
+        return elements * np.dtype(self.dtype).itemsize
 
     @property
     def stored_shape(self) -> tuple[int, ...]:

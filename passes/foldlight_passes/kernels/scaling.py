@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from foldlight_passes.kernels import code
 from foldlight_passes.kernels.plan import Buffer, Plan, Step
 from foldlight_passes.kernels.reductions import reduced_axes
 from foldlight_passes.rules.fuse_groups.kinds import Kind, kind_of
@@ -15,8 +16,11 @@ _GROWTH = 4
 
 
 def scalable(plan: Plan) -> Plan:
-    """Give a plan for copies of the tensors, which are first cut down if the operators allow it."""
-    if all(map(_works_on_a_part, plan.steps)):
+    """Give a plan for copies of the tensors, which are first cut down if the operators allow it.
+
+    A cut would change how often the fused loop repeats a node, so such a group stays whole.
+    """
+    if all(map(_works_on_a_part, plan.steps)) and not code.fused(plan).repeated:
         plan = _cut_down(plan)
     return plan._replace(has_copies=True)
 

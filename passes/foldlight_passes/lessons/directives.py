@@ -42,6 +42,7 @@ _FORMS = {
     },
 }
 _KEYWORD_LINE = re.compile(r"\s*(?P<keyword>[A-Za-z]+)(?:\s*(?P<colon>[:;：])|\s)\s*(?P<rest>.*)")  # noqa: RUF001
+_MARKER = re.compile(r"\s*([-*+>]|\d+[.)])+\s*")  # of a list, a quotation or bold text
 _LIKE_DO = re.compile(r"d\w?\w?|od?|does")
 _CLOSE_ENOUGH = 0.75
 
@@ -63,6 +64,10 @@ def read_directive(line: str, number: int) -> Directive | None:
 
     A claim that passed for prose would never be checked, and nobody would notice.
     """
+    if marker := _MARKER.match(line):
+        if meant_one := _read_if_whole(line[marker.end() :], number):
+            raise TextError(f"'{meant_one}' must stand alone on its line.", number)
+        return None
     parts = _KEYWORD_LINE.fullmatch(line)
     if parts is None:
         return None
@@ -79,6 +84,13 @@ def read_directive(line: str, number: int) -> Directive | None:
     if meant and is_marked and _fits(Directive(meant, verb, tuple(words), number)):
         raise TextError(f"'{shorten(line.strip())}' should begin with '{meant}:'.", number)
     return None
+
+
+def _read_if_whole(text: str, number: int) -> Directive | None:
+    keyword, colon, rest = text.replace("**", "").partition(":")
+    verb, *words = rest.split() or [""]
+    directive = Directive(keyword.lower(), verb.lower(), tuple(words), number)
+    return directive if colon and directive.keyword in _FORMS and _fits(directive) else None
 
 
 def _is_close(word: str, *known: str) -> bool:

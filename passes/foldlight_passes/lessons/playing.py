@@ -16,8 +16,9 @@ from foldlight_passes.lessons.claims import failure_of, whole_number
 from foldlight_passes.lessons.directives import EXPECT, Directive
 from foldlight_passes.present import grouping
 from foldlight_passes.rewrite.record import Record
+from foldlight_passes.rewrite.rule import ANY_NODE
 from foldlight_passes.support.errors import Cancelled, FoldlightError, TextError
-from foldlight_passes.support.wording import suggest
+from foldlight_passes.support.wording import listing, suggest
 from foldlight_passes.workspace import Workspace
 
 # The highest level adds layouts that depend on the processor, so a lesson could claim nothing.
@@ -155,8 +156,25 @@ class Player:
             case "step" | "run":
                 apply = workspace.step if action.verb == "step" else workspace.run_pass
                 if not apply(words[0]):
-                    faults = [f"{fault}." for fault in workspace.stepper.driver.faults.values()]
-                    raise FoldlightError(" ".join([f"{words[0]} has nothing to do.", *faults]))
+                    raise FoldlightError(self._why_idle(words[0]))
+
+    def _why_idle(self, pass_name: str) -> str:
+        """For a student's pass, add what each of its rules did."""
+        stepper = self.workspace.stepper
+        sentences = [f"{pass_name} has nothing to do."]
+        present = {node.kind for node in stepper.model.graph.walk()}
+        for rule in stepper.passes.find(pass_name).rules:
+            if not rule.is_users:
+                continue
+            if rule.name in stepper.driver.faults:
+                sentences.append(f"{stepper.driver.faults[rule.name]}.")
+            elif rule.kinds.isdisjoint({ANY_NODE, *present}):
+                wanted = listing(sorted(rule.kinds))
+                has = listing(sorted(present), 12)
+                sentences.append(f"`{rule.name}` looks for {wanted}, and the model has {has}.")
+            else:
+                sentences.append(f"`{rule.name}` was asked, and returned no rewrite.")
+        return " ".join(sentences)
 
 
 def _attempt(directive: Directive, carry_out: Callable[[Directive], str]) -> Result:

@@ -81,6 +81,8 @@ def rule(*kinds: str | Iterable[str]) -> Callable[[RuleFunction], Rule]:
     for kind in kinds:
         if isinstance(kind, str):
             operators.add(kind)
+        elif callable(kind):
+            raise TypeError('write @rule("Op") or @rule(), with brackets')
         else:
             operators.update(kind)
 

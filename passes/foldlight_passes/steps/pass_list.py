@@ -11,7 +11,7 @@ from foldlight_passes.model.model import Model
 from foldlight_passes.rewrite.rule import Pass
 from foldlight_passes.rules import PASSES, UNGROUP
 from foldlight_passes.support.errors import FoldlightError
-from foldlight_passes.support.wording import split_names, suggest
+from foldlight_passes.support.wording import listing, split_names, suggest
 
 
 class PassList:
@@ -37,7 +37,9 @@ class PassList:
         if not isinstance(name, str):
             raise FoldlightError(f"A pass is given by its name, not as {name!r}.")
         if name not in self.by_name:
-            raise FoldlightError(f"There is no pass '{name}'.{suggest(name, self.by_name)}")
+            loaded = list(self.by_name)[len(PASSES) :]
+            hint = f" Your files gave {listing(loaded)}." if loaded else ""
+            raise FoldlightError(f"There is no pass '{name}'.{suggest(name, self.by_name)}{hint}")
         return self.by_name[name]
 
     def including_manual(self, name: str) -> Pass | None:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from foldlight_passes.kernels import lab
 
 MODEL = "g (float[2] x) => (float[2] y) { a = Neg(x) y = Exp(a) }"
@@ -13,6 +15,7 @@ from foldlight_passes import *
 
 @rule("Neg")
 def negate(node, facts):
+    print("asked")
     return replace(node, {})
 """
 
@@ -46,3 +49,18 @@ def test_kernels_lists_the_groups_and_shows_one_even_without_numba(cli, monkeypa
     assert "y[i] = exp(a)" in shown
     assert "foldlight[kernels]" in shown
     assert "needs Numba" in cli("kernels", "m.onnxtxt", code=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "slip", "code", "words"),
+    [
+        ("student", ('"Neg"', '"neg"'), 1, "looks for neg, and the model has Exp and Neg"),
+        ("student", ("return ", ""), 1, "was asked, and returned no rewrite"),
+        ("student", ('("Neg")', ""), 2, "with brackets"),
+        ("mine", ("", ""), 1, "Your files gave mine"),
+    ],
+)
+def test_a_students_slip_gets_a_hint(cli, name, slip, code, words):
+    Path("work.lesson").write_text(HOMEWORK.replace("expect: same-outputs", ""))
+    Path(f"{name}.py").write_text(RULE.format("node.inputs[0]").replace(*slip))
+    assert words in cli("lesson", "work.lesson", "--rules", f"{name}.py", code=code)

@@ -52,7 +52,7 @@ def test_measuring_shows_three_times_a_plot_and_a_table_until_the_model_changes(
         assert words in pane.speed.page.toPlainText()
     assert pane.speed.run.gains[-1].tensor_bytes == 64 << 20
     user.do("measure_groups")
-    assert pane.groups.summary.text().startswith("1 of 2 groups ran.")
+    assert pane.groups.summary.text().startswith("1 of 2 groups compiled")
     user.click_table(pane.groups.table, 1)
     assert user.session.selected_nodes == [user.node("Cast_Abs")]
     user.do("undo")

@@ -212,9 +212,10 @@ def test_a_models_names_stay_out_of_the_code(lab_for, name):
         ("h = Cast<to=10>(x) y = Abs(h)", "Cast works on float16"),
         ("t = Neg(x) y = Pad(t, [0,0,0,-1,0,0,0,0])", "a Pad that cuts"),
         ("t = Neg(x) y = Slice(t, [2], [2])", "Slice works on an empty tensor"),
+        ("b = Cast<to=9>(x) y = ReduceMax(b)", "no loop for ReduceMax on bool"),
         ("i = Cast<to=7>(x) y = Pow(i, 3)", "no loop for Pow on int64"),
         ("n = NonZero(x) c = Cast<to=1>(n) y = Neg(c)", "A shape at Cast depends on the data"),
     ],
 )
 def test_a_group_without_code_names_the_operator(lab_for, statements, words):
-    assert words in lab_for(model(statements, x=X)).loops("y", InputSpec()).obstacle
+    assert words in lab_for(model(statements, 21, x=X)).loops("y", InputSpec()).obstacle

@@ -95,13 +95,33 @@ def test_groups_in_bodies_get_the_tensors_of_their_branch_and_first_iteration(la
         ),
         ("r = Reshape(x, [4, 16]) y = Transpose(r)", (2, 1, 2), "Reshape can do without one"),
         ("p = MatMul(x, x) y = Relu(p)", (1, 1, 10, 9), "same. MatMul takes 90%"),
-        ("s = Sqrt(v) y = Add(x, s)", (1, 2, 2), "2.0× slower. It saves few bytes"),
+        ("s = Sqrt(v) y = Add(x, s)", (1, 2, 2), "nearly as many bytes"),
         ("s = Sqrt(v) y = Add(x, s)", (1, 2, 2), "computes Sqrt anew"),
     ],
 )
 def test_the_findings_say_whether_fusion_pays_and_why(lab_for, statements, seconds, words):
     kernels = lab_for(model(statements, x="float[8,8]", v="float[8]"))
     assert words in " ".join(findings(*written(kernels), Seconds(*seconds)))
+
+
+@pytest.mark.parametrize(
+    ("statements", "elements"),
+    [
+        ("a = Exp(x) y = Gather(a, 3)", 10 + 10),
+        ("a = Neg(x) y = Slice(a, [2], [4])", 20 + 20),
+        ("a = Transpose(x) y = Gather(a, 3)", 10 + 10),
+        ("a = Transpose(x) y = Add(a, x)", 100 + 100),
+        ("a = Neg(x) y = Concat<axis=0>(a, x)", 100 + 200),
+    ],
+)
+def test_the_fused_loop_moves_only_the_elements_that_it_needs(lab_for, statements, elements):
+    loops = lab_for(model(statements, x="float[10,10]")).loops("y", INPUTS)
+    assert loops.fused.bytes_moved == 4 * elements
+
+
+def test_a_group_that_repeats_work_keeps_its_shapes_at_other_sizes(lab_for):
+    kernels = lab_for(model("b = Tanh(z) y = Add(x, b)", x="float[200,1]", z="float[1,200]"))
+    assert scaling.scalable(written(kernels).plan).results[0].shape == (200, 200)
 
 
 def test_without_numba_the_code_still_shows(lab_for, monkeypatch):
@@ -122,7 +142,8 @@ def test_without_numba_the_code_still_shows(lab_for, monkeypatch):
     [
         ("a = Neg(x) y = Add(a, x)", Traffic(2, 80 + 120), Traffic(1, 80)),
         ("r = Reshape(x, [2, 5]) y = Softmax(r)", Traffic(1, 80), Traffic(1, 80)),
-        ("g = Gather(x, [1]) y = Neg(g)", Traffic(2, 12 + 8), Traffic(1, 12)),
+        ("n = Neg(x) y = Gather(n, [1])", Traffic(2, 80 + 16), Traffic(1, 16)),
+        ("g = Gather(x, [1]) y = Neg(g)", Traffic(2, 16 + 8), Traffic(1, 16)),
     ],
 )
 def test_a_group_is_one_kernel_that_moves_only_what_crosses_its_edge(

@@ -80,6 +80,7 @@ def test_a_false_claim_is_reported_at_its_line(tmp_path, line):
         (f"{MODEL}do: show everything", "cannot show 'everything'"),
         *((f"{MODEL}{line} nodes 1", "begin with 'expect:'") for line in NEARLY_EXPECT),
         *((f"{MODEL}{line} optimize", "begin with 'do:'") for line in ("od:", "Doo:", "do")),
+        *((f"{MODEL}{mark}expect: nodes 1", "must stand alone") for mark in ("- ", "1. ", "**")),
         (MODEL + MODEL, "only one model"),
         ("# Title", "needs a title, and a model"),
     ],

@@ -64,8 +64,8 @@ def _table_lines(runs: Sequence[KernelRun]) -> list[str]:
             times = [format_seconds(each) for each in (run.seconds.separate, run.seconds.fused)]
             times.append(format_seconds(run.saved) if run.saved else "nothing")
         else:
-            remarks.append(f"{shorten(run.loops.name)}: {run.loops.obstacle or run.findings[0]}")
-        rows.append((shorten(run.loops.name, 36), shorten(run.loops.operators, 36), *times))
+            remarks.append(f"{run.loops.name}: {run.loops.obstacle or ' '.join(run.findings)}")
+        rows.append((run.loops.name, shorten(run.loops.operators, 36), *times))
     if not runs:
         return [total_sentence(runs)]
     return [*table(rows, text_columns=2), "", *remarks, total_sentence(runs)]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +35,8 @@ class _Report(NamedTuple):
 
 
 def main(arguments: Namespace) -> int:
-    reports = [_check(path, arguments.rules) for path in arguments.lessons]
+    with redirect_stdout(sys.stderr):  # what a student's rule prints is no part of the result
+        reports = [_check(path, arguments.rules) for path in arguments.lessons]
     if arguments.json:
         say_json({"lessons": [_as_json(report) for report in reports]})
     else:

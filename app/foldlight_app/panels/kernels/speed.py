@@ -67,7 +67,7 @@ class SpeedView(QWidget):
 def _run_html(run: KernelRun) -> str:
     verdict, *reasons = run.findings
     if run.is_wrong:
-        return paragraph(verdict, Tone.BAD)
+        return paragraph(" ".join(run.findings), Tone.BAD)
     headline = toned(verdict, Tone.GOOD) if run.saved else escape(verdict)
     titles, *rows = speed_rows(run)
     cells = [_row_html([toned(title, Tone.MUTED) for title in titles])]
