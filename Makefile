@@ -10,7 +10,7 @@ run: $(VENV)/.app
 	$(BIN)/foldlight $(if $(MODEL),"$(MODEL)")
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -18,8 +18,8 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-test: $(VENV)/.dev
-	.ci/wheel-test $(BIN)/python
+wheel-test:
+	.ci/wheel-test $(PYTHON)
 
 # The models are kept in the folder MODELS, and PARTS picks some of the benchmarks; see docs/benchmarks.md.
 benchmark: $(VENV)/.dev

@@ -8,6 +8,7 @@ from foldlight_passes.workspace import Workspace
 from tests.seeds import EXAMPLES, SEARCH
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or its threads spin as each child starts
 pytest.register_assert_rewrite("tests.models", "tests.passes.rules.cases")
 
 settings.register_profile(

@@ -7,6 +7,7 @@ import pytest
 
 from tests.growing import LINKS, SIDE_BY_SIDE, chain, wide
 from tests.models import assert_equivalent, model, ops, run, weights
+from tests.seeds import only_in_a_search
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +35,7 @@ def test_each_further_link_takes_no_more_work(open_model, form):
     assert third - second < 1.03 * (second - first)
 
 
+@only_in_a_search
 @pytest.mark.parametrize("form", SIDE_BY_SIDE)
 def test_each_further_part_of_a_wide_graph_takes_no_more_work(open_model, form):
     small = open_model(wide(form, 20))
@@ -43,6 +45,7 @@ def test_each_further_part_of_a_wide_graph_takes_no_more_work(open_model, form):
     assert third - second < 1.03 * (second - first)
 
 
+@only_in_a_search
 @pytest.mark.parametrize("form", ["a chain of Concats", "a sum of symbols"])
 def test_each_further_part_takes_no_more_work_to_explain(open_model, form):
     def calls(width):

@@ -17,7 +17,7 @@ from foldlight_passes.lessons.directives import EXPECT, Directive
 from foldlight_passes.present import grouping
 from foldlight_passes.rewrite.record import Record
 from foldlight_passes.rewrite.rule import ANY_NODE
-from foldlight_passes.support.errors import Cancelled, FoldlightError, TextError
+from foldlight_passes.support.errors import Cancelled, FoldlightError
 from foldlight_passes.support.wording import listing, suggest
 from foldlight_passes.workspace import Workspace
 
@@ -42,7 +42,7 @@ class Player:
                 self.workspace = Workspace(path.parent / self.lesson.model_file)
             else:
                 self.workspace = Workspace.from_text(self.lesson.model)
-        except TextError as error:
+        except FoldlightError as error:
             raise FoldlightError(f"The model in {path} has a fault: {error}") from error
         self._played: list[_PlayedPage] = []
 

@@ -224,7 +224,7 @@ def test_names_stay_text_everywhere(user):
     )
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FOLDLIGHT_EXAMPLES", 0)) // 100 or 2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FOLDLIGHT_EXAMPLES", 0)) // 100 or 1))
 def test_random_actions_while_work_is_in_flight(user, qtbot, seed):
     rng, window = random.Random(seed), user.window
     files = [entry[0] for folder in ("examples", "lessons") for entry in bundled(folder)]

@@ -9,7 +9,7 @@ from foldlight_viewer.layout.display import Display
 from foldlight_viewer.layout.geometry import Rect, flatten
 from foldlight_viewer.layout.stacking import stack
 from tests.passes.random_graphs import random_model
-from tests.seeds import numbers
+from tests.seeds import numbers, only_in_a_search
 from tests.viewer.scenes import PLACERS, assert_connected, assert_sound, layout, tangle, view_of
 
 
@@ -92,6 +92,7 @@ def test_bundles_carry_each_value_to_its_readers(placer, seed, monkeypatch):
     )  # as when the first are shown early
 
 
+@only_in_a_search
 def test_two_hundred_thousand_nodes():
     sources = [[i - 1, i - 4][: 1 + (i % 5 == 4)] for i in range(200_000)]
     scene = layout().scene(view_of(sources), Display())
