@@ -44,7 +44,7 @@ class Loops(NamedTuple):
 
 
 class Seconds(NamedTuple):
-    """The median time of one call, on one thread."""
+    """The best time of one call, on one thread."""
 
     separate: float  # the loops alone
     fused: float

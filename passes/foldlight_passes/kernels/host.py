@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache, partial
@@ -21,7 +20,7 @@ from foldlight_passes.ort.sessions import LEVELS, ONLY_FATAL, accepted, named_ou
 from foldlight_passes.support.process import serve
 
 _SHORTEST_SAMPLE = 5e-4  # seconds; a quicker function is called several times for one sample
-_FEWEST_ROUNDS = 5
+_FEWEST_ROUNDS = 9
 _BANDWIDTH_BYTES = 128 << 20  # of each of two arrays
 _BANDWIDTH_SECONDS = 0.3
 _ALIGNMENT = 64
@@ -112,7 +111,7 @@ def _as_list(returned: Array | tuple[Array, ...]) -> list[Array]:
 
 
 def time_in_turn(calls: Sequence[Call], seconds: float) -> list[float]:
-    """Give the median time of each. They take turns, so that a slow moment hits them all."""
+    """Give the best time of each, since other programs can only add to it. They take turns."""
     for call in calls:
         call()  # which compiles it
     repeats = [math.ceil(_SHORTEST_SAMPLE / _sample(call, 1)) for call in calls]
@@ -120,7 +119,7 @@ def time_in_turn(calls: Sequence[Call], seconds: float) -> list[float]:
     end = time.perf_counter() + seconds
     while len(rounds) < _FEWEST_ROUNDS or time.perf_counter() < end:
         rounds.append(list(map(_sample, calls, repeats)))
-    return [statistics.median(samples) for samples in zip(*rounds, strict=True)]
+    return [min(samples) for samples in zip(*rounds, strict=True)]
 
 
 def _sample(call: Call, repeats: int) -> float:
