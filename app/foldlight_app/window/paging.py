@@ -9,14 +9,11 @@ from PySide6.QtWidgets import QWidget
 from foldlight_app.actions.conditions import a_lesson, a_sound_model, a_step
 from foldlight_app.actions.stepping import Stepping
 from foldlight_app.engine.topics import Topic
-from foldlight_app.panels.graph_page import GraphPage
-from foldlight_app.panels.lesson import LessonPanel
 from foldlight_app.state.session import Session
 from foldlight_app.window.stage import Stage
 from foldlight_passes.data.reports import Preview
 
 _Key = Qt.Key
-_Context = Qt.ShortcutContext
 
 
 class Paging:
@@ -25,12 +22,12 @@ class Paging:
     def __init__(self, session: Session, stage: Stage, stepping: Stepping) -> None:
         self._session = session
         self._stage = stage
-        self._lesson: LessonPanel = stage.lesson
+        self._lesson = stage.lesson
         self._stepping = stepping
         self._is_presenting = False
         self._has_previewed = False
         # Qt ignores all of these while their page is hidden, as it is by a comparison.
-        graph: GraphPage = stage.graph
+        graph = stage.graph
         self._page_keys = self._pair(graph, _Key.Key_PageUp, _Key.Key_PageDown)
         self._arrows = self._pair(graph, _Key.Key_Left, _Key.Key_Right)
         # Outside a presentation, the panels keep their arrow keys.
@@ -38,7 +35,7 @@ class Paging:
         for widget in (graph.canvas, self._lesson):
             self._local_arrows += self._pair(widget, _Key.Key_Left, _Key.Key_Right)
         for arrow in self._local_arrows:
-            arrow.setContext(_Context.WidgetWithChildrenShortcut)
+            arrow.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         self._enable_keys()
         session.opened.connect(self._enable_keys)
         session.changed.connect(self._forget_preview)

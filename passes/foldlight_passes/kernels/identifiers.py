@@ -11,7 +11,7 @@ from foldlight_passes.model.schemas import names
 # The generated code calls these, from numpy.
 NUMPY_NAMES = names(
     "arccos arccosh arcsin arcsinh arctan arctanh bool_ ceil cos cosh exp expm1 float32 float64 "
-    "floor fmod inf int8 int16 int32 int64 isinf isnan log logaddexp maximum minimum nan rint sign "
+    "floor fmod inf int8 int16 int32 int64 isnan log logaddexp maximum minimum nan rint sign "
     "sin sinh sqrt tan tanh uint8 uint16"
 )
 LOOP_VARIABLES = ("i", "j", "k", "l", "i5", "i6", "i7", "i8")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from typing import NamedTuple, TypeVar
 
@@ -203,8 +203,7 @@ def _fact_of(array: Array) -> Fact:
 
 def _worst_difference(call: Node, outcome: Outcome) -> Difference:
     differences: list[Difference] = []
-    forms: Sequence[list[Array]] = (outcome.separate, outcome.fused)
-    for results in forms:
+    for results in (outcome.separate, outcome.fused):
         for value, expected, found in zip(call.results, outcome.expected, results, strict=True):
             shaped = found if expected.shape else found.reshape(())
             differences.append(compare.difference(value.name, expected, shaped))

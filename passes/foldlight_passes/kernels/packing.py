@@ -13,8 +13,7 @@ from foldlight_passes.kernels.jobs import Job, Program, Slot
 from foldlight_passes.kernels.plan import Buffer, Plan, Step
 from foldlight_passes.model.model import Model
 from foldlight_passes.model.tensor import Array
-
-_IR_VERSION = 10
+from foldlight_passes.ort.evaluate import model_around
 
 
 def program(function: Function) -> Program:
@@ -60,6 +59,4 @@ def _as_model(
             dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
             graph.input.append(helper.make_tensor_value_info(name, dtype, array.shape))
     graph.output.extend(onnx.ValueInfoProto(name=result.value.name) for result in results)
-    opset = helper.make_opsetid("", steps[0].node.opset)
-    proto = onnx.ModelProto(ir_version=_IR_VERSION, opset_import=[opset], graph=graph)
-    return proto.SerializeToString()
+    return model_around(graph, {"": steps[0].node.opset}).SerializeToString()

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldlight_passes.data.results import IDENTICAL, ROUNDING, InputSpec
+from foldlight_passes.data.results import IDENTICAL, ROUNDING, InputSpec, whole_number
 from foldlight_passes.lessons.directives import Directive
 from foldlight_passes.present.grouping import merge_numbered
-from foldlight_passes.support.errors import FoldlightError
 from foldlight_passes.support.wording import format_bytes, parse_size, plural, shorten
 from foldlight_passes.workspace import Workspace
 
@@ -37,14 +36,8 @@ def failure_of(claim: Directive, workspace: Workspace) -> str:
     return f"expected {finding.expected}, but found {found}."
 
 
-def whole_number(word: str) -> int:
-    if not word.isdecimal():
-        raise FoldlightError(f"'{shorten(word)}' should be a whole number.")
-    return int(word)
-
-
 def _count(word: str, found: int, noun: str) -> Finding:
-    expected = whole_number(word)
+    expected = whole_number("a count", word)
     return Finding(found == expected, plural(expected, noun), f"{found:,}")
 
 
@@ -83,7 +76,7 @@ def _rule_answer(workspace: Workspace, words: Sequence[str]) -> Finding:
 
 def _constant_input(workspace: Workspace, words: Sequence[str]) -> Finding:
     node, index, *numbers = words
-    value = workspace.stepper.node(node).operand(whole_number(index))
+    value = workspace.stepper.node(node).operand(whole_number("an input's index", index))
     expected = np.array(numbers, float)
     data = workspace.stepper.facts.array(value)
     if data is None:
@@ -101,7 +94,7 @@ def _same_outputs(workspace: Workspace, words: Sequence[str]) -> Finding:
 
 def _merge(workspace: Workspace, words: Sequence[str]) -> Finding:
     number, *ops = words
-    merge = merge_numbered(whole_number(number), workspace.stepper.facts)
+    merge = merge_numbered(whole_number("a merge's number", number), workspace.stepper.facts)
     return _same_operators(ops, (node.op for node in merge.members))
 
 

@@ -79,7 +79,8 @@ class _Reader:
             self._take_model(end)
         elif line.startswith("#"):
             self._pages.append(Page(line.lstrip("#").strip()))
-            self._is_in_list = self._is_in_block = False
+            self._is_in_list = False
+            self._is_in_block = False
         elif not self._pages:
             if line:
                 raise TextError("a lesson starts with its title, as '# Title'.", self._next)
@@ -101,7 +102,9 @@ class _Reader:
             raise TextError(_NO_MODEL)
         if self._model:
             raise TextError("a lesson has only one model. Show other text in ```text.", self._next)
-        self._model = "\n".join([""] * self._next + self._lines[self._next : end])
+        lines_before = self._next
+        padding = "\n" * lines_before  # so that an error names the line of the file
+        self._model = padding + "\n".join(self._lines[self._next : end])
         self._next = end + 1
 
     def _take_line(self, page: Page, line: str) -> None:

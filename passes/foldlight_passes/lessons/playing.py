@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldlight_passes.data.lessons import Exhibit, Handout, LessonPage, Result, Sheet
-from foldlight_passes.data.results import InputSpec
+from foldlight_passes.data.results import InputSpec, whole_number
 from foldlight_passes.data.trace import TraceOptions
 from foldlight_passes.data.view import Highlight
 from foldlight_passes.lessons import parsing
-from foldlight_passes.lessons.claims import failure_of, whole_number
+from foldlight_passes.lessons.claims import failure_of
 from foldlight_passes.lessons.directives import EXPECT, Directive
 from foldlight_passes.present import grouping
 from foldlight_passes.rewrite.record import Record
@@ -133,7 +133,8 @@ class Player:
             case "show":
                 return page._replace(exhibit=Exhibit(words[0]))
             case "merge":
-                merges = grouping.merges_highlight(whole_number(words[0]), stepper.facts)
+                count = whole_number("a count", words[0])
+                merges = grouping.merges_highlight(count, stepper.facts)
                 return page._replace(highlight=merges)
         self._change(action)
         return page

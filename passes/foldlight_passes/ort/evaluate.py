@@ -168,7 +168,8 @@ class Evaluator:
             return str(error)
 
 
-def _wrap(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:
+def model_around(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:
+    """Make a model of a few nodes, for onnxruntime to run."""
     imports = [helper.make_opsetid(*entry) for entry in opsets.items()]
     return onnx.ModelProto(ir_version=_IR_VERSION, opset_import=imports, graph=graph)
 
@@ -187,7 +188,7 @@ def _drop_stored_shapes(node: onnx.NodeProto) -> None:
 
 def _one_node_model(model: Model, node: Node) -> onnx.ModelProto:
     serializer = Serializer(model, strip_origins=True)
-    proto = _wrap(onnx.GraphProto(name="fold"), model.graph.opsets | node.graph.opsets)
+    proto = model_around(onnx.GraphProto(name="fold"), model.graph.opsets | node.graph.opsets)
     serializer.node(node, proto.graph.node.add(), {value.name for value in node.needs()})
     proto.graph.output.extend(onnx.ValueInfoProto(name=value.name) for value in node.results)
     proto.functions.extend(map(serializer.function, model.functions_behind(node)))
@@ -213,7 +214,7 @@ def _probe_model(model: Model, node: Node, facts: list[Fact]) -> onnx.ModelProto
             inputs.append(helper.make_tensor_value_info(name, fact.dtype, shape))
     graph = helper.make_graph([proto], "probe", inputs, [onnx.ValueInfoProto(name=results[0])])
     opsets = {domain: model.graph.opsets.get(domain, 1) for domain in ("", node.domain)}
-    return _wrap(graph, opsets)
+    return model_around(graph, opsets)
 
 
 def _size(data: Data) -> int:
